@@ -1,0 +1,181 @@
+//! x86-64, System V ABI.
+
+use core::arch::{asm, global_asm, naked_asm};
+
+use gimli::{Register, X86_64};
+
+pub(crate) const PAGE: usize = 4096;
+
+/// A value with a page to itself.
+#[repr(align(4096))]
+pub(crate) struct OwnPage<T>(pub(crate) T);
+
+/// No address of the host's reaches this, even with five-level page tables.
+pub(crate) const ADDRESS_LIMIT: u64 = 1 << 56;
+
+/// The kernel puts at least this much between a function's stack pointer and that of a signal
+/// handler which interrupts it: the red zone, the `rt_sigframe` and the FPU state.
+pub(crate) const MIN_SIGNAL_FRAME: u64 = 1024;
+
+pub(crate) const SP: Register = X86_64::RSP;
+pub(crate) const FP: Register = X86_64::RBP;
+pub(crate) const RA: Register = X86_64::RA;
+/// The DWARF registers that an unwinder follows are numbered below this.
+pub(crate) const REGISTERS: usize = 17;
+/// How far below its caller's stack pointer a frame's return address lies.
+pub(crate) const RETURN_SLOT: u64 = 8;
+
+/// The registers with which a hook was entered.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Caller {
+    entry_sp: u64,
+    pub(crate) fp: u64,
+}
+
+impl Caller {
+    /// The caller's stack pointer, as it will be after the hook returns.
+    #[inline(always)]
+    pub(crate) fn sp(self) -> u64 {
+        self.entry_sp + RETURN_SLOT
+    }
+
+    #[inline(always)]
+    pub(crate) fn return_address(self) -> u64 {
+        // SAFETY: only `export!` makes a `Caller`, for a hook that has not returned yet, and the
+        // call into that hook wrote this slot.
+        unsafe { (self.entry_sp as *const u64).read() }
+    }
+}
+
+/// Exports `$symbol` as a stub that hands its first three integer arguments and its [`Caller`] to
+/// `$body`. The stub jumps, so the body returns straight to the host, and exceptions pass through.
+macro_rules! export {
+    ($symbol:literal, |$a:pat_param, $b:pat_param, $c:pat_param, $caller:pat_param| $body:expr) => {
+        const _: () = {
+            extern "C-unwind" fn hook(
+                $a: usize,
+                $b: usize,
+                $c: usize,
+                $caller: $crate::arch::Caller,
+            ) -> usize {
+                $body
+            }
+
+            #[unsafe(naked)]
+            #[unsafe(export_name = $symbol)]
+            extern "C" fn stub() {
+                core::arch::naked_asm!(
+                    ".cfi_startproc", "mov rcx, rsp", "mov r8, rbp", "jmp {}", ".cfi_endproc",
+                    sym hook
+                )
+            }
+        };
+    };
+}
+pub(crate) use export;
+
+/// Calls what any library's call to `$symbol` is bound to: the executable's definition if it has
+/// one, else the hook. It is as unsafe as that call.
+macro_rules! call_global {
+    ($symbol:literal, $a:expr, $b:expr) => {{
+        let function: unsafe extern "C-unwind" fn(usize, usize) -> usize;
+        core::arch::asm!(
+            concat!("mov {}, qword ptr [rip + ", $symbol, "@GOTPCREL]"),
+            out(reg) function, options(pure, nomem, nostack, preserves_flags)
+        );
+        function($a, $b)
+    }};
+}
+pub(crate) use call_global;
+
+/// Bytes of thread-local storage.
+pub(crate) const LOCAL_BYTES: usize = 80;
+
+// Initial-exec TLS. Rust's `thread_local!` would go through `__tls_get_addr`, which can allocate.
+global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".balign 16",
+    ".globl dripline_local",
+    ".hidden dripline_local",
+    ".type dripline_local, @tls_object",
+    "dripline_local: .zero {}",
+    ".popsection",
+    const LOCAL_BYTES
+);
+
+/// This thread's storage: zero at first, and aligned to 16.
+#[inline(always)]
+pub(crate) fn local_storage() -> *const u8 {
+    let address;
+    // SAFETY: it reads the thread pointer and a constant of the loader's. Neither changes.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + dripline_local@GOTTPOFF]",
+            out(reg) address, options(pure, nomem, nostack)
+        );
+    }
+    address
+}
+
+/// The `rt_sigprocmask` system call, with any addresses. Returns 0 or a negative `errno`.
+///
+/// # Safety
+/// The kernel writes eight bytes at `old`, unless that is 0.
+pub(crate) unsafe fn sigprocmask(how: i32, new: usize, old: usize) -> i64 {
+    let result;
+    // SAFETY: the kernel checks both addresses, and the caller answers for the write.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") libc::SYS_rt_sigprocmask => result,
+            in("rdi") i64::from(how), in("rsi") new, in("rdx") old, in("r10") 8usize,
+            lateout("rcx") _, lateout("r11") _, options(nostack)
+        );
+    }
+    result
+}
+
+/// The registers that survive calls, by DWARF number, with the place of this very code in `RA`.
+#[inline(always)]
+pub(crate) fn registers() -> [u64; REGISTERS] {
+    let mut values = [0; REGISTERS];
+    // SAFETY: every store lies within `values`.
+    unsafe {
+        asm!(
+            "mov [rdi + 8 * 3], rbx", "mov [rdi + 8 * 6], rbp", "mov [rdi + 8 * 7], rsp",
+            "mov [rdi + 8 * 12], r12", "mov [rdi + 8 * 13], r13",
+            "mov [rdi + 8 * 14], r14", "mov [rdi + 8 * 15], r15",
+            "lea rax, [rip]", "mov [rdi + 8 * 16], rax",
+            in("rdi") values.as_mut_ptr(), out("rax") _, options(nostack, preserves_flags)
+        );
+    }
+    values
+}
+
+/// Calls `function(argument)` on the stack that ends at `top`.
+///
+/// # Safety
+/// `top` is aligned to 16 and ends enough memory that nothing else uses.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_on_stack(
+    argument: usize,
+    function: extern "C" fn(usize),
+    top: usize,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}

@@ -1,0 +1,40 @@
+//! Tells the collector where in the parent's events a child branches off.
+//!
+//! A child made without these handlers (`_Fork`, a raw `clone`) is still tracked, from its first
+//! event. A `vfork` child shares the parent's memory, and so its ledger and its ring.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use wire::Record;
+
+use crate::guard;
+use crate::process;
+use crate::recorder::record;
+
+pub(crate) fn register_handlers() {
+    // SAFETY: the handlers are functions of a library that is never unloaded.
+    guard::as_dripline(|| unsafe {
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child))
+    });
+}
+
+extern "C" fn before() {
+    record(|recorder| {
+        let serial = recorder.process().forks.fetch_add(1, Relaxed) + 1;
+        guard::local().fork.set(serial);
+        recorder.write(Record::Fork { serial })
+    });
+}
+
+extern "C" fn in_parent() {
+    guard::local().fork.set(0);
+}
+
+/// Starts the child at once, before it can drop the rights or the root that its channel needs.
+extern "C" fn in_child() {
+    // It is 0 if an earlier handler allocated, and so started the child.
+    if guard::local().fork.get() != 0 {
+        process::forget_parent();
+    }
+    process::start();
+}

@@ -1,0 +1,192 @@
+//! The thread-local guard: tells the host's calls from dripline's own and from an allocator's.
+//! It never allocates or locks, and is safe in a signal handler.
+//!
+//! Nothing is held across a real call that would need undoing if the call threw.
+
+use core::cell::Cell;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::compiler_fence;
+
+use crate::arch::{self, Caller};
+use crate::os;
+use crate::seats::Seat;
+
+/// Whose code the thread is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Mode {
+    /// The host's, or its allocator's.
+    Host = 0,
+    /// The recorder's, which calls no hook. A hook entered now is a signal handler's.
+    Recording,
+    /// A library's, called by dripline with signals blocked. Hooks pass its calls through.
+    Dripline,
+}
+
+/// A thread's storage. All zero is its first state.
+pub(crate) struct Local {
+    mode: Cell<Mode>,
+    pub(crate) seat: Cell<Option<&'static Seat>>,
+    /// The serial of the fork that this thread is in, or 0.
+    pub(crate) fork: Cell<u64>,
+    call: Cell<Call>,
+}
+
+#[inline(always)]
+pub(crate) fn local() -> &'static Local {
+    const { assert!(size_of::<Local>() <= arch::LOCAL_BYTES && align_of::<Local>() <= 16) };
+    // SAFETY: the storage fits and starts as a valid `Local`. `Cell` keeps the reference in its
+    // thread. A signal handler leaves `mode` and `call` as it found them.
+    unsafe { &*arch::local_storage().cast() }
+}
+
+impl Local {
+    #[inline(always)]
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode.get()
+    }
+
+    /// Sets the mode at exactly this point, as a signal handler sees it.
+    #[inline(always)]
+    pub(crate) fn set_mode(&self, mode: Mode) {
+        compiler_fence(SeqCst);
+        self.mode.set(mode);
+        compiler_fence(SeqCst);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_dripline() -> bool {
+    local().mode() == Mode::Dripline
+}
+
+/// Runs `job`, which may call libc, as dripline's own work: unrecorded, uninterrupted, and with no
+/// trace in `errno`.
+pub(crate) fn as_dripline<T>(job: impl FnOnce() -> T) -> T {
+    os::without_signals(|| {
+        let (mode, saved) = (local().mode(), errno().get());
+        local().set_mode(Mode::Dripline);
+        let result = job();
+        local().set_mode(mode);
+        errno().set(saved);
+        result
+    })
+}
+
+pub(crate) fn errno() -> &'static Cell<i32> {
+    // SAFETY: libc keeps it valid for the thread's life, and `Cell` keeps the reference in its thread.
+    unsafe { &*libc::__errno_location().cast() }
+}
+
+/// What a hooked call asks of the allocator.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    /// The size wanted, and how much an allocator may add when it passes the request on.
+    bytes: usize,
+    slack: usize,
+    /// The block given up, or 0.
+    released: usize,
+}
+
+impl Request {
+    /// No call can get a block of this size.
+    const NO_BYTES: usize = usize::MAX;
+
+    pub(crate) fn allocate(bytes: usize, alignment: usize) -> Self {
+        Self { bytes, slack: alignment, released: 0 }
+    }
+
+    pub(crate) fn release(block: usize) -> Self {
+        Self { bytes: Self::NO_BYTES, slack: 0, released: block }
+    }
+
+    pub(crate) fn resize(block: usize, bytes: usize) -> Self {
+        Self { bytes, slack: 1, released: block }
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.bytes
+    }
+}
+
+/// The real call that the thread is in: "inside the allocator".
+#[derive(Clone, Copy)]
+struct Call {
+    /// The stack pointer of its caller, or 0 outside any call.
+    sp: u64,
+    request: Request,
+    /// The block that a call inside it recorded last, and its size.
+    recorded: (usize, usize),
+}
+
+/// A hook's view of the hook that it runs inside, if any.
+///
+/// `new` calls `malloc`, and a wrapper's `realloc` may call `malloc` and `free`. An inner call that
+/// only passes the outer request on is not recorded. Any other is the host's: a `new_handler`'s
+/// frees, an exception's memory, a signal handler's calls. A handler is never taken for the
+/// allocator, since its frames lie beyond a signal frame.
+pub(crate) struct Nesting {
+    outer: Call,
+    is_inside: bool,
+    sp: u64,
+}
+
+impl Nesting {
+    #[inline(always)]
+    pub(crate) fn of(caller: Caller) -> Self {
+        let (outer, sp) = (local().call.get(), caller.sp());
+        Self {
+            outer,
+            is_inside: (1..arch::MIN_SIGNAL_FRAME).contains(&outer.sp.wrapping_sub(sp)),
+            sp,
+        }
+    }
+
+    /// Whether the outer hook has recorded the release of `block` already.
+    #[inline(always)]
+    pub(crate) fn covers_release(&self, block: usize) -> bool {
+        self.is_inside && self.outer.request.released == block
+    }
+
+    /// Makes a real call that only releases.
+    #[inline(always)]
+    pub(crate) fn release(self, block: usize, real: impl FnOnce()) {
+        let call = &local().call;
+        call.set(Call { sp: self.sp, request: Request::release(block), recorded: (0, 0) });
+        real();
+        call.set(self.outer);
+    }
+
+    /// Makes a real call that returns a block or 0. The flag says whether this hook must record it.
+    #[inline(always)]
+    pub(crate) fn allocate(
+        mut self,
+        request: Request,
+        real: impl FnOnce() -> usize,
+    ) -> (usize, bool) {
+        let call = &local().call;
+        call.set(Call { sp: self.sp, request, recorded: (0, 0) });
+        let block = real();
+        let recorded = call.get().recorded;
+        let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) <= recorded.1;
+        let mut must_record = block != 0 && !is_recorded;
+
+        if self.is_inside {
+            let wanted = &mut self.outer.request;
+            if must_record
+                && request
+                    .bytes
+                    .checked_sub(wanted.bytes)
+                    .is_some_and(|extra| extra <= wanted.slack)
+            {
+                must_record = false;
+            } else {
+                // The outer call may throw now and never return to clear its request.
+                wanted.bytes = Request::NO_BYTES;
+                self.outer.recorded = if is_recorded { recorded } else { (block, request.bytes) };
+            }
+        }
+        call.set(self.outer);
+        (block, must_record)
+    }
+}

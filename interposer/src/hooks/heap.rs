@@ -1,0 +1,129 @@
+//! The C allocation family. Each hook forwards to its own next definition, so the results and
+//! `errno` are the allocator's.
+
+use wire::Family;
+
+use super::{allocate, hooks, release, resize};
+use crate::arch::{Caller, PAGE, call_global};
+use crate::early;
+use crate::guard::{self, Request};
+use crate::real::Next;
+
+// They are looked up in this order: a block from the real `malloc` needs the real `free`.
+hooks! {
+    FREE = "free" => |block, _, _, caller| free(&FREE, [block, 0, 0], caller);
+    REALLOC = "realloc" => |block, bytes, _, caller| realloc(block, bytes, caller);
+    MALLOC = "malloc" => |bytes, _, _, caller| new_block(&MALLOC, [bytes, 0], bytes, 1, caller);
+    CALLOC = "calloc" => |count, size, _, caller| {
+        new_block(&CALLOC, [count, size], count.saturating_mul(size), 1, caller)
+    };
+    MEMALIGN = "memalign" => |alignment, bytes, _, caller| {
+        new_block(&MEMALIGN, [alignment, bytes], bytes, alignment, caller)
+    };
+    ALIGNED_ALLOC = "aligned_alloc" => |alignment, bytes, _, caller| {
+        new_block(&ALIGNED_ALLOC, [alignment, bytes], bytes, alignment, caller)
+    };
+    VALLOC = "valloc" => |bytes, _, _, caller| new_block(&VALLOC, [bytes, 0], bytes, PAGE, caller);
+    PVALLOC = "pvalloc" => |bytes, _, _, caller| new_block(&PVALLOC, [bytes, 0], bytes, PAGE, caller);
+    POSIX_MEMALIGN = "posix_memalign" => |result, alignment, bytes, caller| {
+        posix_memalign(result, alignment, bytes, caller)
+    };
+    REALLOCARRAY = "reallocarray" => |block, count, size, caller| reallocarray(block, count, size, caller);
+    FREE_SIZED = "free_sized" => |block, bytes, _, caller| free(&FREE_SIZED, [block, bytes, 0], caller);
+    FREE_ALIGNED_SIZED = "free_aligned_sized" => |block, alignment, bytes, caller| {
+        free(&FREE_ALIGNED_SIZED, [block, alignment, bytes], caller)
+    };
+    CFREE = "cfree" => |block, _, _, caller| free(&CFREE, [block, 0, 0], caller);
+}
+
+#[inline(always)]
+fn new_block(
+    next: &Next,
+    [a, b]: [usize; 2],
+    bytes: usize,
+    alignment: usize,
+    caller: Caller,
+) -> usize {
+    let Some(real) = next.get() else { return early::allocate(bytes, alignment) };
+    // SAFETY: the host's own call.
+    allocate(caller, Request::allocate(bytes, alignment), Family::Malloc, || unsafe {
+        real.call(a, b, 0)
+    })
+}
+
+#[inline(always)]
+fn free(next: &Next, [block, b, c]: [usize; 3], caller: Caller) -> usize {
+    if early::owns(block) {
+        return 0;
+    }
+    match next.get() {
+        // SAFETY: the host's own call.
+        Some(real) => {
+            release(caller, block, Family::Malloc, || _ = unsafe { real.call(block, b, c) })
+        }
+        None if FREE.get().is_none() => 0,
+        None => release(caller, block, Family::Malloc, || {
+            // SAFETY: this libc lacks the variant, and `free` takes whatever the variants take.
+            unsafe { call_global!("free", block, 0) };
+        }),
+    }
+}
+
+#[inline(always)]
+fn realloc(old: usize, bytes: usize, caller: Caller) -> usize {
+    match REALLOC.get() {
+        // SAFETY: the host's own call.
+        Some(real) if !early::owns(old) => {
+            resize(caller, old, bytes, || unsafe { real.call(old, bytes, 0) })
+        }
+        _ => realloc_early(old, bytes, caller),
+    }
+}
+
+#[cold]
+fn realloc_early(old: usize, bytes: usize, caller: Caller) -> usize {
+    // A block of the real allocator's cannot be moved without the real `realloc`.
+    if old != 0 && (bytes == 0 || !early::owns(old)) {
+        return 0;
+    }
+    let new = new_block(&MALLOC, [bytes, 0], bytes, 1, caller);
+    if old != 0 && new != 0 {
+        // SAFETY: `old` is an early block, and `new` has just been made with `bytes`.
+        unsafe { early::copy_out(old, new, bytes) };
+    }
+    new
+}
+
+fn reallocarray(old: usize, count: usize, size: usize, caller: Caller) -> usize {
+    let Some(bytes) = count.checked_mul(size) else {
+        guard::errno().set(libc::ENOMEM);
+        return 0;
+    };
+    if early::owns(old) {
+        return realloc_early(old, bytes, caller);
+    }
+    // SAFETY: the host's own call, or the one that it is defined as.
+    resize(caller, old, bytes, || unsafe {
+        match REALLOCARRAY.get() {
+            Some(real) => real.call(old, count, size),
+            None => call_global!("realloc", old, bytes),
+        }
+    })
+}
+
+fn posix_memalign(result: usize, alignment: usize, bytes: usize, caller: Caller) -> usize {
+    let place = result as *mut usize;
+    let Some(real) = POSIX_MEMALIGN.get() else {
+        let block = early::allocate(bytes, alignment);
+        // SAFETY: the caller gave this place for the block.
+        unsafe { place.write_unaligned(block) };
+        return if block == 0 { libc::ENOMEM as usize } else { 0 };
+    };
+    let mut status = 0;
+    // SAFETY: the host's own call. When it succeeds, it has written the block to `place`.
+    allocate(caller, Request::allocate(bytes, alignment), Family::Malloc, || unsafe {
+        status = real.call(result, alignment, bytes);
+        if status as i32 == 0 { place.read_unaligned() } else { 0 }
+    });
+    status
+}

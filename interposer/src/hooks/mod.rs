@@ -1,0 +1,107 @@
+//! The exported functions, one file per family, and the three shapes that a heap hook can have.
+
+pub(crate) mod cxx;
+mod declared;
+pub(crate) mod heap;
+
+use wire::{Address, Bytes, Family, Record};
+
+use crate::arch::Caller;
+use crate::guard::{self, Nesting, Request};
+use crate::recorder::record;
+use crate::stack::modules;
+
+/// Exports each symbol as a hook whose body can name its next definition, and lists those in `NEXT`.
+macro_rules! hooks {
+    ($($name:ident = $symbol:literal => |$a:pat_param, $b:pat_param, $c:pat_param, $caller:pat_param| $body:expr;)*) => {
+        $(
+            static $name: $crate::real::Next = $crate::real::Next::new(concat!($symbol, "\0"));
+            $crate::arch::export!($symbol, |$a, $b, $c, $caller| $body);
+        )*
+        pub(crate) static NEXT: &[&$crate::real::Next] = &[$(&$name),*];
+    };
+}
+use hooks;
+
+/// Calls `real`, then records the block that it returns.
+#[inline(always)]
+fn allocate(
+    caller: Caller,
+    request: Request,
+    family: Family,
+    real: impl FnOnce() -> usize,
+) -> usize {
+    if guard::is_dripline() {
+        return real();
+    }
+    let (block, must_record) = Nesting::of(caller).allocate(request, real);
+    if must_record {
+        record_birth(block, request.bytes(), family, caller);
+    }
+    block
+}
+
+/// Records the release, then calls `real`: after that, another thread may get the address (hazard 15).
+#[inline(always)]
+fn release(caller: Caller, block: usize, family: Family, real: impl FnOnce()) -> usize {
+    if block == 0 || guard::is_dripline() {
+        real();
+        return 0;
+    }
+    let nesting = Nesting::of(caller);
+    if !nesting.covers_release(block) {
+        record_death(block, family, caller);
+    }
+    nesting.release(block, real);
+    0
+}
+
+/// Records the release of `old`, calls `real`, then records the new block, or that `old` lives on.
+#[inline(always)]
+fn resize(caller: Caller, old: usize, bytes: usize, real: impl FnOnce() -> usize) -> usize {
+    if guard::is_dripline() {
+        return real();
+    }
+    let nesting = Nesting::of(caller);
+    let releases = old != 0 && !nesting.covers_release(old);
+    if releases {
+        record_death(old, Family::Realloc, caller);
+    }
+    let (block, must_record) = nesting.allocate(Request::resize(old, bytes), real);
+    if must_record {
+        record_birth(block, bytes, Family::Realloc, caller);
+    } else if releases && block == 0 && bytes != 0 {
+        record_failed_resize(old);
+    }
+    block
+}
+
+#[inline(never)]
+fn record_birth(block: usize, bytes: usize, family: Family, caller: Caller) {
+    modules::notice_allocation(caller);
+    record(
+        #[inline(always)]
+        move |recorder| {
+            let stack = recorder.stack(caller)?;
+            let (address, bytes) = (Address(block as u64), Bytes(bytes as u64));
+            recorder.write(Record::Alloc { address, bytes, stack, family })
+        },
+    );
+}
+
+#[inline(never)]
+fn record_death(block: usize, family: Family, caller: Caller) {
+    if modules::is_loader(caller) {
+        modules::notice_free_by_loader(block);
+    }
+    record(
+        #[inline(always)]
+        move |recorder| recorder.write(Record::Free { address: Address(block as u64), family }),
+    );
+}
+
+#[cold]
+#[inline(never)]
+fn record_failed_resize(block: usize) {
+    record(move |recorder| recorder.write(Record::Keep { address: Address(block as u64) }));
+}

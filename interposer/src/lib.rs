@@ -1,0 +1,33 @@
+//! `libdripline.so`: hooks the host's allocations, takes their stacks, and writes them to rings.
+//!
+//! This code runs inside someone else's process, at any moment. It has no thread, keeps no
+//! descriptor, prints nothing and may not panic. When it cannot go on, it says why in its channel
+//! and stops recording; the host runs on.
+#![cfg(not(test))] // A test binary would hook itself. The tests are end to end, in /tests.
+#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod arch;
+mod channel;
+mod early;
+mod fork;
+mod guard;
+mod hooks;
+mod list;
+mod os;
+mod private;
+mod process;
+mod real;
+mod recorder;
+mod seats;
+mod session;
+mod stack;
+
+/// Late set-up. Allocations arrive before this runs, so it holds only what they cannot do: start a
+/// process that never allocates, and register fork handlers, which takes a lock of libc's.
+#[ctor::ctor(unsafe)]
+fn set_up() {
+    real::resolve();
+    if process::start().is_some() {
+        fork::register_handlers();
+    }
+}

@@ -1,0 +1,115 @@
+//! The next definitions of the hooked functions: those that the host would call without dripline.
+//!
+//! All are looked up at once, on the first call of any hook. A later `dlsym` would wait for the
+//! loader's lock, and would wipe a `dlerror` that the host has yet to read.
+
+use core::ffi::CStr;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crate::guard;
+
+/// A function that takes up to three integers or pointers, and returns one or nothing. The ABI lets
+/// all of those be called alike.
+#[derive(Clone, Copy)]
+pub(crate) struct Function(unsafe extern "C-unwind" fn(usize, usize, usize) -> usize);
+
+impl Function {
+    /// # Safety
+    /// `address` is 0, or that of such a function, which stays loaded.
+    pub(crate) unsafe fn at(address: usize) -> Option<Self> {
+        type Raw = unsafe extern "C-unwind" fn(usize, usize, usize) -> usize;
+        // SAFETY: 0 is `None`, and the caller vouches for anything else.
+        unsafe { core::mem::transmute::<usize, Option<Raw>>(address) }.map(Self)
+    }
+
+    /// # Safety
+    /// The arguments are right for the function, or are those that the host meant for it.
+    #[inline(always)]
+    pub(crate) unsafe fn call(self, a: usize, b: usize, c: usize) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { self.0(a, b, c) }
+    }
+}
+
+/// One function's next definition.
+pub(crate) struct Next {
+    name: &'static CStr,
+    address: AtomicUsize,
+}
+
+impl Next {
+    pub(crate) const fn new(name_with_nul: &'static str) -> Self {
+        let name = match CStr::from_bytes_with_nul(name_with_nul.as_bytes()) {
+            Ok(name) => name,
+            Err(_) => c"",
+        };
+        Self { name, address: AtomicUsize::new(0) }
+    }
+
+    pub(crate) fn name(&self) -> &'static CStr {
+        self.name
+    }
+
+    /// `None` if there is none, or if this call comes from inside the look-up.
+    #[inline(always)]
+    pub(crate) fn get(&self) -> Option<Function> {
+        let mut address = self.address.load(Relaxed);
+        if address == 0 {
+            resolve();
+            address = self.address.load(Relaxed);
+        }
+        // SAFETY: `dlsym` found it under a hooked name, among the libraries loaded at the start.
+        unsafe { Function::at(address) }
+    }
+
+    fn look_up(&self) -> bool {
+        // SAFETY: the name is a C string.
+        let address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) } as usize;
+        self.address.store(address, Relaxed);
+        address != 0
+    }
+}
+
+static RESOLVED: AtomicBool = AtomicBool::new(false);
+static FIND_OBJECT: Next = Next::new("_dl_find_object\0");
+
+/// glibc's lock-free `_dl_find_object`, from 2.35 on.
+pub(crate) fn find_object() -> Option<Function> {
+    FIND_OBJECT.get()
+}
+
+/// Looks every definition up, unless that is done or under way. Threads that race all find the same.
+#[inline]
+pub(crate) fn resolve() {
+    #[cold]
+    #[inline(never)]
+    fn look_up_all() {
+        guard::as_dripline(|| {
+            for next in crate::hooks::heap::NEXT.iter().chain([&&FIND_OBJECT]) {
+                next.look_up();
+            }
+            // Each miss costs a search of every library, so a C program stops at the first.
+            if let [first, others @ ..] = crate::hooks::cxx::NEXT
+                && first.look_up()
+            {
+                others.iter().for_each(|next| _ = next.look_up());
+            }
+            clear_dlerror();
+        });
+        RESOLVED.store(true, Release);
+    }
+
+    if !RESOLVED.load(Acquire) && !guard::is_dripline() {
+        look_up_all();
+    }
+}
+
+/// Leaves no error of dripline's for the host's `dlerror`. The second call frees the message.
+pub(crate) fn clear_dlerror() {
+    // SAFETY: `dlerror` has no precondition, and its message is not used.
+    unsafe {
+        libc::dlerror();
+        libc::dlerror();
+    }
+}

@@ -1,0 +1,116 @@
+//! Gets an event into a ring, from any thread at any moment. The usual path makes no system call.
+
+use wire::{Record, RingId, StackId, Writer};
+
+use crate::arch::Caller;
+use crate::guard::{self, Mode};
+use crate::process::{self, Process};
+use crate::seats::Held;
+use crate::stack::{Walker, witness};
+
+/// Runs `job` with a recorder, unless recording is off. If it fails, recording stops.
+#[inline(always)]
+pub(crate) fn record(job: impl Fn(&mut Recorder) -> Option<()> + Copy) {
+    let local = guard::local();
+    if local.mode() == Mode::Host {
+        local.set_mode(Mode::Recording);
+        // SAFETY: the mode was `Host`, and is `Recording` while the seat is in use.
+        let ran = unsafe { Held::own() }.map(
+            #[inline(always)]
+            |mut seat| seat.recorder().run(job),
+        );
+        local.set_mode(Mode::Host);
+        if ran.is_some() {
+            return;
+        }
+    }
+    record_without_seat(&{ job });
+}
+
+/// A thread's or a process's first event, or one from a signal handler that interrupted a hook.
+#[cold]
+#[inline(never)]
+fn record_without_seat(job: &dyn Fn(&mut Recorder) -> Option<()>) {
+    let mode = guard::local().mode();
+    if mode == Mode::Dripline || process::start().is_none() {
+        return;
+    }
+    guard::as_dripline(|| {
+        // Asked again: a signal handler may have forked since.
+        let Some(process) = process::start() else { return };
+        let own = match mode {
+            // SAFETY: the mode was `Host`, and is `Dripline` while the seat is in use.
+            Mode::Host => unsafe { Held::own() }.or_else(|| process.seats.claim(process)),
+            _ => None,
+        };
+        if let Some(mut seat) = own {
+            seat.recorder().run(job);
+        } else if let Some(mut spare) = process.seats.borrow(process) {
+            spare.recorder().run(job);
+            spare.vacate();
+        } else {
+            process.stop();
+        }
+    });
+}
+
+/// A ring's writer, with the process that supplies it.
+pub(crate) struct Pen {
+    pub(crate) process: &'static Process,
+    writer: Writer<'static>,
+}
+
+impl Pen {
+    #[inline(always)]
+    pub(crate) fn write(&mut self, record: Record) -> Option<()> {
+        self.writer.write(record, &self.process.outbox)
+    }
+}
+
+/// All that one thread needs to record.
+pub(crate) struct Recorder {
+    pen: Pen,
+    walker: Walker,
+}
+
+impl Recorder {
+    pub(crate) fn new(process: &'static Process, ring: RingId) -> Option<Self> {
+        let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
+        Some(Self { pen: Pen { process, writer }, walker: Walker::new() })
+    }
+
+    #[inline(always)]
+    fn run(&mut self, job: impl Fn(&mut Self) -> Option<()>) {
+        if job(self).is_none() {
+            self.pen.process.stop();
+        }
+    }
+
+    pub(crate) fn process(&self) -> &'static Process {
+        self.pen.process
+    }
+
+    pub(crate) fn pen(&mut self) -> &mut Pen {
+        &mut self.pen
+    }
+
+    pub(crate) fn change_thread(&mut self, tid: u32) -> Option<()> {
+        self.walker.forget();
+        self.write(Record::Thread { tid })
+    }
+
+    #[inline(always)]
+    pub(crate) fn write(&mut self, record: Record) -> Option<()> {
+        self.pen.write(record)
+    }
+
+    /// The stack of a hook's caller. Its frames are published by the time this returns.
+    #[inline(always)]
+    pub(crate) fn stack(&mut self, caller: Caller) -> Option<StackId> {
+        let stack = self.walker.walk(caller, &mut self.pen)?;
+        if self.pen.process.outbox.session.settings().check_stacks {
+            witness::write(stack, caller, &mut self.pen)?;
+        }
+        Some(stack)
+    }
+}

@@ -1,0 +1,131 @@
+//! Which thread uses which recorder. It takes no lock.
+//!
+//! A thread keeps its seat until the kernel says that it is gone, so the last destructor of a dying
+//! thread records like any other code (hazard 3). A new thread then takes the seat, ring and all.
+//! A signal handler that interrupted a hook, and a thread that found no seat, borrow a spare for
+//! one event: the side channel.
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::list::{Cursor, List};
+use crate::process::Process;
+use crate::recorder::Recorder;
+use crate::{guard, os};
+
+/// Seats that a new thread tries before it makes another. With it, few stay with dead threads.
+const PROBES: usize = 8;
+/// The share of the pool, in eighths, that the rings of seats, and of seats and spares, may hold.
+const SEAT_SHARE: u32 = 4;
+const SPARE_SHARE: u32 = 5;
+
+const VACANT: u32 = 0;
+/// The owner of a seat that is never taken back.
+const FOREVER: u32 = u32::MAX;
+
+pub(crate) struct Seat {
+    process: &'static Process,
+    owner: AtomicU32,
+    recorder: UnsafeCell<Recorder>,
+}
+
+// SAFETY: the recorder is reached only through a `Held`, of which there is one at a time.
+unsafe impl Sync for Seat {}
+
+/// The sole right to a seat's recorder.
+pub(crate) struct Held(&'static Seat);
+
+impl Held {
+    /// The thread's own seat, if it has one in the running process.
+    ///
+    /// # Safety
+    /// The thread was in `Mode::Host`, and stays in another for as long as it has the result.
+    #[inline(always)]
+    pub(crate) unsafe fn own() -> Option<Self> {
+        guard::local().seat.get().filter(|seat| seat.process.is_running()).map(Self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn recorder(&mut self) -> &mut Recorder {
+        // SAFETY: `self` is the only `Held` of this seat.
+        unsafe { &mut *self.0.recorder.get() }
+    }
+
+    /// Gives a spare back.
+    pub(crate) fn vacate(self) {
+        self.0.owner.store(VACANT, Release);
+    }
+}
+
+pub(crate) struct Seats {
+    owned: List<Seat>,
+    next_probe: Cursor<Seat>,
+    spares: List<Seat>,
+}
+
+impl Seats {
+    pub(crate) const fn new() -> Self {
+        Self { owned: List::new(), next_probe: Cursor::new(), spares: List::new() }
+    }
+
+    /// Gives this thread, which has none in `process`, a seat of its own. As dripline's own work.
+    pub(crate) fn claim(&self, process: &'static Process) -> Option<Held> {
+        // A `vfork` child runs on its parent thread's storage, which outlives the child's id.
+        let is_thread = os::pid() == process.pid;
+        let owner = if is_thread { os::tid() } else { FOREVER };
+        let inherit = |seat: &&Seat| {
+            let last = seat.owner.load(Relaxed);
+            has_ended(process.pid, last)
+                && seat.owner.compare_exchange(last, owner, Acquire, Relaxed).is_ok()
+        };
+        let probes = (0..if is_thread { PROBES } else { 0 })
+            .map_while(|_| self.owned.next_in_turn(&self.next_probe));
+        let seat =
+            { probes }.find(inherit).or_else(|| add(&self.owned, process, owner, SEAT_SHARE))?;
+        guard::local().seat.set(Some(seat));
+        sit(seat)
+    }
+
+    /// Lends a spare until [`Held::vacate`]. With signals blocked, so every borrower gives it back.
+    pub(crate) fn borrow(&self, process: &'static Process) -> Option<Held> {
+        let take =
+            |seat: &&Seat| seat.owner.compare_exchange(VACANT, FOREVER, Acquire, Relaxed).is_ok();
+        while process.is_running() {
+            match self
+                .spares
+                .iter()
+                .find(take)
+                .or_else(|| add(&self.spares, process, FOREVER, SPARE_SHARE))
+            {
+                Some(seat) => return sit(seat),
+                None if self.spares.iter().next().is_none() => return None,
+                None => os::nap(),
+            }
+        }
+        None
+    }
+}
+
+fn add(
+    list: &List<Seat>,
+    process: &'static Process,
+    owner: u32,
+    share: u32,
+) -> Option<&'static Seat> {
+    let recorder = Recorder::new(process, process.outbox.new_ring(share)?)?;
+    list.push(Seat { process, owner: owner.into(), recorder: recorder.into() })
+}
+
+fn sit(seat: &'static Seat) -> Option<Held> {
+    let mut held = Held(seat);
+    held.recorder().change_thread(os::tid())?;
+    Some(held)
+}
+
+fn has_ended(pid: u32, tid: u32) -> bool {
+    // SAFETY: signal 0 is never sent; the kernel only looks the thread up.
+    tid != FOREVER
+        && unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, 0) } == -1
+        && guard::errno().get() == libc::ESRCH
+}

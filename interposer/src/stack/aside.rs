@@ -1,0 +1,33 @@
+//! A stack of dripline's own for the unwinder's cold work, which needs several kilobytes: the
+//! host's thread may have only 16 KiB in all.
+
+use core::ptr::NonNull;
+
+use crate::{arch, guard, os};
+
+/// Only the pages in use take memory.
+const BYTES: usize = 64 << 10;
+
+pub(super) struct Aside(Option<NonNull<u8>>);
+
+impl Aside {
+    pub(super) const fn new() -> Self {
+        Self(None)
+    }
+
+    /// Runs `job` on this stack, as dripline's own work, so that no signal handler runs on it.
+    pub(super) fn run<T>(&mut self, job: impl FnOnce() -> Option<T>) -> Option<T> {
+        extern "C" fn enter(job: usize) {
+            // SAFETY: `run` passes the address of this very type, and waits for the return.
+            unsafe { (*(job as *mut &mut dyn FnMut()))() }
+        }
+
+        self.0 = self.0.or_else(|| os::map(BYTES));
+        let top = self.0?.as_ptr() as usize + BYTES;
+        let (mut job, mut result) = (Some(job), None);
+        let mut call: &mut dyn FnMut() = &mut || result = job.take().and_then(|job| job());
+        // SAFETY: the mapping is page-aligned, and `&mut self` keeps others off it.
+        guard::as_dripline(|| unsafe { arch::call_on_stack(&raw mut call as usize, enter, top) });
+        result
+    }
+}

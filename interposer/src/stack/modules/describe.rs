@@ -1,0 +1,225 @@
+//! Describes one loaded module, from the loader's list or from its own headers. Cold work.
+
+use core::ffi::{CStr, c_char};
+use core::ops::Range;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+
+use findshlibs::{Segment, SharedLibrary, SharedLibraryId, TargetSharedLibrary};
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+use wire::{Address, Record};
+
+use crate::real::Function;
+use crate::session::Path;
+use crate::stack::cfi::Tables;
+use crate::{arch, os, private};
+
+pub(crate) struct Module {
+    /// From its lowest address to its highest.
+    pub(super) code: Range<u64>,
+    pub(in crate::stack) tables: Option<Tables>,
+    /// The address of the loader's copy of its name.
+    pub(super) name: u64,
+    bias: u64,
+    inode: u64,
+    build_id_len: u8,
+    build_id_and_path: Vec<u8>,
+}
+
+/// What both sources know of a module.
+struct Parts<'a> {
+    name: &'a [u8],
+    bias: u64,
+    build_id: &'a [u8],
+    eh_frame_hdr: Option<u64>,
+}
+
+impl Module {
+    fn new<I: Iterator<Item = Range<u64>>>(parts: Parts, segments: impl Fn() -> I) -> Option<Self> {
+        let first = segments().min_by_key(|segment| segment.start)?;
+        let code = first.start..segments().map(|segment| segment.end).max()?;
+        let mapped = |address: u64| {
+            let segment = segments().find(|segment| segment.contains(&address))?;
+            // SAFETY: the loader mapped the segment. The slice is used only while code of the module
+            // is on the thread's stack.
+            os::is_readable(address).then(|| unsafe {
+                core::slice::from_raw_parts(address as *const u8, (segment.end - address) as usize)
+            })
+        };
+        let absolute = (!parts.name.starts_with(b"/")).then(|| mapped_file(&first)).flatten();
+        let path = absolute.as_deref().unwrap_or(parts.name);
+        let build_id = if parts.build_id.len() <= u8::MAX.into() { parts.build_id } else { &[] };
+        let file =
+            build_id.is_empty().then(|| rustix::fs::stat(Path::new(&[path])?.as_c_str()).ok());
+        Some(Self {
+            code,
+            tables: parts.eh_frame_hdr.and_then(|index| Tables::new(index, mapped)),
+            name: parts.name.as_ptr() as u64,
+            bias: parts.bias,
+            inode: file.flatten().map_or(0, |file| file.st_ino),
+            build_id_len: build_id.len() as u8,
+            build_id_and_path: private::concat(&[build_id, path])?,
+        })
+    }
+
+    pub(super) fn of_library(library: &TargetSharedLibrary) -> Option<Self> {
+        let id = library.id();
+        let index = library.segments().find(|segment| segment.name() == "GNU_EH_FRAME");
+        let parts = Parts {
+            name: library.name().as_bytes(),
+            bias: library.virtual_memory_bias().0 as u64,
+            build_id: match &id {
+                Some(SharedLibraryId::GnuBuildId(id)) => id,
+                _ => &[],
+            },
+            eh_frame_hdr: index.map(|index| index.actual_virtual_memory_address(library).0 as u64),
+        };
+        Self::new(parts, || segments_of(library))
+    }
+
+    pub(super) fn record(&self) -> Record<'_> {
+        Record::Load(wire::Module {
+            start: Address(self.code.start),
+            end: Address(self.code.end),
+            bias: self.bias,
+            is_dripline: self.is_dripline(),
+            inode: self.inode,
+            build_id_len: self.build_id_len,
+            build_id_and_path: &self.build_id_and_path,
+        })
+    }
+
+    pub(super) fn is_dripline(&self) -> bool {
+        self.code.contains(&(Self::is_dripline as *const () as u64))
+    }
+
+    pub(super) fn is_loader(&self) -> bool {
+        unsafe extern "C" {
+            // Unlike `AT_BASE`, it is there when the loader was run as the command.
+            fn __tls_get_addr();
+        }
+        self.code.contains(&(__tls_get_addr as *const () as u64))
+    }
+}
+
+fn segments_of<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = Range<u64>> + 'a {
+    let bias = library.virtual_memory_bias().0;
+    library.segments().filter(Segment::is_load).map(move |segment| {
+        let start = segment.stated_virtual_memory_address().0.wrapping_add(bias) as u64;
+        start..start.saturating_add(segment.len() as u64)
+    })
+}
+
+pub(super) fn start_of(library: &TargetSharedLibrary) -> Option<u64> {
+    segments_of(library).map(|segment| segment.start).min()
+}
+
+pub(crate) fn holds(library: &TargetSharedLibrary, address: u64) -> bool {
+    segments_of(library).any(|segment| segment.contains(&address))
+}
+
+/// The kernel's path for a segment's file. A relative name is wrong once the host changes folder.
+fn mapped_file(segment: &Range<u64>) -> Option<Vec<u8>> {
+    let page = arch::PAGE as u64;
+    let mut link = [0; 64];
+    let (start, end) = (segment.start / page * page, segment.end.checked_next_multiple_of(page)?);
+    write!(link.as_mut_slice(), "/proc/self/map_files/{start:x}-{end:x}").ok()?;
+    let mut path = private::concat(&[&[0; libc::PATH_MAX as usize]])?;
+    let link = CStr::from_bytes_until_nul(&link).ok()?;
+    let length = rustix::fs::readlinkat_raw(rustix::fs::CWD, link, path.as_mut_slice()).ok()?;
+    path.truncate(length);
+    Some(path)
+}
+
+/// The public start of glibc's `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: u64,
+    name: *const c_char,
+}
+
+/// glibc's `struct dl_find_object`.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Found {
+    flags: u64,
+    map_start: u64,
+    map_end: u64,
+    link_map: usize,
+    eh_frame_hdr: u64,
+    reserved: [u64; 7],
+}
+
+impl Found {
+    pub(super) fn at(find_object: Function, address: u64) -> Option<Self> {
+        let mut found = Self::default();
+        // SAFETY: `_dl_find_object` takes any address, and fills this structure.
+        let status = unsafe { find_object.call(address as usize, &raw mut found as usize, 0) };
+        (status as i32 == 0 && found.link_map != 0).then_some(found)
+    }
+
+    fn link_map(&self) -> &LinkMap {
+        // SAFETY: the module has code on this thread's stack, so it stays loaded.
+        unsafe { &*(self.link_map as *const LinkMap) }
+    }
+
+    /// False if `module` was unloaded unseen, as happens when the executable has its own `free`.
+    pub(super) fn is(&self, module: &Module) -> bool {
+        module.bias == self.link_map().bias
+            && module.tables.is_none_or(|tables| tables.index_address() == self.eh_frame_hdr)
+    }
+
+    /// Reads the headers that `dlopen` mapped at the module's start.
+    pub(super) fn describe(&self) -> Option<Module> {
+        let header: &Elf64_Ehdr = mapped(self.map_start, 1)?.first()?;
+        if !header.e_ident.starts_with(b"\x7fELF") {
+            return None;
+        }
+        let headers: &[Elf64_Phdr] =
+            mapped(self.map_start.checked_add(header.e_phoff)?, header.e_phnum.into())?;
+        let &LinkMap { bias, name } = self.link_map();
+        let of_type = |wanted: u32| headers.iter().filter(move |header| header.p_type == wanted);
+        let build_id = of_type(libc::PT_NOTE).find_map(|notes| {
+            let bytes = mapped(bias.wrapping_add(notes.p_vaddr), notes.p_memsz as usize)?;
+            build_id_in(bytes, if notes.p_align == 8 { 8 } else { 4 })
+        });
+        let parts = Parts {
+            // SAFETY: the loader keeps the name, a C string, for as long as the module is loaded.
+            name: unsafe { CStr::from_ptr(name) }.to_bytes(),
+            bias,
+            build_id: build_id.unwrap_or_default(),
+            eh_frame_hdr: Some(self.eh_frame_hdr),
+        };
+        Module::new(parts, || {
+            of_type(libc::PT_LOAD).map(move |segment| {
+                let start = bias.wrapping_add(segment.p_vaddr);
+                start..start.saturating_add(segment.p_memsz)
+            })
+        })
+    }
+}
+
+/// `count` values at `address`, if they can be read. `T` is bytes or an ELF header.
+fn mapped<'a, T>(address: u64, count: usize) -> Option<&'a [T]> {
+    let end = address.checked_add(size_of::<T>().checked_mul(count)? as u64)?;
+    let page = arch::PAGE as u64;
+    let is_readable =
+        (address / page..end.div_ceil(page)).all(|index| os::is_readable(index * page));
+    // SAFETY: the memory is aligned and readable, and any bits are a valid `T`.
+    (address != 0 && is_readable && address.is_multiple_of(align_of::<T>() as u64))
+        .then(|| unsafe { core::slice::from_raw_parts(address as *const T, count) })
+}
+
+fn build_id_in(mut notes: &[u8], alignment: usize) -> Option<&[u8]> {
+    const NT_GNU_BUILD_ID: usize = 3;
+    loop {
+        let field = |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?) as usize);
+        let (name_end, kind) = (12 + field(0)?, field(8)?);
+        let content = name_end.next_multiple_of(alignment);
+        let end = content + field(4)?;
+        if kind == NT_GNU_BUILD_ID && notes.get(12..name_end)? == b"GNU\0" {
+            return notes.get(content..end);
+        }
+        notes = notes.get(end.next_multiple_of(alignment)..)?;
+    }
+}

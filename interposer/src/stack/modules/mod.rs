@@ -1,0 +1,192 @@
+//! The host's executable and libraries: which one holds an address, and when one is unloaded.
+//!
+//! No function of the loader's is wrapped (hazard 20). Loads are met as their code shows up in a
+//! stack. Unloads are seen in the `free` hook, since the loader frees a library's name after it has
+//! unmapped it and before it lets another take its place; that covers glibc's own unloads too.
+
+mod describe;
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+
+use findshlibs::{SharedLibrary, TargetSharedLibrary};
+use wire::{Address, Record};
+
+pub(super) use describe::Module;
+pub(crate) use describe::holds;
+
+use super::rule;
+use crate::arch::Caller;
+use crate::list::List;
+use crate::real;
+use crate::recorder::{Pen, record};
+
+const FREE: u8 = 0;
+const FILLING: u8 = 1;
+const LOADED: u8 = 2;
+
+/// Where some code lies. Any thread may read it at any time.
+struct Span {
+    start: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Span {
+    const fn new() -> Self {
+        Self { start: AtomicU64::new(0), bytes: AtomicU64::new(0) }
+    }
+
+    fn set(&self, module: &Module) {
+        self.start.store(module.code.start, Relaxed);
+        self.bytes.store(module.code.end - module.code.start, Release);
+    }
+
+    #[inline(always)]
+    fn contains(&self, address: u64) -> bool {
+        let bytes = self.bytes.load(Acquire);
+        address.wrapping_sub(self.start.load(Relaxed)) < bytes
+    }
+}
+
+struct Slot {
+    state: AtomicU8,
+    span: Span,
+    name: AtomicU64,
+    module: UnsafeCell<Option<Module>>,
+}
+
+// SAFETY: `module` is written only by the thread that set `FILLING`. It is read only while
+// `LOADED`, by a thread that runs in the module, unloads it, or is alone in a new child.
+unsafe impl Sync for Slot {}
+
+impl Slot {
+    fn module(&'static self) -> Option<&'static Module> {
+        // SAFETY: see `Sync`.
+        (self.state.load(Acquire) == LOADED).then(|| unsafe { (*self.module.get()).as_ref() })?
+    }
+}
+
+static SLOTS: List<Slot> = List::new();
+static LOADER: Span = Span::new();
+static DRIPLINE: Span = Span::new();
+static UNLOADS: AtomicU32 = AtomicU32::new(0);
+/// Whether the loader has allocated, as every load makes it do, since the modules were listed.
+static MAY_HAVE_LOADED: AtomicBool = AtomicBool::new(true);
+
+/// How many modules have been unloaded: what was learnt about code before a change is void.
+#[inline(always)]
+pub(super) fn unloads() -> u32 {
+    UNLOADS.load(Acquire)
+}
+
+#[inline(always)]
+pub(crate) fn is_loader(caller: Caller) -> bool {
+    LOADER.contains(caller.return_address())
+}
+
+pub(crate) fn is_dripline(address: u64) -> bool {
+    DRIPLINE.contains(address)
+}
+
+#[inline(always)]
+pub(crate) fn notice_allocation(caller: Caller) {
+    if is_loader(caller) {
+        MAY_HAVE_LOADED.store(true, Relaxed);
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn notice_free_by_loader(block: usize) {
+    for slot in SLOTS.iter().filter(|slot| slot.name.load(Relaxed) == block as u64) {
+        let Some(code) = slot.module().map(|module| module.code.clone()) else { continue };
+        slot.span.bytes.store(0, Relaxed);
+        slot.name.store(0, Relaxed);
+        slot.state.store(FREE, Release);
+        rule::forget(&code);
+        record(|recorder| {
+            recorder.process().tree.forget(&code);
+            recorder.write(Record::Unload { start: Address(code.start) })
+        });
+        UNLOADS.fetch_add(1, Release);
+    }
+}
+
+/// Publishes the modules to a new channel. A forked child sends those that its parent knew, since
+/// a thread that no longer exists may hold the loader's lock.
+pub(crate) fn introduce(pen: &mut Pen) -> Option<()> {
+    if SLOTS.iter().next().is_none() {
+        return list(pen);
+    }
+    SLOTS.iter().filter_map(Slot::module).try_for_each(|module| pen.write(module.record()))
+}
+
+fn known(address: u64) -> impl Iterator<Item = &'static Module> {
+    SLOTS.iter().filter(move |slot| slot.span.contains(address)).filter_map(Slot::module)
+}
+
+/// A quick test that is false for most addresses outside any module.
+pub(super) fn may_hold(address: u64) -> bool {
+    match real::find_object() {
+        Some(find_object) => describe::Found::at(find_object, address).is_some(),
+        None => MAY_HAVE_LOADED.load(Relaxed) || known(address).next().is_some(),
+    }
+}
+
+/// The module at `address`, published if it is new. As dripline's own work. The outer `None` means
+/// that memory or ring space ran out.
+pub(super) fn find(address: u64, pen: &mut Pen) -> Option<Option<&'static Module>> {
+    let Some(find_object) = real::find_object() else {
+        // Before glibc 2.35 only the list tells, under the loader's lock.
+        if known(address).next().is_none() && MAY_HAVE_LOADED.load(Relaxed) {
+            list(pen)?;
+        }
+        return Some(known(address).next());
+    };
+    let Some(found) = describe::Found::at(find_object, address) else { return Some(None) };
+    match known(address).find(|module| found.is(module)) {
+        Some(module) => Some(Some(module)),
+        None => found.describe().map_or(Some(None), |module| add(module, pen).map(Some)),
+    }
+}
+
+/// Adds the loaded modules that are not known yet. This takes the loader's lock.
+fn list(pen: &mut Pen) -> Option<()> {
+    MAY_HAVE_LOADED.store(false, Relaxed);
+    let mut outcome = Some(());
+    TargetSharedLibrary::each(|library| {
+        let is_new = describe::start_of(library).is_some_and(|start| known(start).next().is_none());
+        if let Some(module) = is_new.then(|| Module::of_library(library)).flatten() {
+            outcome = outcome.and(add(module, pen).map(drop));
+        }
+    });
+    outcome
+}
+
+/// Threads that race here add one module twice, which does no harm.
+fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
+    pen.write(module.record())?;
+    let is_free =
+        |slot: &&Slot| slot.state.compare_exchange(FREE, FILLING, Acquire, Relaxed).is_ok();
+    let slot = SLOTS.iter().find(is_free).or_else(|| {
+        SLOTS.push(Slot {
+            state: FILLING.into(),
+            span: Span::new(),
+            name: 0.into(),
+            module: None.into(),
+        })
+    })?;
+    if module.is_loader() {
+        LOADER.set(&module);
+    }
+    if module.is_dripline() {
+        DRIPLINE.set(&module);
+    }
+    slot.span.set(&module);
+    slot.name.store(module.name, Relaxed);
+    // SAFETY: this thread set `FILLING`.
+    unsafe { *slot.module.get() = Some(module) };
+    slot.state.store(LOADED, Release);
+    slot.module()
+}

@@ -1,0 +1,95 @@
+//! What makes two stacks one site, and the id that names a site from one build to the next.
+//!
+//! The id hashes the resource and, for each frame from `main` inwards, the function's name and
+//! which of its calls to that callee this is. So it holds no line, path or address, except the
+//! offset of a frame that has no name. Users keep ids: a change here renames every site.
+
+use std::fmt;
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::frames::{self, Label};
+use crate::capture::{Place, Stack, Stacks};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct SiteId(u64);
+
+impl SiteId {
+    /// Another id, for a site that would have the same as an earlier one.
+    pub(super) fn next(self) -> Self {
+        Self(mix(self.0, 1))
+    }
+}
+
+impl fmt::Display for SiteId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+fn mix(hash: u64, number: u64) -> u64 {
+    xxh3_64_with_seed(&number.to_le_bytes(), hash)
+}
+
+fn mix_text(hash: u64, text: &str) -> u64 {
+    xxh3_64_with_seed(text.as_bytes(), hash)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Keys {
+    stable: u64,
+    /// A hash of the frames as they are shown.
+    shown: u64,
+    has_main: bool,
+}
+
+/// The keys of every stack of a capture.
+pub(super) struct StackKeys(Vec<Keys>);
+
+impl StackKeys {
+    pub(super) fn of(stacks: &Stacks) -> Self {
+        let places = Vec::from_iter(stacks.places.iter().map(|place| keys_of(place, stacks)));
+        let mut keys = vec![Keys::default()];
+        for &(parent, place) in &stacks.nodes {
+            let (outer, place) = (keys[parent.0 as usize], places[place as usize]);
+            // What lies outside `main` depends on the C library and its debug symbols.
+            let outside = if place.has_main && !outer.has_main { 0 } else { outer.stable };
+            keys.push(Keys {
+                stable: mix(outside, place.stable),
+                shown: mix(outer.shown, place.shown),
+                has_main: outer.has_main || place.has_main,
+            });
+        }
+        Self(keys)
+    }
+
+    /// Equal for stacks that read the same, such as the copies of a call in an unrolled loop.
+    pub(super) fn sameness(&self, stack: Stack) -> u64 {
+        self.0[stack.0 as usize].shown
+    }
+
+    pub(super) fn id(&self, stack: Stack, resource: &str) -> SiteId {
+        SiteId(mix_text(self.0[stack.0 as usize].stable, resource))
+    }
+}
+
+fn keys_of(place: &Place, stacks: &Stacks) -> Keys {
+    let call = if let Place::Code { call, .. } = place { *call } else { 0 };
+    frames::at(place, stacks).fold(
+        Keys { stable: call.into(), ..Keys::default() },
+        |keys, frame| {
+            let label = frame.label.to_string();
+            let (module, offset) =
+                frame.code.map_or(("", 0), |(module, offset)| (&module.path, offset));
+            let texts = [&label, frame.file.unwrap_or_default(), module];
+            Keys {
+                stable: mix_text(keys.stable, &label),
+                shown: mix(
+                    texts.into_iter().fold(keys.shown, mix_text),
+                    frame.line.map_or(offset, u64::from),
+                ),
+                has_main: frame.label == Label::Function("main"),
+            }
+        },
+    )
+}

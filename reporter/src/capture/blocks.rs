@@ -1,0 +1,70 @@
+//! Live resources, packed to a few bytes each, so that millions fit beside the ledger.
+
+use serde::{Deserialize, Serialize};
+use unsigned_varint::{decode, encode};
+use wire::{Address, Bytes};
+
+use super::Micros;
+
+/// One live resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Block {
+    pub(crate) address: Address,
+    pub(crate) bytes: Bytes,
+    pub(crate) born: Micros,
+    /// An index into its resource's `origins`.
+    pub(crate) origin: u32,
+    pub(crate) thread: u32,
+}
+
+type Fields = [u64; 5];
+
+/// For each block, each field's difference from the block before, zigzag-coded, as LEB128.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Blocks(#[serde(with = "serde_bytes")] Vec<u8>);
+
+impl FromIterator<Block> for Blocks {
+    fn from_iter<I: IntoIterator<Item = Block>>(blocks: I) -> Self {
+        let (mut packed, mut last) = (Vec::new(), Fields::default());
+        for Block { address, bytes, born, origin, thread } in blocks {
+            let fields = [address.0, bytes.0, born.0, origin.into(), thread.into()];
+            for (field, last) in fields.into_iter().zip(last) {
+                let change = field.wrapping_sub(last) as i64;
+                packed.extend(encode::u64(
+                    (change << 1 ^ change >> 63) as u64,
+                    &mut encode::u64_buffer(),
+                ));
+            }
+            last = fields;
+        }
+        Self(packed)
+    }
+}
+
+impl Blocks {
+    /// The blocks, with `None` from where the packing is broken.
+    pub(super) fn try_iter(&self) -> impl Iterator<Item = Option<Block>> {
+        let (mut rest, mut fields) = (self.0.as_slice(), Fields::default());
+        std::iter::from_fn(move || {
+            (!rest.is_empty()).then(|| {
+                for field in &mut fields {
+                    let change;
+                    (change, rest) = decode::u64(rest).ok()?;
+                    *field = field.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
+                }
+                let [address, bytes, born, origin, thread] = fields;
+                Some(Block {
+                    address: Address(address),
+                    bytes: Bytes(bytes),
+                    born: Micros(born),
+                    origin: origin.try_into().ok()?,
+                    thread: thread.try_into().ok()?,
+                })
+            })
+        })
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Block> {
+        self.try_iter().map_while(|block| block)
+    }
+}

@@ -1,0 +1,172 @@
+//! The capture: all that is known of one run, with no need for its binaries. Every view reads this.
+//!
+//! These types are the file's format (see `docs/formats.md`). A field may be added with
+//! `#[serde(default)]`; any other change needs a new version and a migration.
+#![forbid(unsafe_code)]
+
+mod blocks;
+mod file;
+mod validate;
+
+use serde::{Deserialize, Serialize};
+use wire::Bytes;
+
+pub(crate) use blocks::{Block, Blocks};
+
+/// One run of a command and its children.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Capture {
+    pub(crate) processes: Vec<Process>,
+    pub(crate) stacks: Stacks,
+    /// What was not tracked, each with its cause.
+    pub(crate) incomplete_reasons: Vec<String>,
+    pub(crate) stack_check: Option<StackCheck>,
+}
+
+/// Time since the run began.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Micros(pub(crate) u64);
+
+impl Micros {
+    pub(crate) fn seconds_since(self, earlier: Self) -> f64 {
+        self.0.saturating_sub(earlier.0) as f64 / 1e6
+    }
+}
+
+/// One address space: a process from its start or `exec` to its end or next `exec`.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Process {
+    pub(crate) pid: u32,
+    pub(crate) parent_pid: u32,
+    pub(crate) command: Vec<String>,
+    pub(crate) started: Micros,
+    pub(crate) ended: Micros,
+    pub(crate) ending: Ending,
+    pub(crate) resources: Vec<Resource>,
+}
+
+impl Process {
+    pub(crate) fn seconds(&self) -> f64 {
+        self.ended.seconds_since(self.started)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", tag = "how")]
+pub(crate) enum Ending {
+    Exited {
+        status: i32,
+    },
+    Killed {
+        signal: i32,
+    },
+    /// It ended, and only its parent knows how.
+    Ended,
+    /// `exec` replaced it, and so released all that it held.
+    Replaced,
+    /// It outlived the run.
+    Running,
+}
+
+/// A process's resources of one kind.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Resource {
+    pub(crate) name: String,
+    pub(crate) totals: Totals,
+    /// The stacks that the live ones come from.
+    pub(crate) origins: Vec<Origin>,
+    pub(crate) live: Blocks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) stack: Stack,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub(crate) allocations: u64,
+    pub(crate) frees: u64,
+    pub(crate) allocated_bytes: Bytes,
+    pub(crate) freed_bytes: Bytes,
+    pub(crate) live_blocks: u64,
+    pub(crate) live_bytes: Bytes,
+    pub(crate) peak_blocks: u64,
+    pub(crate) peak_bytes: Bytes,
+}
+
+/// What the checking mode found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StackCheck {
+    pub(crate) compared: u64,
+    pub(crate) different: u64,
+    /// The first few differences, in words.
+    pub(crate) examples: Vec<String>,
+}
+
+/// The stacks of all processes, as a prefix tree.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stacks {
+    /// Stack `n + 1`, as its parent, which comes before it, and the index of its innermost place.
+    pub(crate) nodes: Vec<(Stack, u32)>,
+    pub(crate) places: Vec<Place>,
+    pub(crate) modules: Vec<Module>,
+    pub(crate) names: Vec<String>,
+}
+
+/// A node of the tree. 0 is the empty stack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Stack(pub(crate) u32);
+
+impl Stack {
+    pub(crate) const EMPTY: Self = Self(0);
+}
+
+/// Where one machine frame stands.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Place {
+    /// The walk failed here.
+    Truncated,
+    /// Code in no module, such as a JIT's.
+    Unknown,
+    Code {
+        module: u32,
+        /// The address in the module's file, inside the instruction that was running.
+        offset: u64,
+        /// Innermost first, inlined ones included. Empty when nothing is known.
+        functions: Vec<Function>,
+        /// Which of its function's calls to the same callee this is, counted from 0.
+        call: u32,
+    },
+}
+
+/// A source frame. The numbers of `name` and `file` index [`Stacks::names`].
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Function {
+    pub(crate) name: Option<u32>,
+    pub(crate) file: Option<u32>,
+    pub(crate) line: Option<u32>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Module {
+    pub(crate) path: String,
+    /// In hexadecimal.
+    pub(crate) build_id: Option<String>,
+    /// Why its file or debug information could not be used, if that is the case.
+    pub(crate) problem: Option<String>,
+}
+
+impl Stacks {
+    /// The places of `stack`, innermost first.
+    pub(crate) fn places(&self, stack: Stack) -> impl Iterator<Item = &Place> {
+        let node = |stack: Stack| self.nodes.get((stack.0 as usize).checked_sub(1)?);
+        std::iter::successors(node(stack), move |&&(parent, _)| node(parent))
+            .map(|&(_, place)| &self.places[place as usize])
+    }
+
+    pub(crate) fn name(&self, index: Option<u32>) -> Option<&str> {
+        index.map(|index| self.names[index as usize].as_str())
+    }
+}

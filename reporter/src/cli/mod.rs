@@ -1,0 +1,100 @@
+//! The `dripline` command: its subcommands, and how each failure ends.
+
+mod args;
+mod report;
+mod run;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+use clap::{CommandFactory, Parser};
+
+use crate::output::Output;
+use crate::{launch, text};
+use args::Cli;
+
+/// The exit statuses that are dripline's own.
+#[derive(Clone, Copy)]
+enum Status {
+    /// Wrong usage, or a file that cannot be read.
+    BadInput = 2,
+    Failed = 125,
+    CannotRun = 126,
+    NotFound = 127,
+}
+
+struct Failure(Status, anyhow::Error);
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self(Status::Failed, error)
+    }
+}
+
+impl Failure {
+    fn print(&self) {
+        // With stderr gone there is nobody to tell, and the status still does.
+        let _ = writeln!(io::stderr(), "dripline: {}", text::printable(&format!("{:#}", self.1)));
+    }
+}
+
+/// Runs the `dripline` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    let result = match Cli::parse() {
+        Cli::Run(args) => run::run(&args),
+        Cli::Report(args) => report::report(&args).map(done),
+        Cli::Lib { output } => lib(output.as_deref()).map(done),
+        Cli::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "dripline", &mut script);
+            to_stdout(|out| out.write_all(&script)).map(done)
+        }
+    };
+    result.unwrap_or_else(|failure| {
+        failure.print();
+        (failure.0 as u8).into()
+    })
+}
+
+fn lib(copy: Option<&std::path::Path>) -> Result<(), Failure> {
+    if let Some(copy) = copy {
+        return Ok(Output::check(copy)?.write(launch::write_library)?);
+    }
+    let path = launch::library()?;
+    to_stdout(|out| out.write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat()))
+}
+
+/// A reader that has had enough, like `head`, is no failure.
+fn to_stdout(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match content(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow!("cannot write to standard output: {}", text::cause(&error)).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// True on a terminal, unless `NO_COLOR` or its like say otherwise.
+fn wants_colour<S: anstream::stream::RawStream>(stream: &S) -> bool {
+    anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
+}
+
+/// Refuses an output that would take the place of one of `kept`.
+fn keep_apart<'a>(
+    output: &Output,
+    mut kept: impl Iterator<Item = &'a std::path::PathBuf>,
+) -> Result<(), Failure> {
+    match kept.find(|path| output.replaces(path)) {
+        Some(path) => Err(Failure(
+            Status::BadInput,
+            anyhow!(
+                "{} is named twice, and a report would overwrite it; choose another file",
+                path.display()
+            ),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,230 @@
+//! The collector: finds the processes of a run, drains their rings, and ends with a capture.
+
+mod events;
+mod folder;
+mod image;
+mod modules;
+mod naming;
+mod timeline;
+mod tree;
+mod witness;
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use wire::{Session, Settings};
+
+use crate::capture::{Capture, Ending, Process};
+use crate::symbols::Search;
+use crate::text;
+use events::Common;
+use folder::Folder;
+use image::Image;
+use timeline::Timeline;
+pub(crate) use timeline::best_clock;
+
+/// The pause between rounds. The longer one also bounds the error of a birth time.
+const BUSY_PAUSE: Duration = Duration::from_millis(1);
+const IDLE_PAUSE: Duration = Duration::from_millis(10);
+/// Asking whether a process is gone takes a few system calls, so many are asked less often.
+const ROLL_CALL_PAUSE_EACH: Duration = Duration::from_micros(200);
+/// How long children that are just ending get after the command has.
+const GRACE: Duration = Duration::from_millis(200);
+/// A fork that has brought no child by then has failed.
+const FORK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The command that a run started.
+pub(crate) struct Root<'a> {
+    pub(crate) pid: u32,
+    pub(crate) name: &'a str,
+}
+
+pub(crate) struct Collector {
+    folder: Folder,
+    timeline: Timeline,
+    common: Common,
+    /// Oldest first, so parents come before their children.
+    images: Vec<Image>,
+    retired: Vec<Process>,
+    incomplete_reasons: Vec<String>,
+    channels_seen: u64,
+    pid_namespace: u64,
+}
+
+/// All of a run but its symbols.
+pub(crate) struct Collected {
+    capture: Capture,
+    common: Common,
+}
+
+impl Collector {
+    pub(crate) fn start(settings: Settings) -> Result<Self> {
+        let folder = Folder::create(settings)?;
+        Ok(Self {
+            timeline: Timeline::start(folder.session.clock()),
+            folder,
+            common: Common::default(),
+            images: Vec::new(),
+            retired: Vec::new(),
+            incomplete_reasons: Vec::new(),
+            channels_seen: 0,
+            pid_namespace: std::fs::metadata("/proc/self/ns/pid")
+                .map_or(0, |namespace| namespace.ino()),
+        })
+    }
+
+    /// The folder that `DRIPLINE_OUTPUT` must name.
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub(crate) fn session(&self) -> Session<'static> {
+        self.folder.session
+    }
+
+    /// Collects until `ending` says how `root` ended. Ringing the session's bell has it asked at once.
+    pub(crate) fn run(mut self, root: Root, ending: impl Fn() -> Option<Ending>) -> Collected {
+        let session = self.session();
+        let (mut next_roll_call, mut deadline) = (Instant::now(), None);
+        let root_ending = loop {
+            let (round, now, ended) = (session.begin_round(), Instant::now(), ending());
+            // Before the new channels are taken: a pid that is gone has made all of its own.
+            if ended.is_some() || now >= next_roll_call {
+                self.roll_call();
+                next_roll_call =
+                    now + IDLE_PAUSE.max(ROLL_CALL_PAUSE_EACH * self.images.len() as u32);
+            }
+            let has_new = self.adopt(ended.is_some());
+            let is_busy = self.drain();
+            match ended {
+                Some(ended) if self.images.is_empty() => break ended,
+                // One more round always follows, since this one may itself have taken long.
+                Some(ended) if now > *deadline.get_or_insert(now + GRACE) => break ended,
+                Some(_) if has_new => {}
+                _ => session
+                    .sleep(round, if is_busy || ended.is_some() { BUSY_PAUSE } else { IDLE_PAUSE }),
+            }
+        };
+        self.retire(|_| true);
+        self.finish(root, root_ending)
+    }
+
+    fn roll_call(&mut self) {
+        for image in &mut self.images {
+            if image.identity.pid_namespace == self.pid_namespace && image.is_gone() {
+                image.ending = Some(Ending::Ended);
+            }
+        }
+        self.common.forks.retain(|_, (_, made)| made.elapsed() < FORK_PATIENCE);
+    }
+
+    /// Returns whether there were new channels. Unless it must `look`, it trusts their count.
+    fn adopt(&mut self, look: bool) -> bool {
+        let announced = self.session().channels();
+        if std::mem::replace(&mut self.channels_seen, announced) == announced && !look {
+            return false;
+        }
+        let channels = self
+            .folder
+            .take_channels()
+            .unwrap_or_else(|error| vec![(self.folder().into(), Err(error))]);
+        let mut new = Vec::new();
+        for (path, mapping) in channels {
+            let no_header = || io::Error::other("the process wrote over their header");
+            match mapping
+                .and_then(|mapping| Image::adopt(mapping, &mut self.common).ok_or_else(no_header))
+            {
+                Ok(image) => new.push(image),
+                Err(error) => {
+                    let reason = format!(
+                        "the rings in {} could not be read: {}",
+                        path.display(),
+                        text::cause(&error)
+                    );
+                    if !self.incomplete_reasons.contains(&reason) {
+                        self.incomplete_reasons.push(reason);
+                    }
+                }
+            }
+        }
+        new.sort_by_key(|image| image.identity.born);
+        let has_new = !new.is_empty();
+        for image in new {
+            let process = |image: &Image| (image.identity.pid_namespace, image.identity.pid);
+            for old in self.images.iter_mut().filter(|old| process(old) == process(&image)) {
+                old.ending = Some(if image.identity.forked_from.is_some() {
+                    Ending::Ended
+                } else {
+                    Ending::Replaced
+                });
+            }
+            self.images.push(image);
+        }
+        has_new
+    }
+
+    /// Returns whether any process is busy.
+    fn drain(&mut self) -> bool {
+        let clock = self.session().clock();
+        let busy = self.images.iter_mut().map(|image| image.drain(&clock, &mut self.common));
+        let is_busy = busy.filter(|&is_busy| is_busy).count() > 0;
+        self.retire(|image| image.ending.is_some());
+        is_busy
+    }
+
+    fn retire(&mut self, is_due: impl Fn(&Image) -> bool) {
+        for image in self.images.extract_if(.., |image| is_due(image)) {
+            self.retired.extend(image.retire(
+                &self.timeline,
+                &self.common,
+                &mut self.incomplete_reasons,
+            ));
+        }
+    }
+
+    fn finish(self, root: Root, ending: Ending) -> Collected {
+        let session = self.session();
+        let Self { retired: mut processes, mut incomplete_reasons, common, .. } = self;
+        processes.sort_by_key(|process| process.started);
+        let (refusals, refused_pid, errno) = session.refusals();
+        if refusals > 0 {
+            let cause = text::cause(&io::Error::from_raw_os_error(errno));
+            let others = if refusals > 1 {
+                format!(" (nor were {} more)", refusals - 1)
+            } else {
+                String::new()
+            };
+            incomplete_reasons.push(format!(
+                "pid {refused_pid} was not tracked{others}: it could not make its rings: {cause}; check its limits and the room in /dev/shm"
+            ));
+        }
+        match processes.iter_mut().rfind(|process| process.pid == root.pid) {
+            Some(process) => process.ending = ending,
+            None if refusals > 0 => {}
+            None => incomplete_reasons.push(format!(
+                "{} (pid {}) was not tracked: dripline needs a dynamically linked x86-64 glibc program that is not setuid",
+                root.name, root.pid
+            )),
+        }
+        let stack_check = session.settings().check_stacks.then(|| common.check.clone());
+        Collected {
+            capture: Capture { processes, incomplete_reasons, stack_check, ..Capture::default() },
+            common,
+        }
+    }
+}
+
+impl Collected {
+    /// Names the frames of the stacks that have something alive.
+    pub(crate) fn into_capture(mut self, search: &Search) -> Capture {
+        let resources =
+            self.capture.processes.iter_mut().flat_map(|process| &mut process.resources);
+        let used =
+            resources.flat_map(|resource| &mut resource.origins).map(|origin| &mut origin.stack);
+        self.capture.stacks = naming::name_stacks(used, &self.common, search);
+        self.capture
+    }
+}

@@ -1,0 +1,83 @@
+//! The run's modules, each pinned once, and where each process has loaded them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use hashbrown::HashMap;
+use wire::{Address, Corrupt};
+
+use super::tree::{ModuleId, Spot};
+use crate::symbols::{Binary, Key};
+
+#[derive(Default)]
+pub(super) struct Modules {
+    binaries: Vec<Binary>,
+    ids: HashMap<Key, ModuleId>,
+}
+
+impl Modules {
+    pub(super) fn get(&self, id: ModuleId) -> &Binary {
+        &self.binaries[id.0 as usize]
+    }
+
+    fn pin(&mut self, key: Key) -> ModuleId {
+        if let Some(&id) = self.ids.get(&key).filter(|&&id| self.get(id).serves_a_new_load()) {
+            return id;
+        }
+        let id = ModuleId(self.binaries.len() as u32);
+        self.binaries.push(Binary::pin(key.clone()));
+        self.ids.insert(key, id);
+        id
+    }
+}
+
+struct Loaded {
+    end: u64,
+    bias: u64,
+    /// `None` for dripline's own library.
+    module: Option<ModuleId>,
+}
+
+/// One address space's modules, by their start.
+#[derive(Default)]
+pub(super) struct Layout(BTreeMap<u64, Loaded>);
+
+impl Layout {
+    pub(super) fn load(
+        &mut self,
+        record: wire::Module,
+        modules: &mut Modules,
+    ) -> Result<Option<ModuleId>, Corrupt> {
+        let parts = record.build_id_and_path.split_at_checked(record.build_id_len.into());
+        let (build_id, path) = parts
+            .filter(|_| record.start < record.end)
+            .ok_or(Corrupt("a module that cannot be"))?;
+        let module =
+            (!record.is_dripline).then(|| modules.pin(Key::new(path, build_id, record.inode)));
+        self.clear(record.start.0..record.end.0);
+        self.0.insert(record.start.0, Loaded { end: record.end.0, bias: record.bias, module });
+        Ok(module)
+    }
+
+    pub(super) fn unload(&mut self, start: Address) {
+        self.0.remove(&start.0);
+    }
+
+    fn clear(&mut self, range: Range<u64>) {
+        while let Some((&start, _)) =
+            self.0.range(..range.end).next_back().filter(|(_, old)| old.end > range.start)
+        {
+            self.0.remove(&start);
+        }
+    }
+
+    /// Where an instruction stands; `None` if it is dripline's own.
+    pub(super) fn spot(&self, instruction: u64) -> Option<Spot> {
+        match self.0.range(..=instruction).next_back() {
+            Some((_, loaded)) if instruction < loaded.end => {
+                Some(Spot::Code(loaded.module?, instruction.wrapping_sub(loaded.bias)))
+            }
+            _ => Some(Spot::Unknown),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Cuts the run's tree down to the stacks in use, and names their frames.
+
+use indexmap::IndexSet;
+
+use super::events::Common;
+use super::tree::{ModuleId, Spot};
+use crate::capture::{Function, Module, Place, Stack, Stacks};
+use crate::symbols::{self, Search};
+
+/// Renumbers each of `used` for the tree that it returns.
+pub(super) fn name_stacks<'a>(
+    used: impl Iterator<Item = &'a mut Stack>,
+    common: &Common,
+    search: &Search,
+) -> Stacks {
+    let mut kept = IndexSet::from([Stack::EMPTY]);
+    let mut spots = IndexSet::new();
+    let mut nodes = Vec::new();
+    for stack in used {
+        let parent = |&stack: &Stack| common.tree.node(stack).map(|(parent, _)| parent);
+        let new = Vec::from_iter(
+            std::iter::successors(Some(*stack), parent).take_while(|stack| !kept.contains(stack)),
+        );
+        let number = |kept: &IndexSet<Stack>, stack| {
+            Stack(kept.get_index_of(&stack).expect("parents come first") as u32)
+        };
+        for stack in new.into_iter().rev() {
+            let (parent, spot) = common.tree.node(stack).expect("the empty stack is kept");
+            nodes.push((number(&kept, parent), spots.insert_full(spot).0 as u32));
+            kept.insert(stack);
+        }
+        *stack = number(&kept, *stack);
+    }
+
+    let mut wanted = indexmap::IndexMap::<ModuleId, Vec<u64>>::new();
+    for &spot in &spots {
+        if let Spot::Code(module, offset) = spot {
+            wanted.entry(module).or_default().push(offset);
+        }
+    }
+    let jobs = Vec::from_iter(
+        wanted.iter().map(|(&module, offsets)| (common.modules.get(module), offsets.as_slice())),
+    );
+    let (mut modules, mut answers) = (Vec::new(), Vec::new());
+    for ((binary, _), resolved) in jobs.iter().zip(symbols::resolve_all(&jobs, search)) {
+        modules.push(Module {
+            path: binary.path(),
+            build_id: binary.build_id(),
+            problem: resolved.problem,
+        });
+        answers.push(resolved.addresses.into_iter());
+    }
+
+    let mut names = IndexSet::new();
+    let mut intern = |name: Option<String>| name.map(|name| names.insert_full(name).0 as u32);
+    let places = Vec::from_iter(spots.into_iter().map(|spot| match spot {
+        Spot::Truncated => Place::Truncated,
+        Spot::Unknown => Place::Unknown,
+        Spot::Code(module, offset) => {
+            let module = wanted.get_index_of(&module).expect("each module was asked for");
+            let symbols::Named { frames, call } =
+                answers[module].next().expect("each offset has its answer");
+            let function = |frame: symbols::Frame| Function {
+                name: intern(frame.name),
+                file: intern(frame.file),
+                line: frame.line,
+            };
+            Place::Code {
+                module: module as u32,
+                offset,
+                functions: frames.into_iter().map(function).collect(),
+                call,
+            }
+        }
+    }));
+    Stacks { nodes, places, modules, names: names.into_iter().collect() }
+}

@@ -1,0 +1,138 @@
+//! The ledger of one address space: its live resources and their totals, for each kind.
+//!
+//! Its memory grows with what is alive, not with the length of the run. A forked child's ledger
+//! shares its parent's tables. What it inherits stays in them, but never counts as the child's.
+#![forbid(unsafe_code)]
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use wire::{Address, Bytes, Ticks};
+
+use crate::capture::{Stack, Totals};
+use table::Table;
+
+pub(crate) const HEAP: &str = "heap";
+/// The most kinds of resource in one process.
+pub(crate) const MAX_KINDS: usize = 256;
+
+/// One live resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Live {
+    pub(crate) address: Address,
+    pub(crate) bytes: Bytes,
+    pub(crate) born: Ticks,
+    pub(crate) stack: Stack,
+    pub(crate) thread: u32,
+}
+
+/// The resources of one kind.
+#[derive(Clone)]
+pub(crate) struct Book {
+    pub(crate) name: String,
+    pub(crate) totals: Totals,
+    /// How often an address was handed out again although its release was never seen.
+    pub(crate) unseen_deaths: u64,
+    /// What was born before this is inherited.
+    since: Ticks,
+    table: Table,
+}
+
+impl Book {
+    fn new(name: String, since: Ticks, table: Table) -> Self {
+        Self { name, totals: Totals::default(), unseen_deaths: 0, since, table }
+    }
+
+    #[inline]
+    pub(crate) fn birth(&mut self, mut live: Live) {
+        live.born = live.born.max(self.since);
+        self.totals.allocations += 1;
+        self.totals.allocated_bytes += live.bytes;
+        self.enter(live);
+    }
+
+    /// Returns the resource, unless it is unknown.
+    #[inline]
+    pub(crate) fn death(&mut self, address: Address) -> Option<Live> {
+        let live = self.table.remove(address)?;
+        self.count_death(live);
+        Some(live)
+    }
+
+    /// Undoes the `death` that returned `live`.
+    pub(crate) fn revive(&mut self, live: Live) {
+        if live.born >= self.since {
+            self.totals.frees -= 1;
+            self.totals.freed_bytes -= live.bytes;
+        }
+        self.enter(live);
+    }
+
+    #[inline]
+    fn enter(&mut self, live: Live) {
+        if let Some(replaced) = self.table.insert(live) {
+            self.unseen_deaths += u64::from(replaced.born >= self.since);
+            self.count_death(replaced);
+        }
+        if live.born >= self.since {
+            let totals = &mut self.totals;
+            totals.live_blocks += 1;
+            totals.live_bytes += live.bytes;
+            totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
+            totals.peak_bytes = totals.peak_bytes.max(totals.live_bytes);
+        }
+    }
+
+    #[inline]
+    fn count_death(&mut self, live: Live) {
+        if live.born >= self.since {
+            self.totals.frees += 1;
+            self.totals.freed_bytes += live.bytes;
+            self.totals.live_blocks -= 1;
+            self.totals.live_bytes -= live.bytes;
+        }
+    }
+
+    /// The live resources that this address space made itself.
+    pub(crate) fn into_own(self) -> impl Iterator<Item = Live> {
+        self.table.into_born_since(self.since)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Ledger {
+    pub(crate) heap: Book,
+    others: Vec<Book>,
+}
+
+impl Ledger {
+    pub(crate) fn new(since: Ticks) -> Self {
+        Self { heap: Book::new(HEAP.into(), since, Table::new()), others: Vec::new() }
+    }
+
+    /// Turns a copy of a parent's ledger into that of a child born at `since`.
+    pub(crate) fn into_child(self, since: Ticks) -> Self {
+        let inherit = |book: Book| Book::new(book.name, since, book.table);
+        Self { heap: inherit(self.heap), others: self.others.into_iter().map(inherit).collect() }
+    }
+
+    /// The book of a kind other than the heap, if it has one.
+    pub(crate) fn book(&mut self, name: &str) -> Option<&mut Book> {
+        self.others.iter_mut().find(|book| book.name == name)
+    }
+
+    /// The same, opened if need be; `None` past [`MAX_KINDS`].
+    pub(crate) fn open_book(&mut self, name: &str) -> Option<&mut Book> {
+        if self.book(name).is_none() && self.others.len() < MAX_KINDS {
+            self.others.push(Book::new(name.into(), self.heap.since, Table::new()));
+        }
+        self.book(name)
+    }
+
+    /// The heap's book, then those of the other kinds that this address space used.
+    pub(crate) fn into_books(self) -> impl Iterator<Item = Book> {
+        std::iter::once(self.heap)
+            .chain(self.others.into_iter().filter(|book| book.totals.allocations > 0))
+    }
+}

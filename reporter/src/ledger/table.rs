@@ -1,0 +1,95 @@
+//! Live resources by address. A copy shares its memory with the original until either changes it.
+
+use std::rc::Rc;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+use wire::{Address, Ticks};
+
+use super::Live;
+
+/// Neighbouring blocks share a shard, so a run of allocations stays in cache, a resize moves little,
+/// and a change after a fork copies little.
+const REGION_BITS: u32 = 18;
+const SHARDS: usize = 1024;
+
+#[derive(Clone, Default)]
+struct Shard {
+    live: HashTable<Live>,
+    /// No resource in it was born later.
+    newest: Ticks,
+}
+
+#[derive(Clone)]
+pub(super) struct Table(Box<[Option<Rc<Shard>>; SHARDS]>);
+
+#[inline]
+fn hash(address: Address) -> u64 {
+    let product = u128::from(address.0) * 0x9e37_79b9_7f4a_7c15;
+    (product >> 64) as u64 ^ product as u64
+}
+
+#[inline]
+fn shard_of(address: Address) -> usize {
+    ((address.0 >> REGION_BITS).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHARDS.ilog2()))
+        as usize
+}
+
+impl Shard {
+    /// Left alone, the table would also double when its removals fill it, down to a fifth in use.
+    #[cold]
+    fn make_room(&mut self) {
+        let old = std::mem::take(&mut self.live);
+        self.live = HashTable::with_capacity(old.len() + old.len() / 8 + 4);
+        for live in old {
+            self.live.insert_unique(hash(live.address), live, |live| hash(live.address));
+        }
+    }
+}
+
+impl Table {
+    pub(super) fn new() -> Self {
+        Self(Box::new([const { None }; SHARDS]))
+    }
+
+    /// Returns the resource that had the address before, if any.
+    #[inline]
+    pub(super) fn insert(&mut self, new: Live) -> Option<Live> {
+        let shard = Rc::make_mut(self.0[shard_of(new.address)].get_or_insert_default());
+        shard.newest = shard.newest.max(new.born);
+        if shard.live.len() == shard.live.capacity() {
+            shard.make_room();
+        }
+        match shard.live.entry(
+            hash(new.address),
+            |live| live.address == new.address,
+            |live| hash(live.address),
+        ) {
+            Entry::Occupied(mut old) => Some(std::mem::replace(old.get_mut(), new)),
+            Entry::Vacant(place) => {
+                place.insert(new);
+                None
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, address: Address) -> Option<Live> {
+        let shard = Rc::make_mut(self.0[shard_of(address)].as_mut()?);
+        let (removed, _) =
+            shard.live.find_entry(hash(address), |live| live.address == address).ok()?.remove();
+        Some(removed)
+    }
+
+    /// The resources born at `since` or later, each shard's by address. Memory is released as it goes.
+    pub(super) fn into_born_since(self, since: Ticks) -> impl Iterator<Item = Live> {
+        self.0.into_iter().flatten().filter(move |shard| shard.newest >= since).flat_map(
+            move |shard| {
+                let mut own =
+                    Vec::from_iter(shard.live.iter().copied().filter(|live| live.born >= since));
+                own.sort_unstable_by_key(|live| live.address);
+                own
+            },
+        )
+    }
+}

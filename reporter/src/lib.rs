@@ -1,0 +1,29 @@
+//! dripline's reporter: collects a program's events, keeps them as a capture, and renders reports.
+//!
+//! The data goes one way: `collect` → `ledger` → `capture` (with `symbols`) → `analyse` → `render`.
+//!
+//! ```no_run
+//! use dripline_reporter::{Capture, Format, Report, Style};
+//!
+//! let captures = [Capture::read("server.drip".as_ref())?];
+//! let report = Report::new(&captures, 3);
+//! Format::Json.render(&report, &Style::default(), &mut std::io::stdout())?;
+//! # anyhow::Ok(())
+//! ```
+
+mod analyse;
+mod capture;
+mod cli;
+mod collect;
+mod launch;
+mod ledger;
+mod output;
+mod progress;
+mod render;
+mod symbols;
+mod text;
+
+pub use analyse::Report;
+pub use capture::Capture;
+pub use cli::main;
+pub use render::{Format, Style};

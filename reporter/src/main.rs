@@ -1,0 +1,5 @@
+//! The `dripline` command.
+
+fn main() -> std::process::ExitCode {
+    dripline_reporter::main()
+}

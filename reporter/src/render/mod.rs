@@ -1,0 +1,49 @@
+//! Lays a report out. No renderer computes.
+#![forbid(unsafe_code)]
+
+mod json;
+mod names;
+mod text;
+mod units;
+
+use std::io::{self, Write};
+
+use crate::analyse::Report;
+
+/// A form that a report can take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Format {
+    /// For people: the totals and the largest sites
+    Text,
+    /// For programs: every site and every frame
+    Json,
+}
+
+/// How much a text report shows, and how.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Style {
+    /// The most sites for each process and kind of resource; 0 for all.
+    pub top: usize,
+    /// Whether stacks keep every frame and their full names.
+    pub full_stacks: bool,
+    /// Whether to write a terminal's colour codes.
+    pub colour: bool,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { top: 10, full_stacks: false, colour: false }
+    }
+}
+
+impl Format {
+    /// Writes `report` to `out`, which should be buffered.
+    pub fn render(self, report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Text => text::render(report, style, out),
+            Self::Json => json::render(report, out),
+        }
+    }
+}

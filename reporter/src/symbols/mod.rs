@@ -1,0 +1,64 @@
+//! Gives addresses their functions, files and lines. A name that is not certain is left out.
+
+mod binary;
+mod calls;
+mod debug_file;
+mod debuginfod;
+mod demangle;
+mod elf;
+mod module;
+mod symtab;
+
+use std::num::NonZero;
+use std::thread;
+
+use parking_lot::Mutex;
+
+use crate::progress;
+pub(crate) use binary::{Binary, Key};
+pub(crate) use debug_file::Search;
+
+/// One source frame.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Frame {
+    pub(crate) name: Option<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) line: Option<u32>,
+}
+
+/// What is known of one address.
+#[derive(Clone, Default)]
+pub(crate) struct Named {
+    /// Innermost first, inlined ones included.
+    pub(crate) frames: Vec<Frame>,
+    /// See [`calls`].
+    pub(crate) call: u32,
+}
+
+/// The answers for one module, in the order of the questions.
+#[derive(Clone, Default)]
+pub(crate) struct Resolved {
+    pub(crate) addresses: Vec<Named>,
+    /// Why some source of names could not be used.
+    pub(crate) problem: Option<String>,
+}
+
+/// Resolves the offsets of each binary, several binaries at once.
+pub(crate) fn resolve_all(jobs: &[(&Binary, &[u64])], search: &Search) -> Vec<Resolved> {
+    let mut results = vec![Resolved::default(); jobs.len()];
+    let queue = Mutex::new(jobs.iter().zip(&mut results));
+    progress::with_bar("reading symbols", |bar| {
+        bar.set_length(jobs.iter().map(|(_, offsets)| offsets.len() as u64).sum());
+        let work = || {
+            while let Some((&(binary, offsets), result)) = { queue.lock().next() } {
+                *result = module::resolve(binary, offsets, search, || bar.inc(1));
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
+                scope.spawn(work);
+            }
+        });
+    });
+    results
+}

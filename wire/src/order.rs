@@ -1,0 +1,103 @@
+//! Which events get a stamp. It never allocates or locks.
+//!
+//! An event that happens before another must sort before it. An ordered clock reading on each
+//! event gives that, but costs more than the allocation. So a thread that has the process to itself
+//! takes the *turn*, stamps once, and lets its next events share that stamp while it keeps the turn.
+//! Whoever else reads the clock, the collector included, revokes the turn afterwards. Hence:
+//!
+//! - An event of another thread that comes before one of the holder's either read the clock before
+//!   the turn was taken, and has the smaller stamp, or revoked the turn, and the holder stamps anew.
+//! - A shared stamp is never older than the collector's last round.
+//!
+//! Threads that keep losing the turn ask for it ever more rarely, so under contention the word is
+//! only read, and stays in every core's cache.
+
+use core::sync::atomic::Ordering::{Acquire, SeqCst};
+
+use crate::word::Word;
+use crate::{Clock, RingId, Ticks};
+
+const NOBODY: u64 = 0;
+/// How many events may share one stamp.
+const LEASE: u32 = 256;
+/// How many events a thread stamps before it asks for the turn, at least and at most.
+const MIN_PATIENCE: u32 = if cfg!(test) { 1 } else { 16 };
+const MAX_PATIENCE: u32 = 1 << 16;
+
+/// On x86-64 and ARMv8 a store that one thread has seen is visible to all. The protocol relies on
+/// that, and Rust's memory model does not promise it, so the model tests get it from a fence.
+#[inline(always)]
+fn stores_reach_all_at_once() {
+    #[cfg(test)]
+    loom::sync::atomic::fence(SeqCst);
+}
+
+/// Reads the clock for someone who does not hold the turn.
+#[inline]
+pub(crate) fn read_and_revoke(turn: &Word, clock: &impl Clock) -> Ticks {
+    let now = clock.now();
+    if turn.load(SeqCst) != NOBODY {
+        turn.swap(NOBODY, SeqCst);
+    }
+    stores_reach_all_at_once();
+    now
+}
+
+/// One ring's side of the protocol.
+pub(crate) struct Stamper<'a> {
+    turn: &'a Word,
+    me: u64,
+    /// Events that may still share the last stamp.
+    lease: u32,
+    /// Events to stamp before asking for the turn.
+    wait: u32,
+    patience: u32,
+}
+
+impl<'a> Stamper<'a> {
+    pub(crate) fn new(turn: &'a Word, ring: RingId) -> Self {
+        let me = u64::from(ring.0) + 1;
+        Self { turn, me, lease: 0, wait: MIN_PATIENCE - 1, patience: MIN_PATIENCE }
+    }
+
+    /// The stamp of the next event, or `None` if it shares the last one.
+    #[inline(always)]
+    pub(crate) fn stamp(&mut self, clock: &impl Clock) -> Option<Ticks> {
+        stores_reach_all_at_once();
+        if self.lease != 0 && self.turn.load(Acquire) == self.me {
+            self.lease -= 1;
+            return None;
+        }
+        Some(self.fresh(clock))
+    }
+
+    #[inline(never)]
+    fn fresh(&mut self, clock: &impl Clock) -> Ticks {
+        if self.lease != 0 {
+            self.patience = (self.patience * 2).min(MAX_PATIENCE);
+            self.wait = self.patience;
+            self.lease = 0;
+        }
+        if self.wait != 0 {
+            self.wait -= 1;
+            return read_and_revoke(self.turn, clock);
+        }
+        if self.turn.swap(self.me, SeqCst) == self.me {
+            self.patience = MIN_PATIENCE;
+        }
+        // A counter can stand still for some cycles, and a tie with a thread that read it just
+        // before the swap would leave their order open.
+        let first = clock.now();
+        let now = loop {
+            let now = clock.now();
+            if now != first {
+                break now;
+            }
+        };
+        self.lease = LEASE;
+        if self.turn.load(SeqCst) != self.me {
+            self.turn.swap(NOBODY, SeqCst);
+        }
+        now
+    }
+}

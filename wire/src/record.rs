@@ -1,0 +1,270 @@
+//! The records that a ring carries, and their encoding in 64-bit words. It never allocates.
+//!
+//! The low two bits of a record's first word say what follows:
+//!
+//! | tag | record | words |
+//! |---|---|---|
+//! | 1 | the stamp of the records after it | ticks |
+//! | 2 | a heap block under 4 GiB is born | address and family; size and stack |
+//! | 3 | a heap block dies | address and family |
+//! | 0 | any other | kind and both lengths; fields; a tail of bytes |
+//!
+//! A long record states how many fields it has, and a reader ignores those that it does not know.
+//! That is the room for a sample's weight or a tensor's attributes. A tail that does not fit its
+//! chunk starts in `PART` records.
+
+use crate::{Address, Bytes, Pc, StackId, Ticks};
+
+pub(crate) const TAG_MASK: u64 = 3;
+pub(crate) const TAG_STAMP: u64 = 1;
+pub(crate) const TAG_ALLOC: u64 = 2;
+pub(crate) const TAG_FREE: u64 = 3;
+
+/// The most fields that a reader keeps of one record.
+pub(crate) const MAX_FIELDS: usize = 6;
+/// The longest tail of a record, in bytes. A writer cuts a longer one.
+pub const MAX_TAIL: usize = 1 << 20;
+
+pub(crate) const PART: u8 = 1;
+const ALLOC: u8 = 2;
+const FREE: u8 = 3;
+const KEEP: u8 = 4;
+const TRACK: u8 = 5;
+const UNTRACK: u8 = 6;
+const FRAME: u8 = 7;
+const THREAD: u8 = 8;
+const FORK: u8 = 9;
+const COMMAND: u8 = 10;
+const LOAD: u8 = 11;
+const UNLOAD: u8 = 12;
+const WITNESS: u8 = 13;
+
+/// The group of functions that made or released a heap block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// `malloc`, its aligned relatives, and `free`.
+    Malloc,
+    /// `realloc`. Its release stands unless a [`Record::Keep`] follows.
+    Realloc,
+    /// `new` and `delete`.
+    New,
+    /// `new[]` and `delete[]`.
+    NewArray,
+}
+
+impl Family {
+    fn from_bits(bits: u64) -> Self {
+        match bits & 3 {
+            0 => Self::Malloc,
+            1 => Self::Realloc,
+            2 => Self::New,
+            _ => Self::NewArray,
+        }
+    }
+}
+
+/// An executable or library in the host's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Module<'a> {
+    /// Its lowest address.
+    pub start: Address,
+    /// The address past its highest.
+    pub end: Address,
+    /// What the loader added to the addresses in its file.
+    pub bias: u64,
+    /// Whether this is `libdripline.so`, whose frames no stack shows.
+    pub is_dripline: bool,
+    /// The inode of its file when the host first met it, or 0. It stands in for a missing build id.
+    pub inode: u64,
+    /// How many bytes of `build_id_and_path` are the build id.
+    pub build_id_len: u8,
+    /// The GNU build id, then the path.
+    pub build_id_and_path: &'a [u8],
+}
+
+/// One event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's line explains its fields")]
+pub enum Record<'a> {
+    /// A heap block was handed out. Published after the real call.
+    Alloc { address: Address, bytes: Bytes, stack: StackId, family: Family },
+    /// A heap block is being released. Published before the real call.
+    Free { address: Address, family: Family },
+    /// The `realloc` that just released this block failed, so the block lives on.
+    Keep { address: Address },
+    /// A resource of the named kind was born.
+    Track { resource: &'a [u8], address: Address, bytes: Bytes, stack: StackId },
+    /// A resource of the named kind died.
+    Untrack { resource: &'a [u8], address: Address },
+    /// Stack `id` is stack `parent` with one more frame inside it. Published before any use.
+    Frame { id: StackId, parent: StackId, pc: Pc },
+    /// The ring's next records come from this thread.
+    Thread { tid: u32 },
+    /// The process is about to fork a child that will name `serial` in its identity.
+    Fork { serial: u64 },
+    /// The process's arguments, each ended by a NUL.
+    Command(&'a [u8]),
+    /// A module is loaded. Published before any frame in it.
+    Load(Module<'a>),
+    /// The module that starts here is gone.
+    Unload { start: Address },
+    /// Checking mode: the plain unwinder's view of `stack`, as native-endian 64-bit addresses,
+    /// innermost first.
+    Witness { stack: StackId, addresses: &'a [u8] },
+}
+
+pub(crate) fn stamp_word(stamp: Ticks) -> u64 {
+    stamp.0 << 2 | TAG_STAMP
+}
+
+pub(crate) fn stamp_of(word: u64) -> Ticks {
+    Ticks(word >> 2)
+}
+
+/// The first word of a long record.
+#[derive(Clone, Copy)]
+pub(crate) struct LongHeader {
+    pub(crate) kind: u8,
+    pub(crate) fields: usize,
+    pub(crate) tail: usize,
+}
+
+impl LongHeader {
+    pub(crate) fn word(self) -> u64 {
+        u64::from(self.kind) << 2 | (self.fields as u64) << 8 | (self.tail as u64) << 16
+    }
+
+    pub(crate) fn of(word: u64) -> Self {
+        Self {
+            kind: word as u8 >> 2,
+            fields: usize::from((word >> 8) as u8),
+            tail: (word >> 16) as usize,
+        }
+    }
+}
+
+/// What takes a record's encoding.
+pub(crate) trait Encoder {
+    fn short<const N: usize>(&mut self, words: [u64; N]) -> Option<()>;
+    fn long(&mut self, kind: u8, fields: &[u64], tail: &[u8]) -> Option<()>;
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub(crate) fn encode(self, out: &mut impl Encoder) -> Option<()> {
+        let head = |address: Address, family, tag| address.0 << 8 | (family as u64) << 2 | tag;
+        match self {
+            Self::Alloc { address, bytes, stack, family } => {
+                if address.0 >> 56 == 0 && bytes.0 >> 32 == 0 {
+                    out.short([
+                        head(address, family, TAG_ALLOC),
+                        bytes.0 << 32 | u64::from(stack.0),
+                    ])
+                } else {
+                    out.long(ALLOC, &[address.0, bytes.0, stack.0.into(), family as u64], &[])
+                }
+            }
+            Self::Free { address, family } => {
+                if address.0 >> 56 == 0 {
+                    out.short([head(address, family, TAG_FREE)])
+                } else {
+                    out.long(FREE, &[address.0, family as u64], &[])
+                }
+            }
+            Self::Keep { address } => out.long(KEEP, &[address.0], &[]),
+            Self::Track { resource, address, bytes, stack } => {
+                out.long(TRACK, &[address.0, bytes.0, stack.0.into()], resource)
+            }
+            Self::Untrack { resource, address } => out.long(UNTRACK, &[address.0], resource),
+            Self::Frame { id, parent, pc } => {
+                out.long(FRAME, &[id.0.into(), parent.0.into(), pc.0], &[])
+            }
+            Self::Thread { tid } => out.long(THREAD, &[tid.into()], &[]),
+            Self::Fork { serial } => out.long(FORK, &[serial], &[]),
+            Self::Command(arguments) => out.long(COMMAND, &[], arguments),
+            Self::Load(module) => {
+                let flags = u64::from(module.build_id_len) | u64::from(module.is_dripline) << 8;
+                let fields = [module.start.0, module.end.0, module.bias, module.inode, flags];
+                out.long(LOAD, &fields, module.build_id_and_path)
+            }
+            Self::Unload { start } => out.long(UNLOAD, &[start.0], &[]),
+            Self::Witness { stack, addresses } => out.long(WITNESS, &[stack.0.into()], addresses),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn short_alloc(head: u64, rest: u64) -> Self {
+        Self::Alloc {
+            address: Address(head >> 8),
+            bytes: Bytes(rest >> 32),
+            stack: StackId(rest as u32),
+            family: Family::from_bits(head >> 2),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn short_free(head: u64) -> Self {
+        Self::Free { address: Address(head >> 8), family: Family::from_bits(head >> 2) }
+    }
+
+    /// Decodes a long record; `None` if its kind is unknown or it lacks a field.
+    pub(crate) fn long(kind: u8, fields: &[u64], tail: &'a [u8]) -> Option<Self> {
+        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
+        Some(match (kind, fields) {
+            (ALLOC, &[address, bytes, id, family, ..]) => Self::Alloc {
+                address: Address(address),
+                bytes: Bytes(bytes),
+                stack: stack(id)?,
+                family: Family::from_bits(family),
+            },
+            (FREE, &[address, family, ..]) => {
+                Self::Free { address: Address(address), family: Family::from_bits(family) }
+            }
+            (KEEP, &[address, ..]) => Self::Keep { address: Address(address) },
+            (TRACK, &[address, bytes, id, ..]) => Self::Track {
+                resource: tail,
+                address: Address(address),
+                bytes: Bytes(bytes),
+                stack: stack(id)?,
+            },
+            (UNTRACK, &[address, ..]) => {
+                Self::Untrack { resource: tail, address: Address(address) }
+            }
+            (FRAME, &[id, parent, pc, ..]) => {
+                Self::Frame { id: stack(id)?, parent: stack(parent)?, pc: Pc(pc) }
+            }
+            (THREAD, &[tid, ..]) => Self::Thread { tid: tid.try_into().ok()? },
+            (FORK, &[serial, ..]) => Self::Fork { serial },
+            (COMMAND, _) => Self::Command(tail),
+            (LOAD, &[start, end, bias, inode, flags, ..]) => Self::Load(Module {
+                start: Address(start),
+                end: Address(end),
+                bias,
+                is_dripline: flags >> 8 & 1 == 1,
+                inode,
+                build_id_len: flags as u8,
+                build_id_and_path: tail,
+            }),
+            (UNLOAD, &[start, ..]) => Self::Unload { start: Address(start) },
+            (WITNESS, &[id, ..]) => Self::Witness { stack: stack(id)?, addresses: tail },
+            _ => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_ignores_fields_that_it_does_not_know() {
+        let expected = Record::Alloc {
+            address: Address(16),
+            bytes: Bytes(7),
+            stack: StackId(3),
+            family: Family::New,
+        };
+        assert_eq!(Record::long(ALLOC, &[16, 7, 3, 2, 4096], &[]), Some(expected));
+        assert_eq!(Record::long(ALLOC, &[16, 7, 3], &[]), None);
+    }
+}

@@ -1,0 +1,139 @@
+//! The writing end of a ring. It never allocates or locks, and belongs to one thread at a time.
+
+use core::sync::atomic::Ordering::{Relaxed, Release};
+
+use crate::channel::{Chunk, label};
+use crate::order::Stamper;
+use crate::record::{Encoder, LongHeader, MAX_TAIL, PART, stamp_word};
+use crate::word::Word;
+use crate::{Channel, ChunkId, Clock, Record, RingId};
+
+/// What a writer needs from the process around it.
+pub trait Supply: Clock {
+    /// A chunk that nobody else holds. It may wait for one; `None` means that none will come.
+    fn chunk(&self) -> Option<ChunkId>;
+}
+
+/// The writing end of a ring.
+pub struct Writer<'a> {
+    chunk: Chunk<'a>,
+    /// Words of the chunk's body in use.
+    used: usize,
+    stamper: Stamper<'a>,
+    ring: RingId,
+    sequence: u32,
+    channel: Channel<'a>,
+}
+
+impl<'a> Writer<'a> {
+    /// Starts a ring. Its id must be new to the channel, and below the number of chunks.
+    pub fn open(channel: Channel<'a>, ring: RingId, supply: &impl Supply) -> Option<Self> {
+        let (id, chunk) = blank_chunk(channel, label(ring, 0), supply)?;
+        channel.announce_ring(id, chunk);
+        let stamper = Stamper::new(channel.turn(), ring);
+        Some(Self { chunk, used: 0, stamper, ring, sequence: 0, channel })
+    }
+
+    /// Stamps and publishes `record`. `None` means that the supply ran dry, and it is lost.
+    #[inline(always)]
+    pub fn write(&mut self, record: Record, supply: &impl Supply) -> Option<()> {
+        record.encode(&mut Supplied { writer: self, supply })
+    }
+
+    /// Stamps a record of `words` words and returns the place for it, after any stamp.
+    #[inline(always)]
+    fn begin(&mut self, words: usize, supply: &impl Supply) -> Option<&'a [Word]> {
+        if self.used + 1 + words > self.chunk.body.len() {
+            self.next_chunk(supply)?;
+        }
+        if let Some(stamp) = self.stamper.stamp(supply) {
+            self.chunk.body.get(self.used)?.store(stamp_word(stamp), Relaxed);
+            self.used += 1;
+        }
+        self.chunk.body.get(self.used..self.used + words)
+    }
+
+    #[inline(always)]
+    fn publish(&mut self, words: usize) {
+        self.used += words;
+        self.chunk.state.store(self.used as u64, Release);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn next_chunk(&mut self, supply: &impl Supply) -> Option<()> {
+        let sequence = self.sequence.wrapping_add(1);
+        let (id, next) = blank_chunk(self.channel, label(self.ring, sequence), supply)?;
+        self.chunk.state.store(id.link() << 32 | self.used as u64, Release);
+        (self.chunk, self.used, self.sequence) = (next, 0, sequence);
+        Some(())
+    }
+
+    fn write_piece(
+        &mut self,
+        kind: u8,
+        fields: &[u64],
+        tail: &[u8],
+        supply: &impl Supply,
+    ) -> Option<()> {
+        let header = LongHeader { kind, fields: fields.len(), tail: tail.len() };
+        let place = self.begin(1 + fields.len() + tail.len().div_ceil(8), supply)?;
+        let packed =
+            tail.chunks(8).map(|bytes| bytes.iter().rfold(0, |word, &b| word << 8 | u64::from(b)));
+        let words = [header.word()].into_iter().chain(fields.iter().copied()).chain(packed);
+        place.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        self.publish(place.len());
+        Some(())
+    }
+}
+
+fn blank_chunk<'a>(
+    channel: Channel<'a>,
+    label: u64,
+    supply: &impl Supply,
+) -> Option<(ChunkId, Chunk<'a>)> {
+    let id = supply.chunk()?;
+    let chunk = channel.chunk(id)?;
+    chunk.state.store(0, Relaxed);
+    chunk.label.store(label, Relaxed);
+    Some((id, chunk))
+}
+
+struct Supplied<'w, 'a, S> {
+    writer: &'w mut Writer<'a>,
+    supply: &'w S,
+}
+
+impl<S: Supply> Encoder for Supplied<'_, '_, S> {
+    #[inline(always)]
+    fn short<const N: usize>(&mut self, words: [u64; N]) -> Option<()> {
+        let place = self.writer.begin(N, self.supply)?;
+        place.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        self.writer.publish(N);
+        Some(())
+    }
+
+    #[inline]
+    fn long(&mut self, kind: u8, fields: &[u64], tail: &[u8]) -> Option<()> {
+        write_long(self.writer, kind, fields, tail, self.supply)
+    }
+}
+
+#[inline(never)]
+fn write_long(
+    writer: &mut Writer,
+    kind: u8,
+    fields: &[u64],
+    tail: &[u8],
+    supply: &impl Supply,
+) -> Option<()> {
+    let mut tail = tail.get(..MAX_TAIL).unwrap_or(tail);
+    // What an empty chunk holds beside a stamp, the header and the fields.
+    let room = writer.chunk.body.len().checked_sub(2 + fields.len())? * 8;
+    while let Some((part, rest)) = tail.split_at_checked(room).filter(|(_, rest)| !rest.is_empty())
+    {
+        writer.write_piece(PART, &[], part, supply)?;
+        tail = rest;
+    }
+    writer.write_piece(kind, fields, tail, supply)
+}
