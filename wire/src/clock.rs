@@ -9,8 +9,8 @@ use crate::{Ticks, arch};
 
 /// A clock that all threads and the collector agree on.
 pub trait Clock {
-    /// The time now. It is read in program order with the loads around it, and is later than any
-    /// reading that another thread took before it handed something to this one.
+    /// The time now: later than any reading that another thread took before it handed something
+    /// to this one.
     fn now(&self) -> Ticks;
 }
 

@@ -15,7 +15,7 @@
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
 
 use crate::word::Word;
-use crate::{Clock, RingId, Ticks};
+use crate::{Clock, RingId, Ticks, arch};
 
 const NOBODY: u64 = 0;
 /// How many events may share one stamp.
@@ -36,7 +36,7 @@ fn stores_reach_all_at_once() {
 #[inline]
 pub(crate) fn read_and_revoke(turn: &Word, clock: &impl Clock) -> Ticks {
     let now = clock.now();
-    if turn.load(SeqCst) != NOBODY {
+    if arch::after(now.0, turn).load(SeqCst) != NOBODY {
         turn.swap(NOBODY, SeqCst);
     }
     stores_reach_all_at_once();
@@ -95,7 +95,7 @@ impl<'a> Stamper<'a> {
             }
         };
         self.lease = LEASE;
-        if self.turn.load(SeqCst) != self.me {
+        if arch::after(now.0, self.turn).load(SeqCst) != self.me {
             self.turn.swap(NOBODY, SeqCst);
         }
         now

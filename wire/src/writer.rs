@@ -107,8 +107,8 @@ struct Supplied<'w, 'a, S> {
 impl<S: Supply> Encoder for Supplied<'_, '_, S> {
     #[inline(always)]
     fn short<const N: usize>(&mut self, words: [u64; N]) -> Option<()> {
-        let place = self.writer.begin(N, self.supply)?;
-        place.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        let place = self.writer.begin(N, self.supply)?.first_chunk::<N>()?;
+        place.iter().zip(&words).for_each(|(slot, &word)| slot.store(word, Relaxed));
         self.writer.publish(N);
         Some(())
     }

@@ -50,15 +50,8 @@ impl Rule {
     }
 
     #[inline(always)]
-    pub(super) fn kind(self) -> Kind {
-        match self.0 & 7 {
-            1 => Kind::FromSp,
-            2 => Kind::FromFp,
-            3 => Kind::Realigned,
-            4 => Kind::Outermost,
-            5 => Kind::Unknown,
-            _ => Kind::Complex,
-        }
+    pub(super) fn is(self, kind: Kind) -> bool {
+        self.0 & 7 == kind as u32
     }
 
     #[inline(always)]

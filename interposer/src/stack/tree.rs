@@ -1,29 +1,38 @@
 //! The prefix tree of one address space's stacks: gives each an id, and sends each node once.
+//!
+//! A new stack mostly adds a chain of nodes, whose ids follow each other. Such a node is found in
+//! an array, right after its parent and usually in the same cache line. Only branches need the map.
 
 use core::num::NonZeroU32;
 use core::ops::Range;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use wire::{Pc, Record, StackId};
 
 use super::map::PcMap;
+use crate::os;
 use crate::recorder::Pen;
 
 pub(crate) struct Tree {
-    children: PcMap,
+    /// At index `n`: the frame of node `n + 1` if that is a child of node `n`, else 0.
+    chains: Chains,
+    branches: PcMap,
     next: AtomicU32,
 }
 
 impl Tree {
-    pub(crate) const fn new() -> Self {
-        Self { children: PcMap::new(), next: AtomicU32::new(StackId::FIRST.0) }
+    pub(crate) fn new() -> Self {
+        Self { chains: Chains::default(), branches: PcMap::new(), next: StackId::FIRST.0.into() }
     }
 
-    /// The stack that is `parent` with a frame at `pc` inside it.
+    /// The stack that is `parent` with a frame at `pc`, which is not 0, inside it.
     #[inline(always)]
     pub(super) fn child(&self, parent: StackId, pc: Pc, pen: &mut Pen) -> Option<StackId> {
-        match self.children.get(pc, parent.0) {
+        if self.chains.get(parent.0).is_some_and(|frame| frame.load(Acquire) == pc.0) {
+            return Some(StackId(parent.0 + 1));
+        }
+        match self.branches.get(pc, parent.0) {
             Some(id) => Some(StackId(id.get())),
             None => self.define(parent, pc, pen),
         }
@@ -34,13 +43,58 @@ impl Tree {
     #[inline(never)]
     fn define(&self, parent: StackId, pc: Pc, pen: &mut Pen) -> Option<StackId> {
         let id = self.next.fetch_update(Relaxed, Relaxed, |id| id.checked_add(1)).ok()?;
-        // Published first: another thread may use the id as soon as it is in the map.
+        // Published first: another thread may use the id as soon as it can be found.
         pen.write(Record::Frame { id: StackId(id), parent, pc })?;
-        self.children.insert(pc, parent.0, NonZeroU32::new(id)?);
+        match (id == parent.0 + 1).then(|| self.chains.get_or_map(parent.0)).flatten() {
+            Some(frame) => frame.store(pc.0, Release),
+            None => self.branches.insert(pc, parent.0, NonZeroU32::new(id)?),
+        }
         Some(StackId(id))
     }
 
+    /// Drops the nodes of code that was unloaded.
     pub(super) fn forget(&self, code: &Range<u64>) {
-        self.children.remove(code);
+        let frames = (0..self.next.load(Relaxed)).filter_map(|index| self.chains.get(index));
+        for frame in frames.filter(|frame| code.contains(&Pc(frame.load(Relaxed)).instruction())) {
+            frame.store(0, Relaxed);
+        }
+        self.branches.remove(code);
+    }
+}
+
+/// An array of zeros that grows without moving: each part is twice the size of the one before.
+#[derive(Default)]
+struct Chains([AtomicPtr<AtomicU64>; 22]);
+
+impl Chains {
+    const FIRST_LOG_WORDS: u32 = 11;
+
+    /// The part that holds `index`, the part's words, and the index within it.
+    #[inline(always)]
+    fn locate(&self, index: u32) -> Option<(&AtomicPtr<AtomicU64>, usize, usize)> {
+        let shifted = index as usize + (1 << Self::FIRST_LOG_WORDS);
+        let log_words = shifted.checked_ilog2()?;
+        let part = self.0.get((log_words - Self::FIRST_LOG_WORDS) as usize)?;
+        Some((part, 1 << log_words, shifted - (1 << log_words)))
+    }
+
+    #[inline(always)]
+    fn get(&self, index: u32) -> Option<&AtomicU64> {
+        let (part, _, within) = self.locate(index)?;
+        let start = core::ptr::NonNull::new(part.load(Acquire))?;
+        // SAFETY: `get_or_map` mapped the part with more than `within` words, for good.
+        Some(unsafe { start.add(within).as_ref() })
+    }
+
+    fn get_or_map(&self, index: u32) -> Option<&AtomicU64> {
+        let (part, words, _) = self.locate(index)?;
+        if part.load(Acquire).is_null() {
+            let new = os::map(words * 8)?.as_ptr();
+            if part.compare_exchange(core::ptr::null_mut(), new.cast(), AcqRel, Acquire).is_err() {
+                // SAFETY: no other thread has seen it.
+                unsafe { os::unmap(new, words * 8) };
+            }
+        }
+        self.get(index)
     }
 }

@@ -98,58 +98,59 @@ impl Walker {
         let outside = loop {
             if let Some(met) = self.meet(at, &mut candidates) {
                 if self.fresh.is_empty() {
-                    return Some(met.id);
+                    return Some(met);
                 }
-                break met.id;
+                break met;
             }
             let rule = Rule::at(at.pc, &mut self.aside, pen)?;
-            let outer = self.step(at, rule);
-            let (is_reusable, end) = match (rule.kind(), outer) {
-                (kind, Some(outer)) if outer.sp > at.sp => (kind != Kind::Realigned, None),
-                (_, Some(outer)) if outer.sp < at.sp && descents < MAX_DESCENTS => {
-                    descents += 1;
-                    (false, None)
+            match self.step(at, rule) {
+                Some(outer) if outer.sp > at.sp && self.fresh.len() + 1 < MAX_FRAMES => {
+                    let is_reusable = !rule.is(Kind::Realigned);
+                    push(&mut self.fresh, Fresh { at, rule, is_reusable })?;
+                    at = outer;
                 }
-                (Kind::Complex, _) => return self.interpret(caller, pen),
-                (Kind::Outermost, _) => (true, Some(StackId::ROOT)),
-                (kind, _) => (kind == Kind::Unknown, Some(StackId::TRUNCATED)),
-            };
-            let is_too_deep = end.is_none() && self.fresh.len() + 1 >= MAX_FRAMES;
-            push(&mut self.fresh, Fresh { at, rule, is_reusable: is_reusable && !is_too_deep })?;
-            match (outer, end) {
-                (Some(outer), None) if !is_too_deep => at = outer,
+                Some(outer)
+                    if outer.sp < at.sp
+                        && self.fresh.len() + 1 < MAX_FRAMES
+                        && descents < MAX_DESCENTS =>
+                {
+                    descents += 1;
+                    push(&mut self.fresh, Fresh { at, rule, is_reusable: false })?;
+                    at = outer;
+                }
+                _ if rule.is(Kind::Complex) => return self.interpret(caller, pen),
                 _ => {
+                    // Only these two end every walk that comes here, whatever the stack holds.
+                    let is_reusable = rule.is(Kind::Outermost) || rule.is(Kind::Unknown);
+                    push(&mut self.fresh, Fresh { at, rule, is_reusable })?;
                     candidates = 0;
-                    break end.unwrap_or(StackId::TRUNCATED);
+                    break if rule.is(Kind::Outermost) {
+                        StackId::ROOT
+                    } else {
+                        StackId::TRUNCATED
+                    };
                 }
             }
         };
         self.intern(outside, candidates, pen)
     }
 
-    /// The known frame at `at`, if all outside it still stands. Only the first `candidates` known
+    /// The stack of the known frame at `at`, if all outside it still stands. Only the first `candidates` known
     /// frames can still be met; when one is, it is the last of them.
     #[inline(always)]
-    fn meet(&self, at: Position, candidates: &mut usize) -> Option<Known> {
+    fn meet(&self, at: Position, candidates: &mut usize) -> Option<StackId> {
         let known = self.known.get(..*candidates)?;
         *candidates =
             known.iter().rposition(|frame| frame.at.sp >= at.sp).map_or(0, |index| index + 1);
-        let frame = *known.get(candidates.checked_sub(1)?)?;
+        let frame = known.get(candidates.checked_sub(1)?)?;
         let is_same = frame.at.sp == at.sp
             && frame.at.pc == at.pc
             && (!frame.needs_fp || frame.at.fp == at.fp);
         if !is_same || *candidates + self.fresh.len() > MAX_FRAMES {
             return None;
         }
-        let has_changed = |word: &Evidence| {
-            // SAFETY: the check runs outwards and stops at the first change, so this is a word that
-            // a walk would read next, and `Memory` found it readable.
-            word.value != unsafe { (word.address as *const u64).read_volatile() }
-        };
-        let Some(changed) =
-            self.evidence.get(..frame.evidence.into())?.iter().rposition(has_changed)
-        else {
-            return Some(frame);
+        let Some(changed) = innermost_change(self.evidence.get(..frame.evidence.into())?) else {
+            return Some(frame.id);
         };
         *candidates = known.partition_point(|frame| usize::from(frame.evidence) <= changed);
         None
@@ -158,13 +159,13 @@ impl Walker {
     /// The caller of the frame at `at`, if `rule` leads to one.
     #[inline(always)]
     fn step(&mut self, at: Position, rule: Rule) -> Option<Position> {
-        let (sp, mut fp) = match rule.kind() {
-            Kind::FromSp => (at.sp.wrapping_add(rule.distance()), at.fp),
-            Kind::FromFp => (at.fp.wrapping_add(rule.distance()), at.fp),
-            Kind::Realigned => {
-                (self.memory.read(at.fp.wrapping_sub(rule.distance()))?, self.memory.read(at.fp)?)
-            }
-            _ => return None,
+        let (sp, mut fp) = if rule.is(Kind::FromSp) || rule.is(Kind::FromFp) {
+            let base = if rule.is(Kind::FromSp) { at.sp } else { at.fp };
+            (base.wrapping_add(rule.distance()), at.fp)
+        } else if rule.is(Kind::Realigned) {
+            (self.memory.read(at.fp.wrapping_sub(rule.distance()))?, self.memory.read(at.fp)?)
+        } else {
+            return None;
         };
         let pc = self.memory.read(sp.wrapping_sub(RETURN_SLOT))?;
         if rule.fp_slot() != 0 {
@@ -174,7 +175,7 @@ impl Walker {
     }
 
     /// Puts the fresh frames inside stack `id`, and remembers them inside the first `kept` known ones.
-    #[inline(always)]
+    #[inline(never)]
     fn intern(&mut self, mut id: StackId, kept: usize, pen: &mut Pen) -> Option<StackId> {
         self.known.truncate(kept);
         let mut outer = self.known.last().copied();
@@ -189,7 +190,7 @@ impl Walker {
             if !remembers {
                 continue;
             }
-            let mut needs_fp = rule.kind() == Kind::FromFp;
+            let mut needs_fp = rule.is(Kind::FromFp);
             if let Some(Known { at: outer, needs_fp: outer_needs_fp, .. }) = outer {
                 push(
                     &mut self.evidence,
@@ -224,4 +225,22 @@ impl Walker {
             pcs.iter().try_rfold(outside, |id, &pc| pen.process.tree.child(id, pc, pen))
         })
     }
+}
+
+/// The index of the innermost word that no longer holds its value.
+#[inline(never)]
+fn innermost_change(evidence: &[Evidence]) -> Option<usize> {
+    let has_changed = |word: &Evidence| {
+        // SAFETY: the check runs outwards and stops at the first change, so this is a word that a
+        // walk would read next, and `Memory` found it readable.
+        word.value != unsafe { (word.address as *const u64).read_volatile() }
+    };
+    // In groups, which the compiler unrolls.
+    let (outermost, groups) = evidence.as_rchunks::<8>();
+    for (index, group) in groups.iter().enumerate().rev() {
+        if let Some(within) = group.iter().rposition(has_changed) {
+            return Some(outermost.len() + index * group.len() + within);
+        }
+    }
+    outermost.iter().rposition(has_changed)
 }

@@ -23,10 +23,17 @@ struct Shard {
 #[derive(Clone)]
 pub(super) struct Table(Box<[Option<Rc<Shard>>; SHARDS]>);
 
+/// The table takes the slot from the low bits and a tag from the high ones. Blocks that are
+/// neighbours get neighbouring slots, since programs tend to free them one after the other.
 #[inline]
-fn hash(address: Address) -> u64 {
-    let product = u128::from(address.0) * 0x9e37_79b9_7f4a_7c15;
-    (product >> 64) as u64 ^ product as u64
+fn hash(Address(address): Address) -> u64 {
+    const WITHIN_RUN: u64 = 0x3e0;
+    let mix = |value: u64| {
+        let product = u128::from(value) * 0x9e37_79b9_7f4a_7c15;
+        (product >> 64) as u64 ^ product as u64
+    };
+    let within = (address & WITHIN_RUN) >> 5;
+    mix(address & !WITHIN_RUN).wrapping_add(within << 57 | within)
 }
 
 #[inline]

@@ -3,7 +3,7 @@
 /// The kernel's name for the counter as a clock source.
 pub(crate) const COUNTER_CLOCKSOURCE: &str = "tsc";
 
-/// Reads the counter after every earlier load has completed, and before any later one starts.
+/// Reads the counter after every earlier load has completed.
 #[inline]
 pub(crate) fn ordered_counter() -> u64 {
     let (low, high): (u32, u32);
@@ -11,9 +11,20 @@ pub(crate) fn ordered_counter() -> u64 {
     // barrier too, since it does not say `nomem`.
     unsafe {
         core::arch::asm!(
-            "lfence", "rdtsc", "lfence",
+            "lfence", "rdtsc",
             out("eax") low, out("edx") high, options(nostack, preserves_flags)
         );
     }
     u64::from(high) << 32 | u64::from(low)
+}
+
+/// `place`, such that a load from it waits for the counter reading `ticks`. Cheaper than a fence.
+#[inline]
+pub(crate) fn after<T>(ticks: u64, place: &T) -> &T {
+    let zero: usize;
+    // SAFETY: the offset is 0. Unlike `xor`, `and` makes the processor wait for its operand.
+    unsafe {
+        core::arch::asm!("and {}, 0", inlateout(reg) ticks => zero, options(pure, nomem, nostack));
+        &*core::ptr::from_ref(place).byte_add(zero)
+    }
 }
