@@ -28,7 +28,8 @@
  * names its kind, in up to 255 bytes; a process can have 256 kinds. `address` is any value that
  * tells it from the other live ones of its kind. */
 DRIPLINE_INLINE_ void dripline_track(const char *resource, const void *address, size_t bytes) {
-    DRIPLINE_CALL_(dripline_track, (const char *, const void *, size_t), (resource, address, bytes));
+    DRIPLINE_CALL_(dripline_track, (const char *, const void *, size_t),
+                   (resource, address, bytes));
 }
 
 /* Says that it is gone. Call this before its address can be used again. An unknown address, and a

@@ -58,9 +58,8 @@ impl Outbox {
             fs::ftruncate(&file, bytes)?;
             Ok((geometry, os::map_shared(&file, geometry.words())?))
         };
-        let (geometry, words) = POOLS
-            .into_iter()
-            .fold(Err(Errno::NOMEM), |got, chunks| got.or_else(|_| map(chunks)))?;
+        let [usual, small, least] = POOLS;
+        let (geometry, words) = map(usual).or_else(|_| map(small)).or_else(|_| map(least))?;
         if !words.get(..Geometry::CONTROL_WORDS).is_some_and(os::back) {
             return Err(Errno::NOSPC);
         }

@@ -150,10 +150,13 @@ impl Nesting {
 
     /// Makes a real call that only releases.
     #[inline(always)]
-    pub(crate) fn release(self, block: usize, real: impl FnOnce()) {
+    pub(crate) fn release(mut self, block: usize, real: impl FnOnce()) {
         let call = &local().call;
         call.set(Call { sp: self.sp, request: Request::release(block), recorded: (0, 0) });
         real();
+        if self.outer.recorded.0 == block {
+            self.outer.recorded.0 = 0;
+        }
         call.set(self.outer);
     }
 
@@ -168,7 +171,7 @@ impl Nesting {
         call.set(Call { sp: self.sp, request, recorded: (0, 0) });
         let block = real();
         let recorded = call.get().recorded;
-        let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) <= recorded.1;
+        let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) < recorded.1.max(1);
         let mut must_record = block != 0 && !is_recorded;
 
         if self.is_inside {

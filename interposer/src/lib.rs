@@ -9,6 +9,7 @@
 mod arch;
 mod channel;
 mod early;
+mod exports;
 mod fork;
 mod guard;
 mod hooks;

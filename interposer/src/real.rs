@@ -106,7 +106,7 @@ pub(crate) fn resolve() {
 }
 
 /// Leaves no error of dripline's for the host's `dlerror`. The second call frees the message.
-pub(crate) fn clear_dlerror() {
+fn clear_dlerror() {
     // SAFETY: `dlerror` has no precondition, and its message is not used.
     unsafe {
         libc::dlerror();

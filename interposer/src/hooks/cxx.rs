@@ -14,9 +14,9 @@ use wire::Family::{self, New, NewArray};
 use super::{allocate, hooks, release};
 use crate::arch::{Caller, call_global};
 use crate::guard::{self, Request};
-use crate::real::{self, Function, Next};
+use crate::real::{Function, Next};
 use crate::stack::modules;
-use crate::{early, private};
+use crate::{early, exports};
 
 /// The arguments that a form has beside the size or the block.
 #[derive(Clone, Copy)]
@@ -137,30 +137,22 @@ fn stand_in_delete(block: usize, form: Form) {
     }
 }
 
-/// Finds `name` among the libraries that the caller links, or else in any loaded library.
+/// Finds `name` in the caller's own library, else in a shared C++ runtime, else in any library.
 #[cold]
 #[inline(never)]
 fn runtime_definition(name: &CStr, caller: Caller) -> Option<Function> {
+    let mut best = None;
     guard::as_dripline(|| {
-        let mut paths = Vec::new();
         TargetSharedLibrary::each(|library| {
-            let is_other = !modules::holds(library, caller.return_address());
-            let path = private::concat(&[library.name().as_bytes(), b"\0"]);
-            path.and_then(|path| private::push(&mut paths, (is_other, path)));
-        });
-        paths.sort_unstable_by_key(|&(is_other, _)| is_other);
-        let found = paths.iter().find_map(|(_, path)| {
-            // SAFETY: both names end in a NUL. Whoever loaded the library keeps it after `dlclose`.
-            unsafe {
-                let library =
-                    libc::dlopen(path.as_ptr().cast(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-                let address =
-                    (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr()) as usize)?;
-                libc::dlclose(library);
-                Function::at(address).filter(|_| !modules::is_dripline(address as u64))
+            let found = exports::find(library, name)
+                .filter(|&address| !modules::is_dripline(address as u64));
+            let is_runtime = library.name().as_bytes().windows(3).any(|part| part == b"c++");
+            let rank = (modules::holds(library, caller.return_address()), is_runtime);
+            if let Some(address) = found.filter(|_| best.is_none_or(|(best, _)| rank > best)) {
+                best = Some((rank, address));
             }
         });
-        real::clear_dlerror();
-        found
-    })
+    });
+    // SAFETY: it is this operator, in a library that the caller's own would have been bound to.
+    unsafe { Function::at(best?.1) }
 }

@@ -57,8 +57,8 @@ fn free(next: &Next, [block, b, c]: [usize; 3], caller: Caller) -> usize {
         return 0;
     }
     match next.get() {
-        // SAFETY: the host's own call.
         Some(real) => {
+            // SAFETY: the host's own call.
             release(caller, block, Family::Malloc, || _ = unsafe { real.call(block, b, c) })
         }
         None if FREE.get().is_none() => 0,
@@ -72,8 +72,8 @@ fn free(next: &Next, [block, b, c]: [usize; 3], caller: Caller) -> usize {
 #[inline(always)]
 fn realloc(old: usize, bytes: usize, caller: Caller) -> usize {
     match REALLOC.get() {
-        // SAFETY: the host's own call.
         Some(real) if !early::owns(old) => {
+            // SAFETY: the host's own call.
             resize(caller, old, bytes, || unsafe { real.call(old, bytes, 0) })
         }
         _ => realloc_early(old, bytes, caller),

@@ -12,13 +12,12 @@ pub(super) fn function(name: &str) -> String {
     let mut kept = Vec::new();
     for (at, c) in name.char_indices() {
         let before = &name[..at];
-        let is_operator = before.trim_end_matches(['<', '>', '-', '=', '(']).ends_with("operator")
-            && !before.ends_with("()");
+        let symbols: &[char] = if c == '(' || c == ')' { &['('] } else { &['<', '>', '-', '='] };
+        let is_operator = before.trim_end_matches(symbols).ends_with("operator");
         match c {
             '<' | '(' if !is_operator => {
                 // Rust's `<Type as Trait>` and C++'s `(anonymous namespace)` start a path.
-                let is_path =
-                    depth == 0 && (before.is_empty() || before.ends_with([':', ' ', '<']));
+                let is_path = depth == 0 && (before.is_empty() || before.ends_with([':', ' ']));
                 kept.push(is_path);
                 if depth == 0 {
                     short.push(c);

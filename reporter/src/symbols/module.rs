@@ -131,6 +131,8 @@ fn source_frames(dwarf: &Loader, address: u64) -> Option<Vec<Frame>> {
             line: frame.location.and_then(|location| location.line),
         });
     }
+    // The C API's wrappers are dripline's frames too.
+    frames.retain(|frame| !frame.file.as_ref().is_some_and(|file| file.ends_with("/dripline.h")));
     Some(frames)
 }
 

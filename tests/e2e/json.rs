@@ -1,0 +1,166 @@
+//! The JSON report, as a user's script would read it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::support::line;
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Report {
+    pub schema: u32,
+    pub complete: bool,
+    pub incomplete_reasons: Vec<String>,
+    pub stack_check: Option<StackCheck>,
+    pub processes: Vec<Process>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct StackCheck {
+    pub compared: u64,
+    pub different: u64,
+    pub examples: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Process {
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub command: Vec<String>,
+    pub end: serde_json::Value,
+    pub totals: BTreeMap<String, Totals>,
+    pub sites: Vec<Site>,
+    pub growth: Vec<serde_json::Value>,
+    pub findings: Vec<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+pub struct Totals {
+    pub allocations: u64,
+    pub frees: u64,
+    pub allocated_bytes: u64,
+    pub freed_bytes: u64,
+    pub live_blocks: u64,
+    pub live_bytes: u64,
+    pub peak_blocks: u64,
+    pub peak_bytes: u64,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Site {
+    pub id: String,
+    pub resource: String,
+    pub kind: String,
+    pub blocks: u64,
+    pub bytes: u64,
+    pub suppressed: bool,
+    pub op: Option<String>,
+    pub owner: String,
+    pub frames: Vec<Frame>,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Frame {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub module: Option<String>,
+    pub offset: Option<String>,
+    pub inlined: bool,
+    pub language: String,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+pub struct Sample {
+    pub address: String,
+    pub bytes: u64,
+    pub age_seconds: f64,
+    pub thread: u32,
+}
+
+impl Report {
+    /// Parses a report, and checks what must hold of every one.
+    pub fn parse(json: &[u8]) -> Self {
+        let report: Self = serde_json::from_slice(json).unwrap();
+        assert_eq!(report.complete, report.incomplete_reasons.is_empty());
+        for process in &report.processes {
+            for (resource, totals) in &process.totals {
+                let sites = || process.sites.iter().filter(|site| site.resource == *resource);
+                assert_eq!(sites().map(|site| site.blocks).sum::<u64>(), totals.live_blocks);
+                assert_eq!(totals.allocations - totals.frees, totals.live_blocks);
+            }
+            let ids =
+                std::collections::BTreeSet::from_iter(process.sites.iter().map(|site| &site.id));
+            assert_eq!(ids.len(), process.sites.len(), "two sites have one id");
+            let mut modules =
+                process.sites.iter().flat_map(|site| &site.frames).flat_map(|frame| &frame.module);
+            assert!(modules.all(|module| !module.ends_with("libdripline.so")));
+        }
+        report
+    }
+
+    /// The one process of a complete report.
+    #[track_caller]
+    pub fn process(&self) -> &Process {
+        assert!(self.complete, "{:?}", self.incomplete_reasons);
+        assert_eq!(self.processes.len(), 1);
+        &self.processes[0]
+    }
+
+    /// Asserts that the checking mode saw every heap allocation, and found no difference.
+    #[track_caller]
+    pub fn assert_stacks_agree(&self) {
+        let check = self.stack_check.as_ref().unwrap();
+        assert_eq!(check.different, 0, "{:#?}", check.examples);
+        let totals = self.processes.iter().flat_map(|process| process.totals.values());
+        assert_eq!(check.compared, totals.map(|totals| totals.allocations).sum::<u64>());
+        assert!(self.complete && check.compared > 0, "{:?}", self.incomplete_reasons);
+    }
+}
+
+impl Process {
+    pub fn heap(&self) -> Totals {
+        self.totals["heap"]
+    }
+
+    /// The one site whose blocks have this size.
+    #[track_caller]
+    pub fn site_of_size(&self, bytes: u64) -> &Site {
+        let sites =
+            Vec::from_iter(self.sites.iter().filter(|site| site.bytes == site.blocks * bytes));
+        assert_eq!(sites.len(), 1, "sites of {bytes} bytes: {sites:#?}");
+        sites[0]
+    }
+
+    /// Asserts that so many blocks of that size were left by the line marked `@mark` in `source`.
+    #[track_caller]
+    pub fn assert_left(&self, blocks: u64, bytes: u64, source: &str, mark: &str) {
+        let site = self.site_of_size(bytes);
+        assert_eq!(site.blocks, blocks, "{mark}");
+        site.frames[0].assert_at(source, mark);
+    }
+
+    /// The sites with a frame of `function`.
+    pub fn sites_under(&self, function: &str) -> Vec<&Site> {
+        self.sites.iter().filter(|site| site.functions().contains(&function)).collect()
+    }
+}
+
+impl Site {
+    pub fn functions(&self) -> Vec<&str> {
+        self.frames.iter().map(|frame| frame.function.as_str()).collect()
+    }
+}
+
+impl Frame {
+    #[track_caller]
+    pub fn assert_at(&self, source: &str, mark: &str) {
+        let is_in_source =
+            self.file.as_ref().is_some_and(|file| file.ends_with(&format!("/{source}")));
+        assert!(
+            is_in_source && self.line == Some(line(source, mark)),
+            "{self:?} is not at @{mark}"
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! One ledger for each address space, however a process begins and ends.
+
+use std::os::unix::process::ExitStatusExt;
+
+use serde_json::json;
+
+use crate::support::{Run, Scratch, built};
+
+#[test]
+fn a_forked_child_reports_its_own_blocks_and_none_that_it_inherited() {
+    let scratch = built("forks.c");
+    for how in ["fork", "raw"] {
+        let report = scratch.track(&["./test", how, "40"]);
+        assert!(report.complete, "{:?}", report.incomplete_reasons);
+        let (parent, children) = report.processes.split_first().unwrap();
+        parent.assert_left(1, 701, "forks.c", "freed_by_children");
+        parent.assert_left(1, 702, "forks.c", "parent");
+        assert_eq!(parent.sites_under("churn").len(), 0);
+        assert!(parent.sites.iter().all(|site| site.bytes % 703 != 0));
+        assert_eq!(children.len(), 40);
+        for child in children {
+            child.assert_left(1, 703, "forks.c", "child");
+            assert_eq!(
+                (child.parent_pid, child.heap().allocations, child.heap().frees),
+                (parent.pid, 1, 0)
+            );
+        }
+    }
+}
+
+#[test]
+fn an_image_that_exec_replaced_has_nothing_left() {
+    let report = built("family.c").track(&["sh", "-c", "exec ./test"]);
+    let [shell, program] = &report.processes[..] else { panic!("{report:#?}") };
+    assert_eq!((&shell.end, shell.sites.len()), (&json!({"how": "replaced"}), 0));
+    assert!(shell.heap().allocations > 0);
+    assert_eq!(
+        (program.pid, &program.command[..], program.heap().live_blocks),
+        (shell.pid, &["./test".to_owned()][..], 12)
+    );
+}
+
+#[test]
+fn many_short_children_are_each_tracked() {
+    let report = built("family.c").track(&[
+        "sh",
+        "-c",
+        "for i in $(seq 100); do ./test & ./test | ./test; done; wait",
+    ]);
+    assert!(report.complete, "{:?}", report.incomplete_reasons);
+    let children = report.processes.iter().filter(|process| process.command == ["./test"]);
+    assert_eq!(Vec::from_iter(children.map(|child| child.heap().live_bytes)), [1187; 300]);
+}
+
+#[test]
+fn events_outlive_any_end_and_dripline_ends_the_same_way() {
+    let scratch = built("ending.c");
+    let ends = [
+        ("_exit", json!({"how": "exited", "status": 42})),
+        ("9", json!({"how": "killed", "signal": 9})),
+        ("11", json!({"how": "killed", "signal": 11})),
+    ];
+    for (how, end) in ends {
+        let alone = scratch.command(&["./test", how]).finish().status;
+        let tracked = scratch.run(&["./test", how]).finish().status;
+        assert_eq!((tracked.code(), tracked.signal()), (alone.code(), alone.signal()));
+        let report = scratch.report();
+        let process = report.process();
+        assert_eq!((&process.end, process.heap().live_bytes), (&end, 801 + 802));
+        let age = |bytes| process.site_of_size(bytes).samples[0].age_seconds;
+        assert!(age(801) - age(802) > 0.19, "the program sleeps 0.2 s between them");
+    }
+}
+
+#[test]
+fn a_child_that_outlives_the_command_is_named_and_runs_on() {
+    let scratch = Scratch::new();
+    let daemon = "mkfifo go; (read line <go; echo done >finished) >/dev/null 2>&1 & exit";
+    let report = scratch.track(&["sh", "-c", daemon]);
+    assert!(
+        report.incomplete_reasons[0].contains("outlived the command"),
+        "{:?}",
+        report.incomplete_reasons
+    );
+    assert_eq!(report.processes.last().unwrap().end, json!({"how": "running"}));
+    scratch.shell("echo >go; until test -s finished; do sleep 0.01; done").succeed();
+}
+
+#[test]
+fn a_static_program_runs_and_the_report_says_that_it_saw_nothing() {
+    let scratch = Scratch::new();
+    scratch.build("family.c", "test", &["-static"]);
+    let report = scratch.track(&["./test"]);
+    assert!(
+        report.processes.is_empty() && report.incomplete_reasons[0].contains("dynamically linked")
+    );
+}

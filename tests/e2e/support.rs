@@ -1,0 +1,176 @@
+//! Builds test programs in a scratch folder, and runs them with and without dripline.
+
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
+
+use crate::json::Report;
+
+pub const DRIPLINE: &str = env!("CARGO_BIN_EXE_dripline");
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+pub fn program(name: &str) -> String {
+    repository("tests/programs").join(name).to_str().unwrap().into()
+}
+
+/// The number of the line that ends in `// @mark`.
+pub fn line(source: &str, mark: &str) -> u32 {
+    let text = fs::read_to_string(program(source)).unwrap();
+    text.lines().position(|line| line.ends_with(&format!("// @{mark}"))).unwrap() as u32 + 1
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+pub trait Run {
+    /// Starts it in a process group of its own, with its output piped.
+    fn start(&mut self) -> Child;
+
+    fn finish(&mut self) -> Output {
+        finish(self.start())
+    }
+
+    /// Runs it, and asserts that it succeeds.
+    #[track_caller]
+    fn succeed(&mut self) -> Output {
+        let output = self.finish();
+        assert!(output.status.success(), "{}\n{}", output.status, text(&output.stderr));
+        output
+    }
+
+    /// Asserts that it fails with `status` and one line that has all of `words`.
+    #[track_caller]
+    fn fail(&mut self, status: i32, words: &[&str]) {
+        let output = self.finish();
+        let message = text(&output.stderr);
+        assert_eq!((output.status.code(), message.lines().count()), (Some(status), 1), "{message}");
+        assert!(
+            words.iter().all(|word| message.contains(word)),
+            "{message:?} lacks one of {words:?}"
+        );
+        assert_eq!(text(&output.stdout), "");
+    }
+}
+
+impl Run for Command {
+    fn start(&mut self) -> Child {
+        let child = self.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        child.unwrap_or_else(|error| panic!("this test needs {:?}: {error}", self.get_program()))
+    }
+}
+
+/// Waits for a child of [`Run::start`], and ends its group if it hangs.
+pub fn finish(child: Child) -> Output {
+    let (group, (sender, receiver)) = (Pid::from_child(&child), mpsc::channel());
+    thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+    receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        kill_process_group(group, Signal::KILL).unwrap();
+        panic!("it hangs");
+    })
+}
+
+/// A scratch folder, in which every command runs.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// A command that the user's own settings do not reach.
+    pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).current_dir(self.0.path()).stdin(Stdio::null());
+        for (name, _) in env::vars_os() {
+            if ["DRIPLINE_", "DEBUGINFOD_", "CLICOLOR", "NO_COLOR"]
+                .iter()
+                .any(|start| name.to_string_lossy().starts_with(start))
+            {
+                command.env_remove(name);
+            }
+        }
+        command.env("XDG_CACHE_HOME", self.path("cache"));
+        command
+    }
+
+    /// Runs a line of shell, in which `$0` is dripline.
+    pub fn shell(&self, line: &str) -> Command {
+        self.command(&["sh", "-c", line, DRIPLINE])
+    }
+
+    pub fn dripline(&self, arguments: &[&str]) -> Command {
+        self.command(&[&[DRIPLINE], arguments].concat())
+    }
+
+    /// Builds `source` as `output`: optimised, with lines and without frame pointers, unless
+    /// `flags` say otherwise.
+    pub fn build(&self, source: &str, output: &str, flags: &[&str]) {
+        let compiler =
+            if source.ends_with(".cc") { ["c++", "-std=c++17"] } else { ["cc", "-std=gnu11"] };
+        let usual = [
+            "-O2",
+            "-g",
+            "-fomit-frame-pointer",
+            "-pthread",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-Wl,--build-id",
+        ];
+        let mut command = self
+            .command(&[&compiler[..], &usual, &[&program(source), "-o", output], flags].concat());
+        command.arg("-ldl").arg("-I").arg(repository("interposer/include")).succeed();
+    }
+
+    pub fn build_library(&self, source: &str, output: &str, flags: &[&str]) {
+        self.build(source, output, &[&["-shared", "-fPIC"], flags].concat());
+    }
+
+    /// `dripline run` with these arguments, which leaves its JSON for [`Self::report`].
+    pub fn run(&self, arguments: &[&str]) -> Command {
+        self.dripline(&[&["run", "--report", "json=report.json"], arguments].concat())
+    }
+
+    pub fn report(&self) -> Report {
+        Report::parse(&fs::read(self.path("report.json")).unwrap())
+    }
+
+    #[track_caller]
+    pub fn track(&self, arguments: &[&str]) -> Report {
+        self.run(arguments).succeed();
+        self.report()
+    }
+
+    /// Tracks `command` with `options`, and asserts that it prints what it prints alone.
+    #[track_caller]
+    pub fn track_unchanged(&self, options: &[&str], command: &[&str]) -> Report {
+        let alone = self.command(command).succeed();
+        let tracked = self.run(&[options, &["--"], command].concat()).succeed();
+        assert_eq!(text(&tracked.stdout), text(&alone.stdout));
+        self.report()
+    }
+}
+
+/// A scratch folder with `source` built as `./test`.
+pub fn built(source: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.build(source, "test", &[]);
+    scratch
+}
