@@ -1,0 +1,55 @@
+# `make` builds, `make demo` runs the example, `make test` passes the tests.
+
+PREFIX ?= /usr/local
+CARGO ?= cargo
+
+BUILD := $(or $(CARGO_TARGET_DIR),target)
+DRIPLINE := $(BUILD)/release/dripline
+LIBRARY := $(BUILD)/release/libdripline.so
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST := dripline-$(VERSION)-$(shell uname -m)-linux
+TARBALL := $(BUILD)/dist/$(DIST).tar.gz
+
+# Where scripts/need unpacks the tools that it can fetch, and how a command finds them there.
+TOOLS := $(abspath $(BUILD))/tools
+WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin" \
+	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu:$(TOOLS)/lib/x86_64-linux-gnu"
+
+.PHONY: all demo test lint bench install dist check-install clean
+
+all:
+	@scripts/need $(CARGO) cc
+	$(CARGO) build --release --locked
+	$(DRIPLINE) lib --output $(LIBRARY)
+
+demo: all
+	cc -g examples/orders.c -o $(BUILD)/orders
+	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
+
+test:
+	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ objcopy perl python3 sqlite3 valgrind
+	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
+
+lint:
+	@scripts/need $(CARGO) cc git python3
+	scripts/lint
+
+bench: all
+	@$(WITH_TOOLS) scripts/need c++ heaptrack javac python3 sqlite3
+	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
+
+# Under sudo there is usually no Cargo, and what `make` has built is installed as it is.
+install: $(if $(shell command -v $(CARGO))$(if $(wildcard $(LIBRARY)),,unbuilt),all)
+	scripts/install $(DRIPLINE) "$(DESTDIR)$(PREFIX)"
+
+dist: all
+	rm -rf $(BUILD)/dist/$(DIST)
+	scripts/install $(DRIPLINE) $(BUILD)/dist/$(DIST)
+	tar -C $(BUILD)/dist --owner=0 --group=0 -czf $(TARBALL) $(DIST)
+	@echo $(TARBALL)
+
+check-install: dist
+	scripts/check-install $(TARBALL)
+
+clean:
+	$(CARGO) clean
