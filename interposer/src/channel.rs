@@ -17,6 +17,8 @@ const CHUNK_WORDS: u32 = arch::PAGE as u32 / 8;
 /// The pool's sizes, in chunks: 32 MiB of address space, or less under a tight limit. The file is
 /// sparse, so only chunks in use take memory.
 const POOLS: [u32; 3] = [8192, 256, 8];
+/// The pool takes at most one part in this many of a limited address space.
+const SPACE_SHARE: u64 = 32;
 /// Chunks beyond one per ring that may wait for the collector: 8 MiB.
 const BACKLOG: u32 = 2048;
 /// A growing backlog wakes the collector after this many chunks.
@@ -47,13 +49,17 @@ impl Outbox {
         // Not the mode of `open`: the host's umask could take the owner's rights from that.
         fs::fchmod(&file, Mode::RUSR | Mode::WUSR)?;
 
-        let size_limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        let limit = |resource| getrlimit(resource).current.unwrap_or(u64::MAX);
+        let (size_limit, space_limit) = (limit(Resource::Fsize), limit(Resource::As));
         let map = |chunks| {
             let geometry = Geometry { chunks, chunk_words: CHUNK_WORDS };
             let bytes = geometry.words() as u64 * 8;
             // Past the limit, `ftruncate` would kill the host with SIGXFSZ.
             if bytes > size_limit {
                 return Err(Errno::FBIG);
+            }
+            if bytes > space_limit / SPACE_SHARE {
+                return Err(Errno::NOMEM);
             }
             fs::ftruncate(&file, bytes)?;
             Ok((geometry, os::map_shared(&file, geometry.words())?))

@@ -67,6 +67,7 @@ fn calls_before_the_librarys_constructor_and_after_main_are_seen() {
     let process = report.process();
     process.assert_left(1, 403, "lifetime.c", "preinit");
     process.assert_left(1, 401, "lifetime_library.c", "constructor");
+    assert!(!process.site_of_size(401).functions().contains(&"[truncated]"));
     process.assert_left(1, 402, "lifetime_library.c", "destructor");
     assert_eq!((process.heap().allocations, process.heap().frees), (5, 2));
 }

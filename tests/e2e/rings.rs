@@ -104,3 +104,10 @@ fn a_process_that_cannot_make_its_rings_runs_and_is_named() {
     let reasons = scratch.track(&["sh", "-c", "ulimit -f 1; ./test; exit"]).incomplete_reasons;
     assert!(reasons.len() == 1 && reasons[0].contains("File too large"), "{reasons:?}");
 }
+
+#[test]
+fn the_rings_leave_a_limited_address_space_to_the_host() {
+    let line = "ulimit -v 100000; exec perl -e '$n = 70_000_000; vec($text, $n, 8) = 1'";
+    let report = crate::support::Scratch::new().track_unchanged(&[], &["sh", "-c", line]);
+    assert!(report.complete && report.processes[1].heap().peak_bytes > 70_000_000);
+}

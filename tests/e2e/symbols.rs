@@ -212,3 +212,8 @@ fn a_sites_id_survives_a_rebuild_with_edits_around_it() {
     assert_eq!(ids("./plain", &["-O0", "-fno-pie", "-no-pie"]), first);
     assert_eq!(ids("./without_plt", &["-fno-plt", "-O0"]), first);
 }
+
+#[test]
+fn a_program_that_the_loader_runs_as_its_argument_has_its_own_names() {
+    assert_cxx_names(&built("names.cc").track(&["/lib64/ld-linux-x86-64.so.2", "./test"]));
+}

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::support::{Run, Scratch, built, repository, text};
+use crate::support::{DRIPLINE, Run, Scratch, built, repository, text};
 
 /// The example, built and run as `make demo` does.
 fn example() -> Scratch {
@@ -61,22 +61,43 @@ fn a_flag_wins_over_its_variable_and_what_is_cut_stays_in_a_sum() {
     );
 }
 
+/// All that a terminal gets from `dripline run` with these arguments and variables.
+fn on_terminal(scratch: &Scratch, arguments: &[&str], variables: &[(&str, &str)]) -> String {
+    let spawn = "import pty, sys; pty.spawn(sys.argv[1:])";
+    let mut command = scratch.command(&["python3", "-c", spawn, DRIPLINE, "run"]);
+    text(
+        &command
+            .args(arguments)
+            .env("TERM", "xterm")
+            .envs(variables.iter().copied())
+            .succeed()
+            .stdout,
+    )
+}
+
 #[test]
 fn colour_is_for_terminals_only() {
-    let scratch = example();
-    let on_terminal = |variables: &[(&str, &str)]| {
-        let mut command = scratch.command(&[
-            "python3",
-            "-c",
-            "import pty, sys; pty.spawn(sys.argv[1:])",
-            crate::support::DRIPLINE,
-        ]);
-        command.args(["run", "--report", "text=report.txt", "target/orders"]).env("TERM", "xterm");
-        text(&command.envs(variables.iter().copied()).succeed().stdout)
-    };
-    assert!(on_terminal(&[]).contains("\x1b[1mparse_order"));
+    let (scratch, arguments) = (example(), ["--report", "text=report.txt", "target/orders"]);
+    assert!(on_terminal(&scratch, &arguments, &[]).contains("\x1b[1mparse_order"));
     assert!(!fs::read_to_string(scratch.path("report.txt")).unwrap().contains('\x1b'));
-    assert!(on_terminal(&[("NO_COLOR", "1")]).contains("> parse_order  examples"));
+    assert!(
+        on_terminal(&scratch, &arguments, &[("NO_COLOR", "1")]).contains("> parse_order  examples")
+    );
+}
+
+#[test]
+fn a_terminal_gets_a_progress_bar_while_a_silent_server_is_awaited() {
+    let scratch = Scratch::new();
+    scratch.build("family.c", "test", &["-s"]);
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", silent.local_addr().unwrap());
+    let variables =
+        [("DEBUGINFOD_URLS", url.as_str()), ("DEBUGINFOD_TIMEOUT", "3"), ("NO_PROXY", "*")];
+    let shown = on_terminal(&scratch, &["./test"], &variables);
+    assert!(
+        shown.contains("reading symbols") && shown.contains("DEBUGINFOD_URLS failed: timeout"),
+        "{shown}"
+    );
 }
 
 #[test]

@@ -7,9 +7,10 @@ use gimli::{
 };
 use wire::Pc;
 
+use super::MAX_FRAMES;
 use super::cfi::{Context, Row, Slice};
 use super::memory::Memory;
-use super::{MAX_FRAMES, modules};
+use super::modules::{self, Module};
 use crate::arch::{ADDRESS_LIMIT, Caller, RA, REGISTERS, SP};
 use crate::recorder::Pen;
 
@@ -39,8 +40,8 @@ pub(super) fn walk(
     let mut pc = Pc::exact(registers.get(RA)?);
     let (mut own, mut given) = (0, 0);
     while own < OWN_FRAMES && given < MAX_FRAMES {
-        let tables = modules::find(pc.instruction(), pen)?.and_then(|module| module.tables);
-        let row = tables.and_then(|tables| tables.row(pc.instruction(), &mut context));
+        let module = modules::find(pc.instruction(), pen)?;
+        let row = module.and_then(|module| module.tables?.row(pc.instruction(), &mut context));
         if given == 0 && (registers.get(SP)?, pc.0) != (caller.sp(), caller.return_address()) {
             own += 1;
         } else {
@@ -53,7 +54,7 @@ pub(super) fn walk(
             given += 1;
         }
 
-        let Some(row) = row else { break };
+        let Some(row) = row else { return Some(module.is_some_and(Module::starts_stacks)) };
         if row.rules.register(RA) == Some(RegisterRule::Undefined) {
             return Some(true);
         }

@@ -90,8 +90,11 @@ impl Rule {
             let Some(module) = modules::find(pc.instruction(), pen)? else { return Some(unknown) };
             let mut context = Context::new_in();
             let row = module.tables.and_then(|tables| tables.row(pc.instruction(), &mut context));
-            let rule =
-                row.map_or(unknown, |row| Self::of(&row).unwrap_or(Self::plain(Kind::Complex)));
+            let rule = match row {
+                Some(row) => Self::of(&row).unwrap_or(Self::plain(Kind::Complex)),
+                None if module.starts_stacks() => Self::plain(Kind::Outermost),
+                None => unknown,
+            };
             CACHE.insert(pc, 0, NonZeroU32::new(rule.0)?);
             Some(rule)
         })

@@ -71,7 +71,7 @@ pub(super) struct Run {
     /// Look for separate debug files here before /usr/lib/debug (repeatable)
     #[arg(long, value_name = "DIR", env = "DRIPLINE_DEBUG_DIR", value_delimiter = ':', value_hint = ValueHint::DirPath)]
     pub(super) debug_dir: Vec<PathBuf>,
-    /// The clock that orders the events of different threads
+    /// The clock that orders threads; auto is the cycle counter if the kernel trusts it
     #[arg(long, env = "DRIPLINE_CLOCK", default_value = "auto", help_heading = "Diagnosis")]
     pub(super) clock: Clock,
     /// Compare every stack with libgcc's unwinder (slow)
@@ -127,9 +127,7 @@ pub(super) enum View {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Clock {
-    /// The cycle counter if the kernel trusts it, else the monotonic clock
     Auto,
-    /// The monotonic clock: slower with many threads, but right on any machine
     Monotonic,
 }
 

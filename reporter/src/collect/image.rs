@@ -1,9 +1,6 @@
 //! One address space while it is being collected, and what is kept of it when it ends.
 
 use hashbrown::HashMap;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 use wire::{Channel, Clock, Corrupt, Geometry, Identity, Loss, Merger, Ticks};
 
 use super::events::{Applier, Common, State};
@@ -68,20 +65,6 @@ impl Image {
         }
         channel.wake_writers();
         channel.returns() != returns
-    }
-
-    /// Whether no process has its pid, or only a zombie. The pid must be of this namespace.
-    pub(super) fn is_gone(&self) -> bool {
-        let Some(pid) = i32::try_from(self.identity.pid).ok().and_then(Pid::from_raw) else {
-            return false;
-        };
-        match pidfd_open(pid, PidfdFlags::empty()) {
-            Ok(process) => {
-                poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec::default()))
-                    == Ok(1)
-            }
-            Err(_) => test_kill_process(pid) == Err(Errno::SRCH),
-        }
     }
 
     /// Closes its books, and adds to `reasons` whatever makes them incomplete. It is `None` for a

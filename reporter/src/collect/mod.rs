@@ -5,21 +5,22 @@ mod folder;
 mod image;
 mod modules;
 mod naming;
+mod pids;
 mod timeline;
 mod tree;
 mod witness;
 
+use std::cell::LazyCell;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wire::{Session, Settings};
+use wire::{Identity, Session, Settings};
 
 use crate::capture::{Capture, Ending, Process};
 use crate::symbols::Search;
-use crate::text;
+use crate::{progress, text};
 use events::Common;
 use folder::Folder;
 use image::Image;
@@ -71,8 +72,7 @@ impl Collector {
             retired: Vec::new(),
             incomplete_reasons: Vec::new(),
             channels_seen: 0,
-            pid_namespace: std::fs::metadata("/proc/self/ns/pid")
-                .map_or(0, |namespace| namespace.ino()),
+            pid_namespace: pids::own_namespace(),
         })
     }
 
@@ -88,33 +88,53 @@ impl Collector {
     /// Collects until `ending` says how `root` ended. Ringing the session's bell has it asked at once.
     pub(crate) fn run(mut self, root: Root, ending: impl Fn() -> Option<Ending>) -> Collected {
         let session = self.session();
-        let (mut next_roll_call, mut deadline) = (Instant::now(), None);
+        let mut next_roll_call = Instant::now();
         let root_ending = loop {
-            let (round, now, ended) = (session.begin_round(), Instant::now(), ending());
+            let (round, now) = (session.begin_round(), Instant::now());
+            if let Some(ended) = ending() {
+                break ended;
+            }
             // Before the new channels are taken: a pid that is gone has made all of its own.
-            if ended.is_some() || now >= next_roll_call {
-                self.roll_call();
+            if now >= next_roll_call {
+                self.roll_call(false);
                 next_roll_call =
                     now + IDLE_PAUSE.max(ROLL_CALL_PAUSE_EACH * self.images.len() as u32);
             }
-            let has_new = self.adopt(ended.is_some());
+            self.adopt(false);
             let is_busy = self.drain();
-            match ended {
-                Some(ended) if self.images.is_empty() => break ended,
-                // One more round always follows, since this one may itself have taken long.
-                Some(ended) if now > *deadline.get_or_insert(now + GRACE) => break ended,
-                Some(_) if has_new => {}
-                _ => session
-                    .sleep(round, if is_busy || ended.is_some() { BUSY_PAUSE } else { IDLE_PAUSE }),
-            }
+            session.sleep(round, if is_busy { BUSY_PAUSE } else { IDLE_PAUSE });
         };
-        self.retire(|_| true);
+        progress::with_bar("counting what is left", |_| self.wind_up());
         self.finish(root, root_ending)
     }
 
-    fn roll_call(&mut self) {
+    /// Gives the remaining processes a moment to end, and takes the others as they stand.
+    fn wind_up(&mut self) {
+        let (session, deadline) = (self.session(), Instant::now() + GRACE);
+        loop {
+            let (round, is_last) = (session.begin_round(), Instant::now() > deadline);
+            self.roll_call(true);
+            let has_new = self.adopt(true);
+            self.drain();
+            if is_last || self.images.is_empty() {
+                return self.retire(|_| true);
+            }
+            session.sleep(round, if has_new { Duration::ZERO } else { BUSY_PAUSE });
+        }
+    }
+
+    /// A pid of another namespace means nothing here. Such a process is known to be gone only when
+    /// its whole namespace is, which is costly to learn and is left `for_the_end`.
+    fn roll_call(&mut self, for_the_end: bool) {
+        let namespaces = LazyCell::new(pids::namespaces);
         for image in &mut self.images {
-            if image.identity.pid_namespace == self.pid_namespace && image.is_gone() {
+            let Identity { pid, pid_namespace, .. } = image.identity;
+            let is_gone = if pid_namespace == self.pid_namespace {
+                pids::is_gone(pid)
+            } else {
+                for_the_end && !namespaces.contains(&pid_namespace)
+            };
+            if is_gone {
                 image.ending = Some(Ending::Ended);
             }
         }

@@ -135,6 +135,7 @@ impl<'r> Page<'_, 'r> {
 
     fn remainder(&self, resource: &Resource) -> String {
         match resource.totals.live_blocks {
+            0 if resource.totals.allocations == 0 => "no allocations seen".into(),
             0 => "nothing still allocated".into(),
             blocks => {
                 format!("{} still allocated", self.amount(resource.totals.live_bytes, blocks))

@@ -46,7 +46,11 @@ impl Module {
                 core::slice::from_raw_parts(address as *const u8, (segment.end - address) as usize)
             })
         };
-        let absolute = (!parts.name.starts_with(b"/")).then(|| mapped_file(&first)).flatten();
+        // SAFETY: `getauxval` has no precondition.
+        let is_executable = code.contains(&unsafe { libc::getauxval(libc::AT_PHDR) });
+        // The executable is listed as `/proc/self/exe`, which may be the loader that ran it.
+        let is_doubtful = is_executable || !parts.name.starts_with(b"/");
+        let absolute = is_doubtful.then(|| mapped_file(&first)).flatten();
         let path = absolute.as_deref().unwrap_or(parts.name);
         let build_id = if parts.build_id.len() <= u8::MAX.into() { parts.build_id } else { &[] };
         let file =
@@ -91,6 +95,12 @@ impl Module {
 
     pub(super) fn is_dripline(&self) -> bool {
         self.code.contains(&(Self::is_dripline as *const () as u64))
+    }
+
+    /// Whether a frame in it that its tables leave out is the outermost. That holds of the loader's
+    /// entry code, which runs the first constructors.
+    pub(in crate::stack) fn starts_stacks(&self) -> bool {
+        self.tables.is_some() && self.is_loader()
     }
 
     pub(super) fn is_loader(&self) -> bool {
