@@ -1,12 +1,17 @@
-//! Finds a function that a loaded library exports, in that library's own tables. Cold work.
+//! Finds the functions that a loaded library exports, in that library's own tables. Cold work.
 //!
 //! `dlsym` would do, but it wipes a `dlerror` that the host has yet to read, and cannot see a
 //! library outside the global scope unless `dlopen` is called too.
 
 use core::ffi::CStr;
+use core::mem::offset_of;
 
-use findshlibs::{Segment, SharedLibrary, TargetSharedLibrary};
+use findshlibs::{Avma, Segment, SharedLibrary, TargetSharedLibrary};
 use libc::Elf64_Sym;
+use rustix::mm::{MprotectFlags, mprotect};
+
+use crate::arch;
+use crate::stack::modules;
 
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
@@ -16,6 +21,41 @@ const STT_FUNC: u8 = 2;
 
 /// The address of the function `name`, if `library` itself defines it.
 pub(crate) fn find(library: &TargetSharedLibrary, name: &CStr) -> Option<usize> {
+    // SAFETY: `entry` found it in the library's table.
+    let value = unsafe { (*entry(library, name)?).st_value };
+    Some(library.virtual_memory_bias().0.wrapping_add(value as usize))
+}
+
+/// Takes hooks out of this library's exports, so that whatever is bound from now on is bound as it
+/// would be without dripline. The loader passes over a symbol whose value is 0.
+pub(crate) fn withdraw(names: impl Iterator<Item = &'static CStr> + Clone) {
+    TargetSharedLibrary::each(|library| {
+        let names = modules::is_dripline(library).then(|| names.clone()).into_iter().flatten();
+        let values = names
+            .filter_map(|name| entry(library, name))
+            .map(|entry| entry as usize + offset_of!(Elf64_Sym, st_value));
+        let (Some(first), Some(last)) = (values.clone().min(), values.clone().max()) else {
+            return;
+        };
+        let is_code = library
+            .segments()
+            .any(|segment| segment.is_code() && segment.contains_avma(library, Avma(first)));
+        let usual =
+            if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
+        let start = first / arch::PAGE * arch::PAGE;
+        // SAFETY: the pages are this library's, and end with the rights that they had. No thread
+        // but this one runs yet.
+        unsafe {
+            let protect = |rights| mprotect(start as *mut _, last + 8 - start, rights);
+            if protect(usual | MprotectFlags::WRITE).is_ok() {
+                values.for_each(|value| (value as *mut u64).write_volatile(0));
+                let _ = protect(usual);
+            }
+        }
+    });
+}
+
+fn entry(library: &TargetSharedLibrary, name: &CStr) -> Option<*const Elf64_Sym> {
     let bias = library.virtual_memory_bias().0;
     let dynamic = library.segments().find(|segment| segment.name() == "DYNAMIC")?;
     let start = dynamic.actual_virtual_memory_address(library).0 as *const [usize; 2];
@@ -39,8 +79,7 @@ pub(crate) fn find(library: &TargetSharedLibrary, name: &CStr) -> Option<usize> 
             let symbol = &*symbols.add(index);
             let is_defined_function = symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC;
             let own_name = CStr::from_ptr((strings + symbol.st_name as usize) as *const _);
-            (is_defined_function && own_name == name)
-                .then(|| bias.wrapping_add(symbol.st_value as usize))
+            (is_defined_function && own_name == name).then(|| symbols.add(index))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Tells the collector where in the parent's events a child branches off.
 //!
-//! A child made without these handlers (`_Fork`, a raw `clone`) is still tracked, from its first
+//! A child made without these handlers (by a raw `clone`) is still tracked, from its first
 //! event. A `vfork` child shares the parent's memory, and so its ledger and its ring.
 
 use core::sync::atomic::Ordering::Relaxed;
@@ -18,7 +18,7 @@ pub(crate) fn register_handlers() {
     });
 }
 
-extern "C" fn before() {
+pub(crate) extern "C" fn before() {
     record(|recorder| {
         let serial = recorder.process().forks.fetch_add(1, Relaxed) + 1;
         guard::local().fork.set(serial);
@@ -26,12 +26,12 @@ extern "C" fn before() {
     });
 }
 
-extern "C" fn in_parent() {
+pub(crate) extern "C" fn in_parent() {
     guard::local().fork.set(0);
 }
 
 /// Starts the child at once, before it can drop the rights or the root that its channel needs.
-extern "C" fn in_child() {
+pub(crate) extern "C" fn in_child() {
     // It is 0 if an earlier handler allocated, and so started the child.
     if guard::local().fork.get() != 0 {
         process::forget_parent();

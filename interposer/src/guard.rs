@@ -114,6 +114,7 @@ impl Request {
 struct Call {
     /// The stack pointer of its caller, or 0 outside any call.
     sp: u64,
+    return_address: u64,
     request: Request,
     /// The block that a call inside it recorded last, and its size.
     recorded: (usize, usize),
@@ -125,39 +126,51 @@ struct Call {
 /// only passes the outer request on is not recorded. Any other is the host's: a `new_handler`'s
 /// frees, an exception's memory, a signal handler's calls. A handler is never taken for the
 /// allocator, since its frames lie beyond a signal frame.
+///
+/// An exception or a `longjmp` can leave a call behind for good. So a call counts only while its
+/// return address is on the stack, and its request is passed on only once.
 pub(crate) struct Nesting {
     outer: Call,
     is_inside: bool,
-    sp: u64,
+    caller: Caller,
 }
 
 impl Nesting {
     #[inline(always)]
     pub(crate) fn of(caller: Caller) -> Self {
-        let (outer, sp) = (local().call.get(), caller.sp());
-        Self {
-            outer,
-            is_inside: (1..arch::MIN_SIGNAL_FRAME).contains(&outer.sp.wrapping_sub(sp)),
-            sp,
-        }
+        let outer = local().call.get();
+        let is_near = (1..arch::MIN_SIGNAL_FRAME).contains(&outer.sp.wrapping_sub(caller.sp()));
+        let slot = outer.sp.wrapping_sub(arch::RETURN_SLOT) as *const u64;
+        // SAFETY: the slot lies just above this hook's frame, where an earlier call stored a word.
+        let is_inside = is_near && unsafe { slot.read_volatile() } == outer.return_address;
+        Self { outer, is_inside, caller }
     }
 
     /// Whether the outer hook has recorded the release of `block` already.
     #[inline(always)]
-    pub(crate) fn covers_release(&self, block: usize) -> bool {
-        self.is_inside && self.outer.request.released == block
+    pub(crate) fn covers_release(&mut self, block: usize) -> bool {
+        if self.outer.recorded.0 == block {
+            self.outer.recorded.0 = 0;
+        }
+        let is_covered = self.is_inside && self.outer.request.released == block;
+        if is_covered {
+            self.outer.request.released = 0;
+        }
+        is_covered
+    }
+
+    #[inline(always)]
+    fn enter(&self, request: Request) {
+        let (sp, return_address) = (self.caller.sp(), self.caller.return_address());
+        local().call.set(Call { sp, return_address, request, recorded: (0, 0) });
     }
 
     /// Makes a real call that only releases.
     #[inline(always)]
-    pub(crate) fn release(mut self, block: usize, real: impl FnOnce()) {
-        let call = &local().call;
-        call.set(Call { sp: self.sp, request: Request::release(block), recorded: (0, 0) });
+    pub(crate) fn release(self, block: usize, real: impl FnOnce()) {
+        self.enter(Request::release(block));
         real();
-        if self.outer.recorded.0 == block {
-            self.outer.recorded.0 = 0;
-        }
-        call.set(self.outer);
+        local().call.set(self.outer);
     }
 
     /// Makes a real call that returns a block or 0. The flag says whether this hook must record it.
@@ -167,29 +180,25 @@ impl Nesting {
         request: Request,
         real: impl FnOnce() -> usize,
     ) -> (usize, bool) {
-        let call = &local().call;
-        call.set(Call { sp: self.sp, request, recorded: (0, 0) });
+        self.enter(request);
         let block = real();
-        let recorded = call.get().recorded;
+        let recorded = local().call.get().recorded;
         let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) < recorded.1.max(1);
         let mut must_record = block != 0 && !is_recorded;
 
-        if self.is_inside {
-            let wanted = &mut self.outer.request;
-            if must_record
-                && request
-                    .bytes
-                    .checked_sub(wanted.bytes)
-                    .is_some_and(|extra| extra <= wanted.slack)
-            {
+        if self.outer.sp != 0 {
+            let wanted = self.outer.request;
+            let extra = request.bytes.checked_sub(wanted.bytes).filter(|_| self.is_inside);
+            if must_record && extra.is_some_and(|extra| extra <= wanted.slack) {
                 must_record = false;
             } else {
-                // The outer call may throw now and never return to clear its request.
-                wanted.bytes = Request::NO_BYTES;
                 self.outer.recorded = if is_recorded { recorded } else { (block, request.bytes) };
             }
+            if self.is_inside {
+                self.outer.request.bytes = Request::NO_BYTES;
+            }
         }
-        call.set(self.outer);
+        local().call.set(self.outer);
         (block, must_record)
     }
 }

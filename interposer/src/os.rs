@@ -100,3 +100,11 @@ pub(crate) fn read_file(path: &core::ffi::CStr, limit: usize) -> Option<Vec<u8>>
     }
     Some(content)
 }
+
+/// When the process began, in the kernel's ticks. `exec` does not change it.
+pub(crate) fn start_time() -> Option<u64> {
+    let status = read_file(c"/proc/self/stat", arch::PAGE)?;
+    // It is field 22. The second is the command's name, in parentheses, and may hold anything.
+    let field = status.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(20)?;
+    str::from_utf8(field).ok()?.parse().ok()
+}

@@ -104,6 +104,7 @@ fn begin(in_hook: bool) -> Option<&'static Process> {
         parent_pid: rustix::process::getppid().map_or(0, |pid| pid.as_raw_pid() as u32),
         pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid")
             .map_or(0, |namespace| namespace.st_ino),
+        start_time: os::start_time().unwrap_or(0),
         born: joined.session.clock().now(),
         forked_from: parent.map(|parent| (parent.born, fork_serial)),
     };

@@ -7,7 +7,7 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::guard;
+use crate::{exports, guard, hooks};
 
 /// A function that takes up to three integers or pointers, and returns one or nothing. The ABI lets
 /// all of those be called alike.
@@ -63,7 +63,12 @@ impl Next {
         unsafe { Function::at(address) }
     }
 
-    fn look_up(&self) -> bool {
+    /// 0 if there is none.
+    pub(crate) fn address(&self) -> usize {
+        self.address.load(Relaxed)
+    }
+
+    pub(crate) fn look_up(&self) -> bool {
         // SAFETY: the name is a C string.
         let address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) } as usize;
         self.address.store(address, Relaxed);
@@ -86,15 +91,15 @@ pub(crate) fn resolve() {
     #[inline(never)]
     fn look_up_all() {
         guard::as_dripline(|| {
-            for next in crate::hooks::heap::NEXT.iter().chain([&&FIND_OBJECT]) {
-                next.look_up();
-            }
-            // Each miss costs a search of every library, so a C program stops at the first.
-            if let [first, others @ ..] = crate::hooks::cxx::NEXT
-                && first.look_up()
-            {
-                others.iter().for_each(|next| _ = next.look_up());
-            }
+            let process = hooks::process::NEXT.iter();
+            hooks::heap::NEXT
+                .iter()
+                .chain(process.clone())
+                .chain([&&FIND_OBJECT])
+                .for_each(|next| _ = next.look_up());
+            hooks::cxx::resolve();
+            let missing = process.chain(hooks::cxx::NEXT).filter(|next| next.address() == 0);
+            exports::withdraw(missing.map(|next| next.name));
             clear_dlerror();
         });
         RESOLVED.store(true, Release);

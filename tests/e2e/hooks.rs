@@ -1,7 +1,7 @@
 //! Every allocation function is counted once, and behaves as it does alone.
 
-use crate::json::Process;
-use crate::support::{Run, Scratch, built, text};
+use crate::json::{Process, Site};
+use crate::support::{Run, Scratch, built, line, text};
 
 fn assert_c_family(process: &Process) {
     let left = [
@@ -39,11 +39,21 @@ fn each_c_function_leaves_its_block_and_failed_calls_leave_none() {
 #[test]
 fn an_allocator_that_calls_its_own_malloc_counts_once() {
     let scratch = built("family.c");
-    scratch.build_library("wrapper.c", "wrapper.so", &["-fno-builtin"]);
-    scratch.run(&["./test"]).env("LD_PRELOAD", scratch.path("wrapper.so")).succeed();
-    let report = scratch.report();
-    assert_c_family(report.process());
-    assert_eq!(report.process().heap().allocations, C_ALLOCATIONS);
+    for frame in ["-DFRAME=5000", "-DFRAME=8"] {
+        scratch.build_library("wrapper.c", "wrapper.so", &["-fno-builtin", frame]);
+        scratch.run(&["./test"]).env("LD_PRELOAD", scratch.path("wrapper.so")).succeed();
+        assert_eq!(scratch.report().process().heap().allocations, C_ALLOCATIONS);
+    }
+    assert_c_family(scratch.report().process());
+}
+
+#[test]
+fn a_call_that_never_returned_hides_no_later_one() {
+    let scratch = Scratch::new();
+    scratch.build("abandoned.c", "test", &["-rdynamic"]);
+    scratch.build_library("abandoned.c", "jumper.so", &["-fno-builtin", "-DLIBRARY"]);
+    scratch.run(&["./test"]).env("LD_PRELOAD", scratch.path("jumper.so")).succeed();
+    scratch.report().process().assert_left(100, 77, "abandoned.c", "left");
 }
 
 #[test]
@@ -72,7 +82,8 @@ fn calls_before_the_librarys_constructor_and_after_main_are_seen() {
     assert_eq!((process.heap().allocations, process.heap().frees), (5, 2));
 }
 
-fn assert_operators(process: &Process) {
+/// `aligned` gives the size that is seen of a block with a wide alignment.
+fn assert_operators(process: &Process, aligned: impl Fn(u64) -> u64) {
     let marks = [
         "new",
         "news",
@@ -85,7 +96,16 @@ fn assert_operators(process: &Process) {
         "handler",
     ];
     for (bytes, mark) in (201..).zip(marks) {
-        process.assert_left(1, bytes, "operators.cc", mark);
+        let at_mark = |site: &&Site| site.frames[0].line == Some(line("operators.cc", mark));
+        let site = process
+            .sites_under("run")
+            .into_iter()
+            .find(at_mark)
+            .unwrap_or_else(|| panic!("{mark}"));
+        assert_eq!(
+            (site.blocks, site.bytes),
+            (1, if mark.contains("aligned") { aligned(bytes) } else { bytes })
+        );
     }
     // The loader gives a library's thread-local storage its memory at the first exception.
     let mut sites = process.sites_under("run");
@@ -96,7 +116,7 @@ fn assert_operators(process: &Process) {
 #[test]
 fn each_form_of_new_counts_once_and_a_new_handlers_calls_are_the_hosts() {
     let report = built("operators.cc").track_unchanged(&["--check-stacks"], &["./test"]);
-    assert_operators(report.process());
+    assert_operators(report.process(), |bytes| bytes);
     report.assert_stacks_agree();
 }
 
@@ -106,15 +126,29 @@ fn new_works_in_a_cxx_library_that_a_c_program_loads() {
     {
         let scratch = built("loader.c");
         scratch.build_library("operators.cc", "operators.so", flags);
-        assert_operators(scratch.track(&["./test", "./operators.so"]).process());
+        // Here the blocks are seen in `aligned_alloc`, whose size is a multiple of the alignment.
+        assert_operators(scratch.track(&["./test", "./operators.so"]).process(), |_| 256);
     }
 }
 
 #[test]
-fn a_programs_own_new_still_serves_the_forms_that_it_did_not_replace() {
-    let report = built("own_new.cc").track_unchanged(&[], &["./test"]);
-    let left = report.process().sites_under("main");
-    assert_eq!(Vec::from_iter(left.iter().map(|site| (site.blocks, site.bytes))), [(1, 316)]);
+fn replaced_operators_serve_their_program_wherever_they_are_defined() {
+    let scratch = built("own_new.cc");
+    let inlined = ["-DLIBRARY", "-fno-semantic-interposition"];
+    scratch.build_library("own_new.cc", "libown.so", &inlined);
+    scratch.build("calls_run.c", "linked", &["-L.", "-lown", "-Wl,-rpath,$ORIGIN"]);
+    scratch.build("loader.c", "loader", &[]);
+    for command in [&["./test"][..], &["./linked"], &["./loader", "./libown.so"]] {
+        let report = scratch.track(command);
+        report.process().assert_left(10, 136, "own_new.cc", "after_throw");
+        let sites = report.process().sites_under("run");
+        assert_eq!(
+            sites.iter().filter(|site| site.bytes != 1360).map(|site| site.bytes).sum::<u64>()
+                / 1016,
+            1,
+            "the pool's spare"
+        );
+    }
 }
 
 #[test]

@@ -57,5 +57,8 @@ fn the_library_needs_only_glibc_and_exports_only_its_hooks_and_its_api() {
     let is_hook = |name: &&str| {
         ["alloc", "free", "memalign", "dripline_"].iter().any(|part| name.contains(part))
     };
-    assert!(others.iter().all(|name| is_hook(name) && !name.starts_with('_')), "{others:?}");
+    assert!(
+        others.iter().all(|name| *name == "_Fork" || (is_hook(name) && !name.starts_with('_'))),
+        "{others:?}"
+    );
 }

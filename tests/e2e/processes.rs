@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use serde_json::json;
 
-use crate::support::{Run, Scratch, built};
+use crate::support::{Run, Scratch, built, text};
 
 #[test]
 fn a_forked_child_reports_its_own_blocks_and_none_that_it_inherited() {
@@ -94,4 +94,25 @@ fn a_static_program_runs_and_the_report_says_that_it_saw_nothing() {
     assert!(
         report.processes.is_empty() && report.incomplete_reasons[0].contains("dynamically linked")
     );
+}
+
+#[test]
+fn a_child_that_returns_into_an_interrupted_hook_leaves_its_parents_rings_alone() {
+    let scratch = built("fork_in_handler.c");
+    for how in ["fork", "_Fork"] {
+        let pairs: u64 =
+            text(&scratch.run(&["./test", how]).succeed().stdout).trim().parse().unwrap();
+        let report = scratch.report();
+        assert!(report.complete, "{:?}", report.incomplete_reasons);
+        let heap = report.processes[0].heap();
+        assert_eq!((heap.allocations, heap.frees), (pairs, pairs));
+    }
+}
+
+#[test]
+fn a_child_whose_parent_ends_at_once_is_not_missed() {
+    let scratch = built("daemon.c");
+    for _ in 0..20 {
+        assert_eq!(scratch.track(&["./test"]).processes.len(), 2);
+    }
 }

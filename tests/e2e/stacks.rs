@@ -25,6 +25,7 @@ fn frames_of_every_shape_unwind_as_they_were_built_and_as_libgcc_has_them() {
             stack(605)[..5],
             ["leave", "to_floor", "shallow_caller", "both_callers", "main"]
         );
+        assert_eq!(stack(613)[..3], ["leave", "huge_frame", "main"]);
         assert_eq!(stack(606)[..3], ["leave", "through_rbx", "main"]);
         for in_handler in [stack(607), stack(608)] {
             assert!(

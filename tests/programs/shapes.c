@@ -17,6 +17,13 @@ NOINLINE void realigned(size_t bytes) {
     NO_TAIL_CALL();
 }
 
+NOINLINE void huge_frame(size_t bytes) {
+    char room[1 << 20];
+    KEEP((void *)room);
+    leave(bytes);
+    NO_TAIL_CALL();
+}
+
 NOINLINE void recurse(int depth, size_t bytes) {
     if (depth > 1)
         recurse(depth - 1, bytes);
@@ -52,8 +59,8 @@ NOINLINE void both_callers(void) {
         callers[i](floor);
 }
 
-/* A frame found through rbx, and one whose table points at unmapped memory. */
-void through_rbx(size_t bytes), wrong_table(size_t bytes);
+/* A frame found through rbx, and one whose table points at any memory. */
+void through_rbx(size_t bytes), wrong_table(size_t bytes, void *frame);
 __asm__(".text\n"
         ".type through_rbx, @function\n"
         "through_rbx: .cfi_startproc\n"
@@ -63,7 +70,7 @@ __asm__(".text\n"
         ".cfi_endproc\n .size through_rbx, . - through_rbx\n"
         ".type wrong_table, @function\n"
         "wrong_table: .cfi_startproc\n"
-        "push %rbp\n mov $4096, %ebp\n .cfi_def_cfa rbp, 16\n"
+        "push %rbp\n mov %rsi, %rbp\n .cfi_def_cfa rbp, 16\n"
         "call leave\n pop %rbp\n ret\n"
         ".cfi_endproc\n .size wrong_table, . - wrong_table\n");
 
@@ -92,7 +99,10 @@ int main(int argc, char **argv) {
     (void)argv;
     /* libgcc crashes on a wrong table, so the checking mode cannot see this one. */
     if (argc > 1) {
-        wrong_table(611);
+        void *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        wrong_table(612, page);
+        munmap(page, 4096);
+        wrong_table(611, page);
         return 0;
     }
     for (int twice = 0; twice < KEEP(2); twice++) {
@@ -100,6 +110,7 @@ int main(int argc, char **argv) {
         recurse(KEEP(10000), KEEP(602));
         recurse(KEEP(20000), KEEP(603));
         both_callers();
+        huge_frame(KEEP(613));
         through_rbx(606);
 
         sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);

@@ -8,6 +8,8 @@ void *calloc(size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes))
         return errno = ENOMEM, NULL;
+    char frame[FRAME];
+    KEEP((void *)frame);
     void *block = KEEP(malloc(bytes));
     return block ? memset(block, 0, bytes) : NULL;
 }

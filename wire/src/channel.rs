@@ -25,6 +25,7 @@ mod at {
     pub const FORK_PARENT: usize = 8;
     pub const FORK_SERIAL: usize = 9;
     pub const LOSS: usize = 10;
+    pub const START_TIME: usize = 11;
     pub const TURN: usize = 16;
     /// The stack of chunks that the collector gave back: a count of changes, then its top.
     pub const RETURNED: usize = TURN + APART;
@@ -65,6 +66,8 @@ pub struct Identity {
     pub parent_pid: u32,
     /// The inode of that namespace, or 0.
     pub pid_namespace: u64,
+    /// The kernel's time of the process's start, or 0. Pids and namespaces' inodes are reused.
+    pub start_time: u64,
     /// When tracking began.
     pub born: Ticks,
     /// For a copy made by `fork`: the `born` of the original, and the serial of its
@@ -144,6 +147,7 @@ impl<'a> Channel<'a> {
         control[at::PID].store(identity.pid.into(), Relaxed);
         control[at::PARENT_PID].store(identity.parent_pid.into(), Relaxed);
         control[at::PID_NAMESPACE].store(identity.pid_namespace, Relaxed);
+        control[at::START_TIME].store(identity.start_time, Relaxed);
         control[at::BORN].store(identity.born.0, Relaxed);
         control[at::FORK_PARENT].store(fork_parent.0, Relaxed);
         control[at::FORK_SERIAL].store(fork_serial, Relaxed);
@@ -170,6 +174,7 @@ impl<'a> Channel<'a> {
             pid: small(&control[at::PID])?,
             parent_pid: small(&control[at::PARENT_PID])?,
             pid_namespace: control[at::PID_NAMESPACE].load(Relaxed),
+            start_time: control[at::START_TIME].load(Relaxed),
             born: Ticks(control[at::BORN].load(Relaxed)),
             forked_from: (fork_parent != 0)
                 .then(|| (Ticks(fork_parent), control[at::FORK_SERIAL].load(Relaxed))),

@@ -1,153 +1,130 @@
 //! C++'s `new` and `delete`, in all twenty forms.
 //!
-//! Each forwards to the C++ runtime that the process started with. A process that started with none
-//! (Python, a JVM) loads one later, out of `RTLD_NEXT`'s sight, and its calls still bind to these
-//! hooks. Then they stand in with the standard's default behaviour, and turn to that runtime only
-//! when memory runs out, for its `new_handler` and `bad_alloc`.
+//! They record only in a process that starts with the operators of a C++ runtime or of an allocator.
+//! Anywhere else they step aside, and the blocks are seen where the operators call `malloc`:
+//!
+//! - A program's own operators may be inlined or called directly, so a hook could see a block's
+//!   `new` and miss its `delete`.
+//! - A process that starts without a runtime (Python, a JVM) loads libraries later that may each
+//!   bring their own operators, and only the loader knows whose a call was meant for.
 
-use core::ffi::CStr;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 use std::os::unix::ffi::OsStrExt;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::Family::{self, New, NewArray};
 
 use super::{allocate, hooks, release};
-use crate::arch::{Caller, call_global};
+use crate::arch::Caller;
 use crate::guard::{self, Request};
 use crate::real::{Function, Next};
 use crate::stack::modules;
 use crate::{early, exports};
 
-/// The arguments that a form has beside the size or the block.
-#[derive(Clone, Copy)]
-struct Form {
-    family: Family,
-    alignment: Option<usize>,
-    /// Whether it is a form that the standard defines through the plain one of its alignment.
-    delegates: bool,
-    throws: bool,
-}
-
-impl Form {
-    const fn of(family: Family) -> Self {
-        Self { family, alignment: None, delegates: matches!(family, NewArray), throws: true }
-    }
-
-    const fn aligned(self, alignment: usize) -> Self {
-        Self { alignment: Some(alignment), ..self }
-    }
-
-    const fn nothrow(self) -> Self {
-        Self { delegates: true, throws: false, ..self }
-    }
-
-    const fn sized(self) -> Self {
-        Self { delegates: true, ..self }
-    }
-}
-
-const ONE: Form = Form::of(New);
-const MANY: Form = Form::of(NewArray);
-
-/// Defines each form from its symbol, its operator, and a [`Form`] that may name its arguments.
+/// Defines each form from its symbol and its operator, whose options may name the second argument.
 macro_rules! operators {
-    (|$b:ident, $c:ident| $($name:ident = $symbol:literal => $operator:ident($form:expr);)*) => {
-        hooks! { $($name = $symbol => |a, $b, $c, caller| $operator(&$name, [a, $b, $c], $form, caller);)* }
+    (|$b:ident| $($name:ident = $symbol:literal => $operator:ident($($option:expr),*);)*) => {
+        hooks! { $($name = $symbol => |a, $b, c, caller| $operator(&$name, [a, $b, c], caller, $($option),*);)* }
     };
 }
 
-operators! { |second, third|
-    NEW = "_Znwm" => new(ONE);
-    NEW_NOTHROW = "_ZnwmRKSt9nothrow_t" => new(ONE.nothrow());
-    NEW_ALIGNED = "_ZnwmSt11align_val_t" => new(ONE.aligned(second));
-    NEW_ALIGNED_NOTHROW = "_ZnwmSt11align_val_tRKSt9nothrow_t" => new(ONE.aligned(second).nothrow());
-    NEWS = "_Znam" => new(MANY);
-    NEWS_NOTHROW = "_ZnamRKSt9nothrow_t" => new(MANY.nothrow());
-    NEWS_ALIGNED = "_ZnamSt11align_val_t" => new(MANY.aligned(second));
-    NEWS_ALIGNED_NOTHROW = "_ZnamSt11align_val_tRKSt9nothrow_t" => new(MANY.aligned(second).nothrow());
-    DELETE = "_ZdlPv" => delete(ONE);
-    DELETE_SIZED = "_ZdlPvm" => delete(ONE.sized());
-    DELETE_NOTHROW = "_ZdlPvRKSt9nothrow_t" => delete(ONE.nothrow());
-    DELETE_ALIGNED = "_ZdlPvSt11align_val_t" => delete(ONE.aligned(second));
-    DELETE_SIZED_ALIGNED = "_ZdlPvmSt11align_val_t" => delete(ONE.sized().aligned(third));
-    DELETE_ALIGNED_NOTHROW = "_ZdlPvSt11align_val_tRKSt9nothrow_t" => delete(ONE.aligned(second).nothrow());
-    DELETES = "_ZdaPv" => delete(MANY);
-    DELETES_SIZED = "_ZdaPvm" => delete(MANY.sized());
-    DELETES_NOTHROW = "_ZdaPvRKSt9nothrow_t" => delete(MANY.nothrow());
-    DELETES_ALIGNED = "_ZdaPvSt11align_val_t" => delete(MANY.aligned(second));
-    DELETES_SIZED_ALIGNED = "_ZdaPvmSt11align_val_t" => delete(MANY.sized().aligned(third));
-    DELETES_ALIGNED_NOTHROW = "_ZdaPvSt11align_val_tRKSt9nothrow_t" => delete(MANY.aligned(second).nothrow());
+operators! { |alignment|
+    NEW = "_Znwm" => new(New, 1);
+    NEW_NOTHROW = "_ZnwmRKSt9nothrow_t" => new(New, 1);
+    NEW_ALIGNED = "_ZnwmSt11align_val_t" => new(New, alignment);
+    NEW_ALIGNED_NOTHROW = "_ZnwmSt11align_val_tRKSt9nothrow_t" => new(New, alignment);
+    NEWS = "_Znam" => new(NewArray, 1);
+    NEWS_NOTHROW = "_ZnamRKSt9nothrow_t" => new(NewArray, 1);
+    NEWS_ALIGNED = "_ZnamSt11align_val_t" => new(NewArray, alignment);
+    NEWS_ALIGNED_NOTHROW = "_ZnamSt11align_val_tRKSt9nothrow_t" => new(NewArray, alignment);
+    DELETE = "_ZdlPv" => delete(New);
+    DELETE_SIZED = "_ZdlPvm" => delete(New);
+    DELETE_NOTHROW = "_ZdlPvRKSt9nothrow_t" => delete(New);
+    DELETE_ALIGNED = "_ZdlPvSt11align_val_t" => delete(New);
+    DELETE_SIZED_ALIGNED = "_ZdlPvmSt11align_val_t" => delete(New);
+    DELETE_ALIGNED_NOTHROW = "_ZdlPvSt11align_val_tRKSt9nothrow_t" => delete(New);
+    DELETES = "_ZdaPv" => delete(NewArray);
+    DELETES_SIZED = "_ZdaPvm" => delete(NewArray);
+    DELETES_NOTHROW = "_ZdaPvRKSt9nothrow_t" => delete(NewArray);
+    DELETES_ALIGNED = "_ZdaPvSt11align_val_t" => delete(NewArray);
+    DELETES_SIZED_ALIGNED = "_ZdaPvmSt11align_val_t" => delete(NewArray);
+    DELETES_ALIGNED_NOTHROW = "_ZdaPvSt11align_val_tRKSt9nothrow_t" => delete(NewArray);
 }
 
-#[inline(always)]
-fn new(next: &Next, arguments @ [bytes, b, c]: [usize; 3], form: Form, caller: Caller) -> usize {
-    let request = Request::allocate(bytes, form.alignment.unwrap_or(1));
-    allocate(caller, request, form.family, || match next.get() {
-        // SAFETY: the host's own call.
-        Some(real) => unsafe { real.call(bytes, b, c) },
-        None => stand_in_new(next.name(), arguments, form, caller),
-    })
-}
+static RECORDS: AtomicBool = AtomicBool::new(false);
 
-#[inline(always)]
-fn delete(next: &Next, [block, b, c]: [usize; 3], form: Form, caller: Caller) -> usize {
-    if early::owns(block) {
-        return 0;
+/// Looks the operators up, and decides whether their hooks record. Once, as dripline's own work.
+pub(crate) fn resolve() {
+    // Each miss costs a search of every library, so a C program stops at the first.
+    if NEW.look_up() {
+        NEXT.iter().skip(1).for_each(|next| _ = next.look_up());
+        let (mut is_executable, mut records) = (true, true);
+        TargetSharedLibrary::each(|library| {
+            let is_replacement = if core::mem::take(&mut is_executable) {
+                NEXT.iter().any(|next| exports::find(library, next.name()).is_some())
+            } else {
+                NEXT.iter().any(|next| modules::holds(library, next.address() as u64))
+                    && !is_runtime(library)
+                    && exports::find(library, c"malloc").is_none()
+            };
+            records &= !is_replacement;
+        });
+        RECORDS.store(records, Relaxed);
     }
-    release(caller, block, form.family, || match next.get() {
-        // SAFETY: the host's own call.
-        Some(real) => _ = unsafe { real.call(block, b, c) },
-        None => stand_in_delete(block, form),
-    })
 }
 
-#[inline(never)]
-fn stand_in_new(name: &CStr, [bytes, b, c]: [usize; 3], form: Form, caller: Caller) -> usize {
-    let delegates = form.delegates && form.throws;
-    // SAFETY: each is called as the standard defines this form, with a size and an alignment.
-    let block = unsafe {
-        match form.alignment {
-            None if delegates => call_global!("_Znwm", bytes, 0),
-            None => call_global!("malloc", bytes.max(1), 0),
-            Some(to) if delegates => call_global!("_ZnwmSt11align_val_t", bytes, to),
-            Some(to) => call_global!("memalign", to, bytes.max(1)),
-        }
+fn is_runtime(library: &TargetSharedLibrary) -> bool {
+    let file = library.name().as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    file.starts_with(b"libstdc++") || file.starts_with(b"libc++")
+}
+
+#[inline(always)]
+fn new(
+    next: &Next,
+    [bytes, b, c]: [usize; 3],
+    caller: Caller,
+    family: Family,
+    alignment: usize,
+) -> usize {
+    let Some(real) = next.get().filter(|_| RECORDS.load(Relaxed)) else {
+        return step_aside(next, [bytes, b, c], caller);
     };
-    if block != 0 {
-        return block;
-    }
-    match runtime_definition(name, caller) {
-        // SAFETY: the host's own call, to where it would have gone.
-        Some(real) => unsafe { real.call(bytes, b, c) },
-        // With no runtime there is no exception, and a `new` without exceptions ends the process.
-        None if form.throws => std::process::abort(),
-        None => 0,
-    }
+    // SAFETY: the host's own call.
+    let call = || unsafe { real.call(bytes, b, c) };
+    allocate(caller, Request::allocate(bytes, alignment), family, call)
+}
+
+#[inline(always)]
+fn delete(next: &Next, [block, b, c]: [usize; 3], caller: Caller, family: Family) -> usize {
+    let Some(real) = next.get().filter(|_| RECORDS.load(Relaxed) && !early::owns(block)) else {
+        return step_aside(next, [block, b, c], caller);
+    };
+    // SAFETY: the host's own call.
+    release(caller, block, family, || _ = unsafe { real.call(block, b, c) })
 }
 
 #[inline(never)]
-fn stand_in_delete(block: usize, form: Form) {
-    // SAFETY: each is called as the standard defines this form, with the host's block.
-    unsafe {
-        match form.alignment {
-            None if form.delegates => call_global!("_ZdlPv", block, 0),
-            Some(to) if form.delegates => call_global!("_ZdlPvSt11align_val_t", block, to),
-            _ => call_global!("free", block, 0),
-        };
-    }
+fn step_aside(next: &Next, [a, b, c]: [usize; 3], caller: Caller) -> usize {
+    // With no definition anywhere, the host alone would have died in the loader.
+    let Some(real) = next.get().or_else(|| later_definition(next, caller)) else {
+        std::process::abort()
+    };
+    // SAFETY: the host's own call.
+    unsafe { real.call(a, b, c) }
 }
 
-/// Finds `name` in the caller's own library, else in a shared C++ runtime, else in any library.
+/// For a call that was bound to a hook which has no next definition, before that hook was withdrawn:
+/// the operator of the caller's own library, else of a C++ runtime, else of any library.
 #[cold]
 #[inline(never)]
-fn runtime_definition(name: &CStr, caller: Caller) -> Option<Function> {
+fn later_definition(next: &Next, caller: Caller) -> Option<Function> {
     let mut best = None;
     guard::as_dripline(|| {
         TargetSharedLibrary::each(|library| {
-            let found = exports::find(library, name)
-                .filter(|&address| !modules::is_dripline(address as u64));
-            let is_runtime = library.name().as_bytes().windows(3).any(|part| part == b"c++");
-            let rank = (modules::holds(library, caller.return_address()), is_runtime);
+            let found =
+                exports::find(library, next.name()).filter(|_| !modules::is_dripline(library));
+            let rank = (modules::holds(library, caller.return_address()), is_runtime(library));
             if let Some(address) = found.filter(|_| best.is_none_or(|(best, _)| rank > best)) {
                 best = Some((rank, address));
             }

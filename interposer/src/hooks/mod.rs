@@ -3,6 +3,7 @@
 pub(crate) mod cxx;
 mod declared;
 pub(crate) mod heap;
+pub(crate) mod process;
 
 use wire::{Address, Bytes, Family, Record};
 
@@ -48,7 +49,7 @@ fn release(caller: Caller, block: usize, family: Family, real: impl FnOnce()) ->
         real();
         return 0;
     }
-    let nesting = Nesting::of(caller);
+    let mut nesting = Nesting::of(caller);
     if !nesting.covers_release(block) {
         record_death(block, family, caller);
     }
@@ -62,7 +63,7 @@ fn resize(caller: Caller, old: usize, bytes: usize, real: impl FnOnce() -> usize
     if guard::is_dripline() {
         return real();
     }
-    let nesting = Nesting::of(caller);
+    let mut nesting = Nesting::of(caller);
     let releases = old != 0 && !nesting.covers_release(old);
     if releases {
         record_death(old, Family::Realloc, caller);

@@ -3,35 +3,77 @@
 use crate::{arch, os};
 
 const PAGE: u64 = arch::PAGE as u64;
-const KNOWN_PAGES: usize = 128;
+/// The largest step, of one frame or between two calls, that is taken to stay on one stack.
+const MAX_GAP: u64 = 8 << 20;
 
-/// The pages that one thread's walks have found readable. Asking the kernel page by page works for
-/// every kind of stack: a thread's, a coroutine's, a signal handler's.
+/// What is known of the stack that the thread runs on: an unbroken run of readable pages around
+/// its stack pointer. Asking the kernel page by page works for every kind of stack: a thread's, a
+/// coroutine's, a signal handler's. Any other page may be unmapped at any time, and is asked anew.
+#[derive(Default)]
 pub(super) struct Memory {
-    pages: [u64; KNOWN_PAGES],
+    low: u64,
+    bytes: u64,
+    has_strayed: bool,
 }
 
 impl Memory {
-    pub(super) const fn new() -> Self {
-        Self { pages: [u64::MAX; KNOWN_PAGES] }
+    /// Begins a walk from `sp`. Returns false if that lies on another stack than the last walk's.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, sp: u64) -> bool {
+        self.has_strayed = false;
+        sp.wrapping_sub(self.low) < self.bytes || self.move_to(sp / PAGE * PAGE)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn move_to(&mut self, page: u64) -> bool {
+        let gap = self.low.wrapping_sub(page);
+        let has_grown =
+            gap <= MAX_GAP && (page..self.low).step_by(arch::PAGE).skip(1).all(os::is_readable);
+        let is_same = has_grown || self.reach(page);
+        if has_grown {
+            (self.low, self.bytes) = (page, self.bytes + gap);
+        } else if !is_same {
+            (self.low, self.bytes) = (page, PAGE);
+        }
+        is_same
+    }
+
+    /// Extends the run upwards to `address`, if it is unbroken that far.
+    fn reach(&mut self, address: u64) -> bool {
+        // glibc puts a thread's storage at the top of its stack, and what follows is not the stack.
+        let storage = arch::local_storage() as u64;
+        let is_past_top = (self.low..=address).contains(&storage);
+        if self.bytes == 0 || is_past_top || address.wrapping_sub(self.low + self.bytes) > MAX_GAP {
+            return false;
+        }
+        while self.low + self.bytes <= address && os::is_readable(self.low + self.bytes) {
+            self.bytes += PAGE;
+        }
+        address < self.low + self.bytes
+    }
+
+    /// Whether this walk has read outside the stack. Such a word cannot be read again unasked.
+    #[inline(always)]
+    pub(super) fn has_strayed(&self) -> bool {
+        self.has_strayed
     }
 
     /// The word at `address`, if that is aligned and readable.
     #[inline(always)]
     pub(super) fn read(&mut self, address: u64) -> Option<u64> {
-        // A misaligned address keeps its low bits here, and so matches no page.
-        let page = address & !(PAGE - 8);
-        let known = self.pages.get_mut((address / PAGE) as usize % KNOWN_PAGES)?;
-        if *known != page {
-            *known = probe(page)?;
-        }
-        // SAFETY: the word is aligned, and lies in a readable page that holds this thread's frames.
-        Some(unsafe { (address as *const u64).read_volatile() })
+        let is_known = address.wrapping_sub(self.low) < self.bytes;
+        // SAFETY: the word is aligned, and lies in this thread's stack or was just found readable.
+        (address.is_multiple_of(8) && (is_known || self.probe(address)))
+            .then(|| unsafe { (address as *const u64).read_volatile() })
     }
-}
 
-#[cold]
-#[inline(never)]
-fn probe(page: u64) -> Option<u64> {
-    (page.is_multiple_of(PAGE) && os::is_readable(page)).then_some(page)
+    #[cold]
+    #[inline(never)]
+    fn probe(&mut self, address: u64) -> bool {
+        self.reach(address) || {
+            self.has_strayed = true;
+            os::is_readable(address)
+        }
+    }
 }

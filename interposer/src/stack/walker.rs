@@ -65,7 +65,7 @@ pub(crate) struct Walker {
 }
 
 impl Walker {
-    pub(crate) const fn new() -> Self {
+    pub(crate) fn new() -> Self {
         const { assert!(2 * MAX_FRAMES <= u16::MAX as usize) };
         Self {
             known: Vec::new(),
@@ -74,20 +74,20 @@ impl Walker {
             interpreted: Vec::new(),
             unloads: 0,
             aside: Aside::new(),
-            memory: Memory::new(),
+            memory: Memory::default(),
         }
     }
 
     pub(crate) fn forget(&mut self) {
         self.known.clear();
-        self.memory = Memory::new();
+        self.memory = Memory::default();
     }
 
     /// The id of the stack of `caller`. `None` means that memory or ring space ran out.
     #[inline(always)]
     pub(crate) fn walk(&mut self, caller: Caller, pen: &mut Pen) -> Option<StackId> {
         let unloads = modules::unloads();
-        if self.unloads != unloads {
+        if !self.memory.begin(caller.sp()) || self.unloads != unloads {
             self.unloads = unloads;
             self.known.clear();
         }
@@ -105,7 +105,7 @@ impl Walker {
             let rule = Rule::at(at.pc, &mut self.aside, pen)?;
             match self.step(at, rule) {
                 Some(outer) if outer.sp > at.sp && self.fresh.len() + 1 < MAX_FRAMES => {
-                    let is_reusable = !rule.is(Kind::Realigned);
+                    let is_reusable = !rule.is(Kind::Realigned) && !self.memory.has_strayed();
                     push(&mut self.fresh, Fresh { at, rule, is_reusable })?;
                     at = outer;
                 }
@@ -232,7 +232,7 @@ impl Walker {
 fn innermost_change(evidence: &[Evidence]) -> Option<usize> {
     let has_changed = |word: &Evidence| {
         // SAFETY: the check runs outwards and stops at the first change, so this is a word that a
-        // walk would read next, and `Memory` found it readable.
+        // walk would read next, in this thread's stack.
         word.value != unsafe { (word.address as *const u64).read_volatile() }
     };
     // In groups, which the compiler unrolls.

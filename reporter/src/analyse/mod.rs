@@ -109,6 +109,8 @@ impl<'a> ProcessReport<'a> {
     /// The frames of one of its sites, innermost first.
     pub(crate) fn frames(&self, site: &Site) -> impl Iterator<Item = Frame<'a>> + use<'a> {
         let stacks = self.stacks;
-        stacks.places(site.stack).flat_map(move |place| frames::at(place, stacks))
+        let frames = stacks.places(site.stack).flat_map(move |place| frames::at(place, stacks));
+        // Where `new` is not hooked, its block is seen one call further in.
+        frames.skip_while(|frame| matches!(frame.label, Label::Function(name) if name.starts_with("operator new")))
     }
 }

@@ -67,6 +67,18 @@ impl Image {
         channel.returns() != returns
     }
 
+    /// Ends this image if `other` is a later one with its pid.
+    pub(super) fn yield_to(&mut self, other: Identity) {
+        let own = self.identity;
+        if (own.pid_namespace, own.pid) == (other.pid_namespace, other.pid) && own.born < other.born
+        {
+            if own.start_time == other.start_time && other.forked_from.is_none() {
+                self.ending = Some(Ending::Replaced);
+            }
+            self.ending.get_or_insert(Ending::Ended);
+        }
+    }
+
     /// Closes its books, and adds to `reasons` whatever makes them incomplete. It is `None` for a
     /// fork that only went on to `exec`.
     pub(super) fn retire(

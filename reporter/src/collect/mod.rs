@@ -116,7 +116,8 @@ impl Collector {
             self.roll_call(true);
             let has_new = self.adopt(true);
             self.drain();
-            if is_last || self.images.is_empty() {
+            // A daemon's parent often ends before its child has made its channel.
+            if is_last || (self.images.is_empty() && self.common.forks.is_empty()) {
                 return self.retire(|_| true);
             }
             session.sleep(round, if has_new { Duration::ZERO } else { BUSY_PAUSE });
@@ -170,19 +171,15 @@ impl Collector {
                 }
             }
         }
-        new.sort_by_key(|image| image.identity.born);
         let has_new = !new.is_empty();
-        for image in new {
-            let process = |image: &Image| (image.identity.pid_namespace, image.identity.pid);
-            for old in self.images.iter_mut().filter(|old| process(old) == process(&image)) {
-                old.ending = Some(if image.identity.forked_from.is_some() {
-                    Ending::Ended
-                } else {
-                    Ending::Replaced
-                });
+        for mut image in new {
+            for other in &mut self.images {
+                other.yield_to(image.identity);
+                image.yield_to(other.identity);
             }
             self.images.push(image);
         }
+        self.images.sort_by_key(|image| image.identity.born);
         has_new
     }
 

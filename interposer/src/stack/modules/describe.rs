@@ -86,15 +86,11 @@ impl Module {
             start: Address(self.code.start),
             end: Address(self.code.end),
             bias: self.bias,
-            is_dripline: self.is_dripline(),
+            is_dripline: self.code.contains(&own_address()),
             inode: self.inode,
             build_id_len: self.build_id_len,
             build_id_and_path: &self.build_id_and_path,
         })
-    }
-
-    pub(super) fn is_dripline(&self) -> bool {
-        self.code.contains(&(Self::is_dripline as *const () as u64))
     }
 
     /// Whether a frame in it that its tables leave out is the outermost. That holds of the loader's
@@ -126,6 +122,14 @@ pub(super) fn start_of(library: &TargetSharedLibrary) -> Option<u64> {
 
 pub(crate) fn holds(library: &TargetSharedLibrary, address: u64) -> bool {
     segments_of(library).any(|segment| segment.contains(&address))
+}
+
+pub(crate) fn is_dripline(library: &TargetSharedLibrary) -> bool {
+    holds(library, own_address())
+}
+
+fn own_address() -> u64 {
+    own_address as *const () as u64
 }
 
 /// The kernel's path for a segment's file. A relative name is wrong once the host changes folder.

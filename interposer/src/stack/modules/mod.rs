@@ -14,7 +14,7 @@ use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::{Address, Record};
 
 pub(super) use describe::Module;
-pub(crate) use describe::holds;
+pub(crate) use describe::{holds, is_dripline};
 
 use super::rule;
 use crate::arch::Caller;
@@ -69,7 +69,6 @@ impl Slot {
 
 static SLOTS: List<Slot> = List::new();
 static LOADER: Span = Span::new();
-static DRIPLINE: Span = Span::new();
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
 /// Whether the loader has allocated, as every load makes it do, since the modules were listed.
 static MAY_HAVE_LOADED: AtomicBool = AtomicBool::new(true);
@@ -83,10 +82,6 @@ pub(super) fn unloads() -> u32 {
 #[inline(always)]
 pub(crate) fn is_loader(caller: Caller) -> bool {
     LOADER.contains(caller.return_address())
-}
-
-pub(crate) fn is_dripline(address: u64) -> bool {
-    DRIPLINE.contains(address)
 }
 
 #[inline(always)]
@@ -179,9 +174,6 @@ fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
     })?;
     if module.is_loader() {
         LOADER.set(&module);
-    }
-    if module.is_dripline() {
-        DRIPLINE.set(&module);
     }
     slot.span.set(&module);
     slot.name.store(module.name, Relaxed);
