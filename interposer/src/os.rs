@@ -12,11 +12,18 @@ use crate::arch;
 
 pub(crate) const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
+const HUGE_PAGE: usize = 2 << 20;
+
 /// Fresh memory, all zero.
 pub(crate) fn map(bytes: usize) -> Option<NonNull<u8>> {
     // SAFETY: the kernel chooses the address, so nothing is replaced.
     let memory =
         unsafe { mm::mmap_anonymous(ptr::null_mut(), bytes, READ_WRITE, MapFlags::PRIVATE) };
+    if bytes >= HUGE_PAGE {
+        // Large tables are probed at random, and would miss the TLB on most probes.
+        // SAFETY: it is only advice, on memory that nobody uses yet.
+        let _ = unsafe { mm::madvise(memory.ok()?, bytes, mm::Advice::LinuxHugepage) };
+    }
     NonNull::new(memory.ok()?.cast())
 }
 

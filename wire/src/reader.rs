@@ -122,7 +122,9 @@ impl Reader {
         if tail_len > MAX_TAIL {
             return Err(Corrupt("a record past the longest"));
         }
-        self.tail.extend(tail_words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes()));
+        for word in tail_words {
+            self.tail.extend_from_slice(&word.load(Relaxed).to_le_bytes());
+        }
         self.tail.truncate(tail_len);
         if header.kind == PART {
             return Ok(());

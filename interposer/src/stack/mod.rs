@@ -2,10 +2,12 @@
 
 mod aside;
 mod cfi;
+mod evidence;
 mod interpret;
 mod map;
 mod memory;
 pub(crate) mod modules;
+mod recent;
 mod rule;
 mod tree;
 mod walker;

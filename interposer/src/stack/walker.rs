@@ -9,7 +9,9 @@
 use wire::{Pc, StackId};
 
 use super::aside::Aside;
+use super::evidence::{Evidence, Known, Position, innermost_change};
 use super::memory::Memory;
+use super::recent::Recent;
 use super::rule::{Kind, Rule};
 use super::{MAX_FRAMES, interpret, modules};
 use crate::arch::{self, ADDRESS_LIMIT, Caller, RETURN_SLOT};
@@ -18,31 +20,6 @@ use crate::recorder::Pen;
 
 /// A stack may go on at a lower address, as a segmented one does, but not this often.
 const MAX_DESCENTS: u32 = 64;
-
-/// The registers at one frame.
-#[derive(Clone, Copy)]
-struct Position {
-    sp: u64,
-    fp: u64,
-    pc: Pc,
-}
-
-/// A frame of the last stack.
-#[derive(Clone, Copy)]
-struct Known {
-    at: Position,
-    id: StackId,
-    /// How many of the evidence words the frames outside this one rest on.
-    evidence: u16,
-    needs_fp: bool,
-}
-
-/// A stack word and what it held.
-#[derive(Clone, Copy)]
-struct Evidence {
-    address: u64,
-    value: u64,
-}
 
 /// A frame of this walk, and whether a later walk may reuse the step out of it.
 #[derive(Clone, Copy)]
@@ -59,6 +36,7 @@ pub(crate) struct Walker {
     /// Both run from the innermost frame outwards.
     fresh: Vec<Fresh>,
     interpreted: Vec<Pc>,
+    recent: Recent,
     unloads: u32,
     aside: Aside,
     memory: Memory,
@@ -72,14 +50,15 @@ impl Walker {
             evidence: Vec::new(),
             fresh: Vec::new(),
             interpreted: Vec::new(),
+            recent: Recent::default(),
             unloads: 0,
             aside: Aside::new(),
             memory: Memory::default(),
         }
     }
 
+    /// Makes the next walk find itself on a new stack.
     pub(crate) fn forget(&mut self) {
-        self.known.clear();
         self.memory = Memory::default();
     }
 
@@ -90,16 +69,19 @@ impl Walker {
         if !self.memory.begin(caller.sp()) || self.unloads != unloads {
             self.unloads = unloads;
             self.known.clear();
+            self.recent.clear();
         }
+        let at = Position { sp: caller.sp(), fp: caller.fp, pc: Pc(caller.return_address()) };
+        self.recent.find(at).or_else(|| self.walk_from(at, caller, pen))
+    }
+
+    #[inline(never)]
+    fn walk_from(&mut self, mut at: Position, caller: Caller, pen: &mut Pen) -> Option<StackId> {
         self.fresh.clear();
-        let mut at = Position { sp: caller.sp(), fp: caller.fp, pc: Pc(caller.return_address()) };
         let mut candidates = self.known.len();
         let mut descents = 0;
         let outside = loop {
             if let Some(met) = self.meet(at, &mut candidates) {
-                if self.fresh.is_empty() {
-                    return Some(met);
-                }
                 break met;
             }
             let rule = Rule::at(at.pc, &mut self.aside, pen)?;
@@ -143,10 +125,7 @@ impl Walker {
         *candidates =
             known.iter().rposition(|frame| frame.at.sp >= at.sp).map_or(0, |index| index + 1);
         let frame = known.get(candidates.checked_sub(1)?)?;
-        let is_same = frame.at.sp == at.sp
-            && frame.at.pc == at.pc
-            && (!frame.needs_fp || frame.at.fp == at.fp);
-        if !is_same || *candidates + self.fresh.len() > MAX_FRAMES {
+        if !frame.is_at(at) || *candidates + self.fresh.len() > MAX_FRAMES {
             return None;
         }
         let Some(changed) = innermost_change(self.evidence.get(..frame.evidence.into())?) else {
@@ -175,7 +154,7 @@ impl Walker {
     }
 
     /// Puts the fresh frames inside stack `id`, and remembers them inside the first `kept` known ones.
-    #[inline(never)]
+    #[inline(always)]
     fn intern(&mut self, mut id: StackId, kept: usize, pen: &mut Pen) -> Option<StackId> {
         self.known.truncate(kept);
         let mut outer = self.known.last().copied();
@@ -209,6 +188,9 @@ impl Walker {
             push(&mut self.known, frame)?;
             outer = Some(frame);
         }
+        if let Some(innermost) = outer.filter(|_| remembers) {
+            self.recent.keep(innermost, &self.evidence);
+        }
         Some(id)
     }
 
@@ -225,22 +207,4 @@ impl Walker {
             pcs.iter().try_rfold(outside, |id, &pc| pen.process.tree.child(id, pc, pen))
         })
     }
-}
-
-/// The index of the innermost word that no longer holds its value.
-#[inline(never)]
-fn innermost_change(evidence: &[Evidence]) -> Option<usize> {
-    let has_changed = |word: &Evidence| {
-        // SAFETY: the check runs outwards and stops at the first change, so this is a word that a
-        // walk would read next, in this thread's stack.
-        word.value != unsafe { (word.address as *const u64).read_volatile() }
-    };
-    // In groups, which the compiler unrolls.
-    let (outermost, groups) = evidence.as_rchunks::<8>();
-    for (index, group) in groups.iter().enumerate().rev() {
-        if let Some(within) = group.iter().rposition(has_changed) {
-            return Some(outermost.len() + index * group.len() + within);
-        }
-    }
-    outermost.iter().rposition(has_changed)
 }

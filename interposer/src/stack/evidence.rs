@@ -1,0 +1,56 @@
+//! What a stack that was walked before rests on, and the check that it still stands.
+
+use wire::{Pc, StackId};
+
+/// The registers at one frame.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub(super) sp: u64,
+    pub(super) fp: u64,
+    pub(super) pc: Pc,
+}
+
+/// A frame that a walk went through.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub(super) at: Position,
+    /// The stack from this frame outwards.
+    pub(super) id: StackId,
+    /// How many words of evidence the frames outside this one rest on.
+    pub(super) evidence: u16,
+    /// Whether a rule from here outwards uses this frame's frame pointer.
+    pub(super) needs_fp: bool,
+}
+
+impl Known {
+    /// Whether a walk from `at` starts as one from this frame did.
+    #[inline(always)]
+    pub(super) fn is_at(&self, at: Position) -> bool {
+        self.at.sp == at.sp && self.at.pc == at.pc && (!self.needs_fp || self.at.fp == at.fp)
+    }
+}
+
+/// A word of the thread's stack, and what it held. Lists of these run from the outermost inwards.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence {
+    pub(super) address: u64,
+    pub(super) value: u64,
+}
+
+/// The index of the innermost word that no longer holds its value.
+#[inline(never)]
+pub(super) fn innermost_change(evidence: &[Evidence]) -> Option<usize> {
+    let has_changed = |word: &Evidence| {
+        // SAFETY: the check runs outwards and stops at the first change, so this is a word that a
+        // walk would read next, in this thread's stack.
+        word.value != unsafe { (word.address as *const u64).read_volatile() }
+    };
+    // In groups, which the compiler unrolls.
+    let (outermost, groups) = evidence.as_rchunks::<8>();
+    for (index, group) in groups.iter().enumerate().rev() {
+        if let Some(within) = group.iter().rposition(has_changed) {
+            return Some(outermost.len() + index * group.len() + within);
+        }
+    }
+    outermost.iter().rposition(has_changed)
+}
