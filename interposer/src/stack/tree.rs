@@ -32,7 +32,9 @@ impl Tree {
         if self.chains.get(parent.0).is_some_and(|frame| frame.load(Acquire) == pc.0) {
             return Some(StackId(parent.0 + 1));
         }
-        match self.branches.get(pc, parent.0) {
+        // The newest node has no children, and a probe for none is the surest to miss the cache.
+        let is_newest = self.next.load(Relaxed) == parent.0.wrapping_add(1);
+        match (!is_newest).then(|| self.branches.get(pc, parent.0)).flatten() {
             Some(id) => Some(StackId(id.get())),
             None => self.define(parent, pc, pen),
         }

@@ -63,7 +63,7 @@ impl Capture {
     }
 
     pub(crate) fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut packer = zstd::Encoder::new(Vec::new(), 3)?;
+        let mut packer = zstd::Encoder::new(Vec::new(), 1)?;
         packer.include_checksum(true)?;
         let mut counted = BufWriter::new(Counted(packer, 0));
         rmp_serde::encode::write_named(&mut counted, self).map_err(io::Error::other)?;

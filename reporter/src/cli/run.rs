@@ -30,10 +30,17 @@ pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
 
     let (collected, ending) = track(args)?;
     let captures = [collected.into_capture(&Search::new(&args.debug_dir))];
+    let [capture] = &captures;
     let (report, failures) = progress::with_bar("writing the report", |_| {
-        let mut written =
-            Vec::from_iter(capture_file.map(|file| file.write(|out| captures[0].write_to(out))));
-        let report = Report::new(&captures, args.shown.samples);
+        let (report, mut written) = std::thread::scope(|scope| {
+            let saving = capture_file
+                .map(|file| scope.spawn(move || file.write(|out| capture.write_to(out))));
+            let report = Report::new(&captures, args.shown.samples);
+            (
+                report,
+                Vec::from_iter(saving.map(|saving| saving.join().expect("saving does not panic"))),
+            )
+        });
         for (format, file) in report_files {
             written.push(file.write(|out| format.render(&report, &args.shown.style(false), out)));
         }

@@ -1,5 +1,6 @@
 //! Cuts the run's tree down to the stacks in use, and names their frames.
 
+use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 
 use super::events::Common;
@@ -13,23 +14,23 @@ pub(super) fn name_stacks<'a>(
     common: &Common,
     search: &Search,
 ) -> Stacks {
-    let mut kept = IndexSet::from([Stack::EMPTY]);
-    let mut spots = IndexSet::new();
-    let mut nodes = Vec::new();
+    // The new number of each stack that is kept. Only the empty stack keeps 0.
+    let mut numbers = vec![Stack::EMPTY; common.tree.len()];
+    let mut spots = IndexSet::<Spot, DefaultHashBuilder>::default();
+    let (mut nodes, mut new) = (Vec::new(), Vec::new());
     for stack in used {
-        let parent = |&stack: &Stack| common.tree.node(stack).map(|(parent, _)| parent);
-        let new = Vec::from_iter(
-            std::iter::successors(Some(*stack), parent).take_while(|stack| !kept.contains(stack)),
-        );
-        let number = |kept: &IndexSet<Stack>, stack| {
-            Stack(kept.get_index_of(&stack).expect("parents come first") as u32)
-        };
-        for stack in new.into_iter().rev() {
-            let (parent, spot) = common.tree.node(stack).expect("the empty stack is kept");
-            nodes.push((number(&kept, parent), spots.insert_full(spot).0 as u32));
-            kept.insert(stack);
+        let mut outer = *stack;
+        while let Some(node) =
+            common.tree.node(outer).filter(|_| numbers[outer.0 as usize] == Stack::EMPTY)
+        {
+            new.push((outer, node));
+            outer = node.0;
         }
-        *stack = number(&kept, *stack);
+        while let Some((old, (parent, spot))) = new.pop() {
+            nodes.push((numbers[parent.0 as usize], spots.insert_full(spot).0 as u32));
+            numbers[old.0 as usize] = Stack(nodes.len() as u32);
+        }
+        *stack = numbers[stack.0 as usize];
     }
 
     let mut wanted = indexmap::IndexMap::<ModuleId, Vec<u64>>::new();

@@ -20,15 +20,27 @@ pub(super) enum Spot {
 pub(super) struct Tree {
     /// Stack `n + 1`: its parent and its innermost frame.
     nodes: Vec<(Stack, Spot)>,
-    ids: HashMap<(Stack, Spot), Stack>,
+    /// The nodes that do not directly follow their parent. Most do: a new stack adds a chain.
+    branches: HashMap<(Stack, Spot), Stack>,
 }
 
 impl Tree {
     pub(super) fn child(&mut self, parent: Stack, spot: Spot) -> Stack {
-        *self.ids.entry((parent, spot)).or_insert_with(|| {
+        let new = Stack(self.nodes.len() as u32 + 1);
+        let child = match self.nodes.get(parent.0 as usize) {
+            None => new,
+            Some(&next) if next == (parent, spot) => Stack(parent.0 + 1),
+            Some(_) => *self.branches.entry((parent, spot)).or_insert(new),
+        };
+        if child == new {
             self.nodes.push((parent, spot));
-            Stack(self.nodes.len() as u32)
-        })
+        }
+        child
+    }
+
+    /// How many stacks there are, the empty one included.
+    pub(super) fn len(&self) -> usize {
+        self.nodes.len() + 1
     }
 
     /// The parent and the innermost frame of any stack but the empty one.

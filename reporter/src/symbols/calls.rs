@@ -18,8 +18,7 @@ fn target(code: &[u8], last: usize, opcode: &[u8]) -> Option<i64> {
 pub(super) fn to_same_callee(code: &[u8], last: usize) -> Vec<usize> {
     let found = OPCODES.into_iter().find_map(|opcode| Some((opcode, target(code, last, opcode)?)));
     let Some((opcode, callee)) = found else { return Vec::new() };
-    let starts = code.iter().enumerate().filter(|&(_, &byte)| byte == opcode[0]);
-    let ends = starts.map(|(start, _)| start + opcode.len() + 3);
+    let ends = memchr::memchr_iter(opcode[0], code).map(|start| start + opcode.len() + 3);
     ends.filter(|&other| target(code, other, opcode) == Some(callee)).collect()
 }
 

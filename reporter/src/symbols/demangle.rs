@@ -20,12 +20,12 @@ pub(super) fn demangle(symbol: &str) -> Option<String> {
 pub(super) fn original(symbol: &str) -> &str {
     const SUFFIXES: [&str; 8] =
         ["@", ".cold", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".localalias"];
-    let end = SUFFIXES
-        .iter()
-        .filter_map(|suffix| {
-            symbol.find(suffix).filter(|&at| at > 0 && !symbol[..at].ends_with('.'))
-        })
-        .min();
+    let is_suffix = |&at: &usize| {
+        at > 0
+            && !symbol[..at].ends_with('.')
+            && SUFFIXES.iter().any(|suffix| symbol[at..].starts_with(suffix))
+    };
+    let end = memchr::memchr2_iter(b'.', b'@', symbol.as_bytes()).find(is_suffix);
     &symbol[..end.unwrap_or(symbol.len())]
 }
 
