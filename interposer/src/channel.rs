@@ -8,6 +8,7 @@ use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags};
 use rustix::process::{Resource, getrlimit};
+use rustix::time::{ClockId, clock_gettime};
 use wire::{Channel, ChunkId, Clock, Geometry, Identity, Loss, RingId, Session, Supply, Ticks};
 
 use crate::session::Joined;
@@ -25,10 +26,10 @@ const BACKLOG: u32 = 2048;
 const BELL_EVERY: u32 = 128;
 
 const NAP: Duration = Duration::from_millis(20);
-/// A thread gives up on a collector that has begun this many rounds without returning a chunk,
-const FRUITLESS_ROUNDS: u64 = 500;
-/// and after this many naps on one whose death it could not notice.
-const BLIND_NAPS: u32 = 250;
+/// A thread that has seen no chunk returned for this many seconds gives up, if the collector has
+/// begun that many rounds meanwhile, or if its death would go unnoticed.
+const PATIENCE_SECONDS: i64 = 3;
+const FRUITLESS_ROUNDS: u64 = 100;
 
 pub(crate) struct Outbox {
     pub(crate) channel: Channel<'static>,
@@ -122,7 +123,6 @@ impl Outbox {
 
     /// Waits for as long as the collector may still bring a chunk: a dropped free is a false leak.
     fn wait_for_chunk(&self) -> Result<ChunkId, Loss> {
-        let progress = || (self.channel.returns(), self.session.rounds(), 0u32);
         let mut since = None;
         loop {
             if self.session.is_closed() || self.channel.loss().is_some() {
@@ -131,16 +131,18 @@ impl Outbox {
             if let Some(chunk) = self.channel.take_returned().or_else(|| self.fresh_chunk()) {
                 return Ok(chunk);
             }
-            let (returns, rounds, naps) = since
-                .filter(|&(returns, _, _)| returns == self.channel.returns())
-                .unwrap_or_else(progress);
-            if self.session.rounds().wrapping_sub(rounds) > FRUITLESS_ROUNDS {
-                return Err(Loss::NoRingSpace);
+            let (returns, rounds) = (self.channel.returns(), self.session.rounds());
+            let now = clock_gettime(ClockId::Monotonic).tv_sec;
+            since = since.filter(|&(seen, _, _)| seen == returns);
+            let (_, first_round, began) = *since.get_or_insert((returns, rounds, now));
+            if now - began > PATIENCE_SECONDS {
+                if rounds.wrapping_sub(first_round) > FRUITLESS_ROUNDS {
+                    return Err(Loss::NoRingSpace);
+                }
+                if !self.session.has_lifeline() {
+                    return Err(Loss::NoCollector);
+                }
             }
-            if naps > BLIND_NAPS && !self.session.has_lifeline() {
-                return Err(Loss::NoCollector);
-            }
-            since = Some((returns, rounds, naps.saturating_add(1)));
             self.session.ring_bell();
             self.channel.wait_for_chunks(NAP);
         }

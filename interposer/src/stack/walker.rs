@@ -117,8 +117,8 @@ impl Walker {
         self.intern(outside, candidates, pen)
     }
 
-    /// The stack of the known frame at `at`, if all outside it still stands. Only the first `candidates` known
-    /// frames can still be met; when one is, it is the last of them.
+    /// The stack of the known frame at `at`, if all outside it still stands. Only the first
+    /// `candidates` known frames can still be met; when one is, it is the last of them.
     #[inline(always)]
     fn meet(&self, at: Position, candidates: &mut usize) -> Option<StackId> {
         let known = self.known.get(..*candidates)?;
