@@ -96,7 +96,7 @@ def memory(dripline: str, churn: Workload, work: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dripline", type=Path)
-    parser.add_argument("--runs", type=int, default=3, help="take the best of this many")
+    parser.add_argument("--runs", type=int, default=5, help="take the best of this many")
     parser.add_argument("--only", default="", help="time only workloads whose name has this")
     options = parser.parse_args()
     dripline = str(options.dripline.resolve())
