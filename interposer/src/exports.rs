@@ -30,8 +30,11 @@ pub(crate) fn find(library: &TargetSharedLibrary, name: &CStr) -> Option<usize> 
 /// would be without dripline. The loader passes over a symbol whose value is 0.
 pub(crate) fn withdraw(names: impl Iterator<Item = &'static CStr> + Clone) {
     TargetSharedLibrary::each(|library| {
-        let names = modules::is_dripline(library).then(|| names.clone()).into_iter().flatten();
+        if !modules::is_dripline(library) {
+            return;
+        }
         let values = names
+            .clone()
             .filter_map(|name| entry(library, name))
             .map(|entry| entry as usize + offset_of!(Elf64_Sym, st_value));
         let (Some(first), Some(last)) = (values.clone().min(), values.clone().max()) else {

@@ -1,7 +1,7 @@
 //! A thread's recent whole stacks, by where they begin.
 //!
 //! A loop that allocates from several places meets its last stack only far out, but it comes back to
-//! the same few stacks. Checking one's evidence costs a tenth of walking it.
+//! the same few stacks. Checking one's evidence costs far less than walking it.
 
 use core::ptr::NonNull;
 

@@ -114,13 +114,13 @@ impl Collector {
         loop {
             let (round, is_last) = (session.begin_round(), Instant::now() > deadline);
             self.roll_call(true);
-            let has_new = self.adopt(true);
+            self.adopt(true);
             self.drain();
             // A daemon's parent often ends before its child has made its channel.
             if is_last || (self.images.is_empty() && self.common.forks.is_empty()) {
                 return self.retire(|_| true);
             }
-            session.sleep(round, if has_new { Duration::ZERO } else { BUSY_PAUSE });
+            session.sleep(round, BUSY_PAUSE);
         }
     }
 
@@ -142,11 +142,11 @@ impl Collector {
         self.common.forks.retain(|_, (_, made)| made.elapsed() < FORK_PATIENCE);
     }
 
-    /// Returns whether there were new channels. Unless it must `look`, it trusts their count.
-    fn adopt(&mut self, look: bool) -> bool {
+    /// Takes the new channels. Unless it must `look`, it trusts their count.
+    fn adopt(&mut self, look: bool) {
         let announced = self.session().channels();
         if std::mem::replace(&mut self.channels_seen, announced) == announced && !look {
-            return false;
+            return;
         }
         let channels = self
             .folder
@@ -171,7 +171,6 @@ impl Collector {
                 }
             }
         }
-        let has_new = !new.is_empty();
         for mut image in new {
             for other in &mut self.images {
                 other.yield_to(image.identity);
@@ -180,7 +179,6 @@ impl Collector {
             self.images.push(image);
         }
         self.images.sort_by_key(|image| image.identity.born);
-        has_new
     }
 
     /// Returns whether any process is busy.
