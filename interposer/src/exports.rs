@@ -1,4 +1,4 @@
-//! Finds the functions that a loaded library exports, in that library's own tables. Cold work.
+//! Reads and changes what a loaded library exports and refers to, in its own tables. Cold work.
 //!
 //! `dlsym` would do, but it wipes a `dlerror` that the host has yet to read, and cannot see a
 //! library outside the global scope unless `dlopen` is called too.
@@ -6,84 +6,186 @@
 use core::ffi::CStr;
 use core::mem::offset_of;
 
-use findshlibs::{Avma, Segment, SharedLibrary, TargetSharedLibrary};
-use libc::Elf64_Sym;
+use findshlibs::{Segment, SharedLibrary, TargetSharedLibrary};
+use libc::{Elf64_Rela, Elf64_Sym};
 use rustix::mm::{MprotectFlags, mprotect};
 
-use crate::arch;
 use crate::stack::modules;
+use crate::{arch, os};
 
+const DT_PLTRELSZ: usize = 2;
+const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
-const DT_HASH: usize = 4;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const STT_FUNC: u8 = 2;
 
+/// A library's dynamic section. The loader's lock keeps the library mapped, and the loader itself
+/// follows the tables that this leads to.
+#[derive(Clone, Copy)]
+struct Dynamic<'a> {
+    entries: &'a [[usize; 2]],
+    bias: usize,
+}
+
+impl<'a> Dynamic<'a> {
+    fn of(library: &'a TargetSharedLibrary) -> Option<Self> {
+        let dynamic = library.segments().find(|segment| segment.name() == "DYNAMIC")?;
+        let start = dynamic.actual_virtual_memory_address(library).0 as *const [usize; 2];
+        // SAFETY: the segment is mapped.
+        let entries =
+            unsafe { core::slice::from_raw_parts(start, dynamic.len() / size_of::<[usize; 2]>()) };
+        Some(Self { entries, bias: library.virtual_memory_bias().0 })
+    }
+
+    fn value(self, wanted: usize) -> Option<usize> {
+        let mut entries = self.entries.iter().take_while(|[tag, _]| *tag != 0);
+        entries.find(|[tag, _]| *tag == wanted).map(|&[_, value]| value)
+    }
+
+    fn table(self, wanted: usize) -> Option<usize> {
+        // The loader adds the bias, unless the segment is read-only.
+        self.value(wanted)
+            .map(|address| if address < self.bias { address + self.bias } else { address })
+    }
+
+    /// Gives each symbol and its name by its index, which must come from another of the tables.
+    fn symbols(self) -> Option<impl Fn(usize) -> (&'a Elf64_Sym, &'a CStr) + Copy> {
+        let (strings, symbols) =
+            (self.table(DT_STRTAB)?, self.table(DT_SYMTAB)? as *const Elf64_Sym);
+        // SAFETY: see the type.
+        Some(move |index| unsafe {
+            let symbol = &*symbols.add(index);
+            (symbol, CStr::from_ptr((strings + symbol.st_name as usize) as *const _))
+        })
+    }
+
+    fn function(self, name: &CStr) -> Option<&'a Elf64_Sym> {
+        // SAFETY: see the type.
+        let candidates = unsafe {
+            match self.table(DT_GNU_HASH) {
+                Some(hashes) => gnu_bucket(hashes as *const u32, name)?,
+                // The old table's second word is the number of symbols.
+                None => 0..*(self.table(DT_HASH)? as *const u32).add(1) as usize,
+            }
+        };
+        candidates.map(self.symbols()?).find_map(|(symbol, own_name)| {
+            let is_defined_function = symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC;
+            (is_defined_function && own_name == name).then_some(symbol)
+        })
+    }
+}
+
 /// The address of the function `name`, if `library` itself defines it.
 pub(crate) fn find(library: &TargetSharedLibrary, name: &CStr) -> Option<usize> {
-    // SAFETY: `entry` found it in the library's table.
-    let value = unsafe { (*entry(library, name)?).st_value };
-    Some(library.virtual_memory_bias().0.wrapping_add(value as usize))
+    let dynamic = Dynamic::of(library)?;
+    Some(dynamic.bias.wrapping_add(dynamic.function(name)?.st_value as usize))
+}
+
+/// Each symbol whose address `library` keeps: its name, the place, and what that holds now.
+pub(crate) fn references<'a>(
+    library: &'a TargetSharedLibrary,
+) -> impl Iterator<Item = (&'a CStr, usize, usize)> {
+    let tables = [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)].into_iter();
+    let of_table = move |(table, size)| {
+        let dynamic = Dynamic::of(library)?;
+        let (start, count) = (
+            dynamic.table(table)? as *const Elf64_Rela,
+            dynamic.value(size)? / size_of::<Elf64_Rela>(),
+        );
+        let symbol = dynamic.symbols()?;
+        // SAFETY: see `Dynamic`.
+        let relocations = unsafe { core::slice::from_raw_parts(start, count) };
+        Some(relocations.iter().filter_map(move |relocation| {
+            let place = dynamic.bias.wrapping_add(relocation.r_offset as usize);
+            let is_plain = arch::stores_address(relocation.r_info as u32)
+                && relocation.r_addend == 0
+                && place.is_multiple_of(8);
+            // SAFETY: the place is aligned, and the loader writes to it.
+            let value = is_plain.then(|| unsafe { *(place as *const usize) })?;
+            Some((symbol((relocation.r_info >> 32) as usize).1, place, value))
+        }))
+    };
+    tables.filter_map(of_table).flatten()
 }
 
 /// Takes hooks out of this library's exports, so that whatever is bound from now on is bound as it
 /// would be without dripline. The loader passes over a symbol whose value is 0.
 pub(crate) fn withdraw(names: impl Iterator<Item = &'static CStr> + Clone) {
     TargetSharedLibrary::each(|library| {
-        if !modules::is_dripline(library) {
-            return;
-        }
-        let values = names
-            .clone()
-            .filter_map(|name| entry(library, name))
-            .map(|entry| entry as usize + offset_of!(Elf64_Sym, st_value));
-        let (Some(first), Some(last)) = (values.clone().min(), values.clone().max()) else {
-            return;
-        };
-        let is_code = library
-            .segments()
-            .any(|segment| segment.is_code() && segment.contains_avma(library, Avma(first)));
-        let usual =
-            if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
-        let start = first / arch::PAGE * arch::PAGE;
-        // SAFETY: the pages are this library's, and end with the rights that they had. No thread
-        // but this one runs yet.
-        unsafe {
-            let protect = |rights| mprotect(start as *mut _, last + 8 - start, rights);
-            if protect(usual | MprotectFlags::WRITE).is_ok() {
-                values.for_each(|value| (value as *mut u64).write_volatile(0));
-                let _ = protect(usual);
-            }
+        if modules::is_dripline(library) {
+            let mut patcher = Patcher::new(library);
+            names
+                .clone()
+                .try_for_each(|name| patcher.set_export(name, library.virtual_memory_bias().0));
         }
     });
 }
 
-fn entry(library: &TargetSharedLibrary, name: &CStr) -> Option<*const Elf64_Sym> {
-    let bias = library.virtual_memory_bias().0;
-    let dynamic = library.segments().find(|segment| segment.name() == "DYNAMIC")?;
-    let start = dynamic.actual_virtual_memory_address(library).0 as *const [usize; 2];
-    // SAFETY: the loader's lock keeps the library mapped, and the loader itself follows these same
-    // tables for every look-up.
-    unsafe {
-        let entries = core::slice::from_raw_parts(start, dynamic.len() / size_of::<[usize; 2]>());
-        let table = |wanted: usize| {
-            let &[_, address] =
-                entries.iter().take_while(|[tag, _]| *tag != 0).find(|[tag, _]| *tag == wanted)?;
-            // The loader adds the bias, unless the segment is read-only.
-            Some(if address < bias { address + bias } else { address })
+/// Writes to a library's tables, and leaves their pages with the rights that they had. It is for
+/// start-up, when the process has one thread.
+pub(crate) struct Patcher<'a> {
+    library: &'a TargetSharedLibrary<'a>,
+    /// The page that it has made writable.
+    opened: Option<usize>,
+}
+
+impl<'a> Patcher<'a> {
+    pub(crate) fn new(library: &'a TargetSharedLibrary<'a>) -> Self {
+        Self { library, opened: None }
+    }
+
+    /// Has the library export `address` as its function `name`.
+    pub(crate) fn set_export(&mut self, name: &CStr, address: usize) -> Option<()> {
+        let dynamic = Dynamic::of(self.library)?;
+        let place =
+            core::ptr::from_ref(dynamic.function(name)?) as usize + offset_of!(Elf64_Sym, st_value);
+        // SAFETY: the loader adds the bias back, and only look-ups read the word.
+        unsafe { self.write(place, address.wrapping_sub(dynamic.bias)) }
+    }
+
+    /// # Safety
+    /// `place` is an aligned word of the library, and `value` serves whoever reads it.
+    pub(crate) unsafe fn write(&mut self, place: usize, value: usize) -> Option<()> {
+        let page = place / arch::PAGE * arch::PAGE;
+        // SAFETY: the caller's promise. What the trial spoils is written next.
+        unsafe {
+            if self.opened != Some(page)
+                && !os::back(core::slice::from_raw_parts(place as *const _, 1))
+            {
+                self.close();
+                self.protect(page, MprotectFlags::WRITE)?;
+                self.opened = Some(page);
+            }
+            (place as *mut usize).write_volatile(value);
+        }
+        Some(())
+    }
+
+    /// Gives a page that was read-only its usual rights, and `more`.
+    fn protect(&self, page: usize, more: MprotectFlags) -> Option<()> {
+        let holds = |segment: &findshlibs::linux::Segment| {
+            let start = segment.actual_virtual_memory_address(self.library).0;
+            start < page + arch::PAGE && page < start + segment.len()
         };
-        let (strings, symbols) = (table(DT_STRTAB)?, table(DT_SYMTAB)? as *const Elf64_Sym);
-        let mut candidates = match table(DT_GNU_HASH) {
-            Some(hashes) => gnu_bucket(hashes as *const u32, name)?,
-            // The old table's second word is the number of symbols.
-            None => 0..*(table(DT_HASH)? as *const u32).add(1) as usize,
-        };
-        candidates.find_map(|index| {
-            let symbol = &*symbols.add(index);
-            let is_defined_function = symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC;
-            let own_name = CStr::from_ptr((strings + symbol.st_name as usize) as *const _);
-            (is_defined_function && own_name == name).then(|| symbols.add(index))
-        })
+        let is_code = self.library.segments().any(|segment| segment.is_code() && holds(&segment));
+        let usual =
+            if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
+        // SAFETY: no right that the page had is taken away.
+        unsafe { mprotect(page as *mut _, arch::PAGE, usual | more) }.ok()
+    }
+
+    fn close(&mut self) {
+        self.opened.take().and_then(|page| self.protect(page, MprotectFlags::empty()));
+    }
+}
+
+impl Drop for Patcher<'_> {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 

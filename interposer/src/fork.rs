@@ -9,7 +9,7 @@ use wire::Record;
 
 use crate::guard;
 use crate::process;
-use crate::recorder::record;
+use crate::recorder::tell;
 
 pub(crate) fn register_handlers() {
     // SAFETY: the handlers are functions of a library that is never unloaded.
@@ -19,11 +19,11 @@ pub(crate) fn register_handlers() {
 }
 
 pub(crate) extern "C" fn before() {
-    record(|recorder| {
-        let serial = recorder.process().forks.fetch_add(1, Relaxed) + 1;
+    if let Some(process) = process::with_channel() {
+        let serial = process.forks.fetch_add(1, Relaxed) + 1;
         guard::local().fork.set(serial);
-        recorder.write(Record::Fork { serial })
-    });
+        tell(process, Record::Fork { serial });
+    }
 }
 
 pub(crate) extern "C" fn in_parent() {

@@ -78,6 +78,12 @@ pub(crate) fn errno() -> &'static Cell<i32> {
     unsafe { &*libc::__errno_location().cast() }
 }
 
+/// Fails as a system call does.
+pub(crate) fn fail(cause: i32) -> usize {
+    errno().set(cause);
+    usize::MAX
+}
+
 /// What a hooked call asks of the allocator.
 #[derive(Clone, Copy)]
 pub(crate) struct Request {

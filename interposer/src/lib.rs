@@ -6,29 +6,39 @@
 #![cfg(not(test))] // A test binary would hook itself. The tests are end to end, in /tests.
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod allocators;
 mod arch;
 mod channel;
 mod early;
+mod environment;
 mod exports;
 mod fork;
 mod guard;
 mod hooks;
+mod launch;
 mod list;
 mod os;
+mod path;
 mod private;
 mod process;
 mod real;
 mod recorder;
 mod seats;
 mod session;
+mod settings;
 mod stack;
 
 /// Late set-up. Allocations arrive before this runs, so it holds only what they cannot do: start a
-/// process that never allocates, and register fork handlers, which takes a lock of libc's.
+/// process that never allocates, change the environment, and register handlers, which takes locks
+/// of libc's.
 #[ctor::ctor(unsafe)]
 fn set_up() {
     real::resolve();
-    if process::start().is_some() {
+    let has_channel = process::with_channel().is_some();
+    // SAFETY: a preloaded library's constructor runs before `main`.
+    unsafe { launch::changes::undo() };
+    if has_channel {
         fork::register_handlers();
+        hooks::ending::register_handler();
     }
 }

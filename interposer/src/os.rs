@@ -4,7 +4,8 @@
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicU64;
 
-use rustix::fd::AsFd;
+use rustix::fd::{AsFd, OwnedFd};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
 
@@ -92,8 +93,7 @@ pub(crate) fn nap() {
 
 /// The whole of a small file of `/proc`, up to `limit` bytes.
 pub(crate) fn read_file(path: &core::ffi::CStr, limit: usize) -> Option<Vec<u8>> {
-    use rustix::fs::{Mode, OFlags};
-    let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let file = open(path, OFlags::RDONLY).ok()?;
     let mut content = Vec::new();
     while content.len() < limit {
         let length = content.len();
@@ -108,10 +108,69 @@ pub(crate) fn read_file(path: &core::ffi::CStr, limit: usize) -> Option<Vec<u8>>
     Some(content)
 }
 
-/// When the process began, in the kernel's ticks. `exec` does not change it.
+/// When the process began, in the kernel's ticks.
 pub(crate) fn start_time() -> Option<u64> {
-    let status = read_file(c"/proc/self/stat", arch::PAGE)?;
-    // It is field 22. The second is the command's name, in parentheses, and may hold anything.
-    let field = status.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(20)?;
-    str::from_utf8(field).ok()?.parse().ok()
+    wire::Identity::start_time_in(&read_file(c"/proc/self/stat", arch::PAGE)?)
+}
+
+/// The process's limit on a resource.
+pub(crate) fn limit(resource: rustix::process::Resource) -> u64 {
+    rustix::process::getrlimit(resource).current.unwrap_or(u64::MAX)
+}
+
+/// Makes a file that only this user can open. Its name is new, so it is no planted link.
+pub(crate) fn create(path: &core::ffi::CStr) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let file = rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?;
+    // The host's umask could take the owner's rights.
+    let _ = rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR);
+    Ok(file)
+}
+
+pub(crate) fn open(path: &core::ffi::CStr, flags: OFlags) -> Result<OwnedFd, Errno> {
+    rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())
+}
+
+/// Runs `job` with `count` zeros. They are on the stack unless they are many: what a `vfork` child
+/// maps stays with its parent.
+pub(crate) fn with_words<T>(count: usize, job: impl FnOnce(&mut [usize]) -> T) -> Option<T> {
+    const MOST_ON_STACK: usize = 8 << 10;
+    extern "C-unwind" fn enter(job: usize, room: *mut u8) {
+        // SAFETY: `with_words` passes the address of this very type, and waits for the return.
+        unsafe { (*(job as *mut &mut dyn FnMut(*mut u8)))(room) }
+    }
+
+    let bytes = count.checked_mul(size_of::<usize>())?;
+    let (mut job, mut result) = (Some(job), None);
+    let mut call: &mut dyn FnMut(*mut u8) = &mut |room| {
+        // SAFETY: the room is aligned, has `bytes`, and is nobody else's.
+        let words = unsafe {
+            room.write_bytes(0, bytes);
+            core::slice::from_raw_parts_mut(room.cast(), count)
+        };
+        result = job.take().map(|job| job(words));
+    };
+    if bytes <= MOST_ON_STACK {
+        // SAFETY: libc's own `exec` and spawn functions take as much.
+        unsafe { arch::call_with_room(&raw mut call as usize, enter, bytes) };
+    } else {
+        let room = map(bytes)?.as_ptr();
+        call(room);
+        // SAFETY: the job has returned.
+        unsafe { unmap(room, bytes) };
+    }
+    result
+}
+
+/// Keeps Btrfs from finding new room for each change to an empty file's later content. On a full
+/// disk, that would make a write to its mapping a SIGBUS.
+pub(crate) fn overwrite_in_place(file: &OwnedFd) {
+    if rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == libc::BTRFS_SUPER_MAGIC) {
+        let _ = rustix::fs::ioctl_setflags(file, rustix::fs::IFlags::NOCOW);
+    }
+}
+
+pub(crate) fn bytes_of(words: &mut [usize]) -> &mut [u8] {
+    // SAFETY: they are the same memory, and any bits are valid in both.
+    unsafe { core::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) }
 }

@@ -1,12 +1,13 @@
 //! The recording state of one address space, and how it starts and stops.
 
+use core::ffi::CStr;
 use core::ptr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
-use wire::{Clock, Identity, Loss, Record, Ticks};
+use wire::{Clock, Gap, Identity, Loss, Record, Refusal};
 
 use crate::arch::{self, OwnPage};
 use crate::channel::Outbox;
@@ -14,20 +15,25 @@ use crate::guard::{self, Mode};
 use crate::seats::Seats;
 use crate::session::{self, Joined};
 use crate::stack::{Tree, modules};
-use crate::{os, private, real};
+use crate::{allocators, os, private, real, settings};
 
 pub(crate) struct Process {
     pub(crate) outbox: Outbox,
     pub(crate) tree: Tree,
     pub(crate) seats: Seats,
     pub(crate) forks: AtomicU64,
-    pub(crate) pid: u32,
-    born: Ticks,
+    pub(crate) identity: Identity,
+    /// As they were when the image began. A server may write its title over them later.
+    arguments: &'static [u8],
 }
 
 const UNSTARTED: usize = 0;
 const STARTING: usize = 1;
 const OFF: usize = 2;
+/// The user left the process out. [`LATEST`] tells only of its children.
+const LEFT_OUT: usize = 3;
+/// Its collector has gone with what it had read, so the next event starts a new channel.
+const ORPHANED: usize = 4;
 
 /// One of the above, or the running [`Process`]. The kernel wipes this page in every child that
 /// gets a copy of the address space, however it was made, so the child's first event starts anew.
@@ -36,44 +42,75 @@ static STATE: OwnPage<AtomicUsize> = OwnPage(AtomicUsize::new(UNSTARTED));
 /// The last process that started. In a child, until it starts, that is its parent.
 static LATEST: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
+fn latest() -> Option<&'static Process> {
+    // SAFETY: it is null or a leaked process.
+    unsafe { LATEST.load(Acquire).as_ref() }
+}
+
 impl Process {
     #[inline(always)]
     pub(crate) fn is_running(&self) -> bool {
         STATE.0.load(Relaxed) == ptr::from_ref(self) as usize
     }
 
-    /// Stops recording for good, after an event was lost. The outbox names any other cause first.
+    /// Whether a newer channel has taken, or is taking, this one's place.
+    pub(crate) fn is_superseded(&self) -> bool {
+        LATEST.load(SeqCst).cast_const() != self
+    }
+
+    /// What [`STATE`] holds while this process is the current one.
+    fn state(&self) -> usize {
+        if self.identity.is_left_out { LEFT_OUT } else { ptr::from_ref(self) as usize }
+    }
+
+    /// Stops recording, after an event was lost. The outbox names any other cause first.
     #[cold]
     pub(crate) fn stop(&self) {
-        if STATE.0.compare_exchange(ptr::from_ref(self) as usize, OFF, Relaxed, Relaxed).is_ok() {
-            self.outbox.channel.set_loss(Loss::NoMemory);
+        let outbox = &self.outbox;
+        let next = if outbox.is_orphaned() && !outbox.joined.is_over() { ORPHANED } else { OFF };
+        if !self.is_superseded()
+            && STATE.0.compare_exchange(self.state(), next, Relaxed, Relaxed).is_ok()
+        {
+            outbox.channel.set_loss(Loss::NoMemory);
+            outbox.joined.clear_away_if_over();
         }
     }
 }
 
-/// The running process, started if need be; `None` when nothing is recorded.
+/// The running process, started if need be; `None` when its resources are not recorded.
 pub(crate) fn start() -> Option<&'static Process> {
     loop {
         match STATE.0.load(Acquire) {
-            OFF => return None,
+            OFF | LEFT_OUT => return None,
             STARTING => os::nap(),
-            UNSTARTED => {
-                real::resolve();
-                let in_hook = guard::local().mode() == Mode::Recording;
-                guard::as_dripline(|| {
-                    if STATE.0.compare_exchange(UNSTARTED, STARTING, AcqRel, Acquire).is_ok() {
-                        let process = begin(in_hook);
-                        STATE.0.store(
-                            process.map_or(OFF, |process| ptr::from_ref(process) as usize),
-                            Release,
-                        );
-                    }
-                });
-            }
+            state @ (UNSTARTED | ORPHANED) => start_from(state),
             // SAFETY: any other value is a process that `begin` leaked.
             address => return Some(unsafe { &*(address as *const Process) }),
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn start_from(state: usize) {
+    real::resolve();
+    let in_hook = guard::local().mode() == Mode::Recording;
+    guard::as_dripline(|| {
+        if STATE.0.compare_exchange(state, STARTING, AcqRel, Acquire).is_ok() {
+            let process = begin(state == ORPHANED, in_hook);
+            STATE.0.store(process.map_or(OFF, Process::state), SeqCst);
+        }
+    });
+}
+
+/// The process that has a channel, started if need be, even if the user left it out.
+pub(crate) fn with_channel() -> Option<&'static Process> {
+    start().or_else(|| latest().filter(|_| STATE.0.load(Acquire) == LEFT_OUT))
+}
+
+/// Whether [`start`] has run in this address space.
+pub(crate) fn has_started() -> bool {
+    STATE.0.load(Acquire) != UNSTARTED
 }
 
 /// Does in a forked child what kernels before 4.14 do not.
@@ -81,37 +118,44 @@ pub(crate) fn forget_parent() {
     STATE.0.store(UNSTARTED, Relaxed);
 }
 
-fn begin(in_hook: bool) -> Option<&'static Process> {
-    let fork_serial = guard::local().fork.take();
-    let joined = session::joined()?;
+fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
+    let fork_serial = if resumes { 0 } else { guard::local().fork.take() };
     // SAFETY: the page holds `STATE` alone, and zero is `UNSTARTED`.
     let _ = unsafe {
         madvise(ptr::from_ref(&STATE).cast_mut().cast(), arch::PAGE, Advice::LinuxWipeOnFork)
     };
+    let joined = session::joined()?;
+    let earlier = latest();
+    LATEST.store(ptr::null_mut(), SeqCst);
+    joined.session.calibrate();
 
-    // SAFETY: it is null or a leaked process.
-    let parent = unsafe { LATEST.swap(ptr::null_mut(), Relaxed).as_ref() };
-    if let Some(parent) = parent {
-        // SAFETY: only a new child finds a parent here, and the parent no longer `is_running`.
-        unsafe { parent.outbox.disown(in_hook) };
-    }
-    if joined.session.is_closed() {
-        return None;
-    }
-
-    let identity = Identity {
-        pid: os::pid(),
-        parent_pid: rustix::process::getppid().map_or(0, |pid| pid.as_raw_pid() as u32),
-        pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid")
-            .map_or(0, |namespace| namespace.st_ino),
-        start_time: os::start_time().unwrap_or(0),
-        born: joined.session.clock().now(),
-        forked_from: parent.map(|parent| (parent.born, fork_serial)),
+    let read = || &*os::read_file(c"/proc/self/cmdline", wire::MAX_TAIL).unwrap_or_default().leak();
+    let arguments = earlier.map_or_else(read, |earlier| earlier.arguments);
+    let born = joined.session.clock().now();
+    let identity = match earlier {
+        Some(old) if resumes => {
+            Identity { born, forked_from: None, is_resumed: true, ..old.identity }
+        }
+        _ => Identity {
+            pid: os::pid(),
+            parent_pid: rustix::process::getppid().map_or(0, |pid| pid.as_raw_pid() as u32),
+            pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid")
+                .map_or(0, |namespace| namespace.st_ino),
+            start_time: os::start_time().unwrap_or(0),
+            born,
+            forked_from: earlier.map(|parent| (parent.identity.born, fork_serial)),
+            is_left_out: earlier
+                .map_or_else(|| !is_chosen(arguments), |parent| parent.identity.is_left_out),
+            ..Identity::default()
+        },
     };
-    let process = create(joined, identity)
-        .inspect_err(|errno| joined.session.refuse(identity.pid, errno.raw_os_error()))
-        .ok()?;
-    LATEST.store(ptr::from_ref(process).cast_mut(), Relaxed);
+    let process = create(joined, identity, arguments, earlier.filter(|_| !resumes));
+    if let Some(earlier) = earlier {
+        // SAFETY: a new child has one thread, and its parent no longer `is_running`.
+        unsafe { earlier.outbox.disown(in_hook || resumes) };
+    }
+    let process = process?;
+    LATEST.store(ptr::from_ref(process).cast_mut(), SeqCst);
     if introduce(process).is_none() {
         process.outbox.channel.set_loss(Loss::NoMemory);
         return None;
@@ -119,20 +163,62 @@ fn begin(in_hook: bool) -> Option<&'static Process> {
     Some(process)
 }
 
-fn create(joined: &Joined, identity: Identity) -> Result<&'static Process, Errno> {
-    let outbox = Outbox::create(joined, identity)?;
-    let Identity { pid, born, .. } = identity;
-    let process =
-        Process { outbox, tree: Tree::new(), seats: Seats::new(), forks: 0.into(), pid, born };
-    Ok(private::leak(process).ok_or(Errno::NOMEM)?)
+/// Whether the user wants this program: by the name that it was given, or that it was run by.
+fn is_chosen(arguments: &[u8]) -> bool {
+    let first = arguments.split(|&byte| byte == 0).next();
+    // SAFETY: the kernel gives every process the path of its `exec`, as a C string.
+    let path = unsafe {
+        (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char)
+            .as_ref()
+            .map(|path| CStr::from_ptr(path))
+    };
+    let names = [first.unwrap_or_default(), path.unwrap_or_default().to_bytes()];
+    settings::get().is_none_or(|settings| settings.choice().takes(&names))
+}
+
+fn create(
+    joined: &'static Joined,
+    identity: Identity,
+    arguments: &'static [u8],
+    parent: Option<&Process>,
+) -> Option<&'static Process> {
+    if joined.is_over() {
+        joined.clear_away_if_over();
+        return None;
+    }
+    let process = Outbox::create(joined, identity)
+        .or_else(|errno| parent.and_then(|parent| parent.outbox.lodge(identity)).ok_or(errno))
+        .and_then(|outbox| {
+            let process = Process {
+                outbox,
+                tree: Tree::new(),
+                seats: Seats::new(),
+                forks: 0.into(),
+                identity,
+                arguments,
+            };
+            private::leak(process).ok_or(Errno::NOMEM)
+        });
+    let Identity { pid, pid_namespace, born: at, .. } = identity;
+    let refusal = |errno: &Errno| Refusal { pid, pid_namespace, at, errno: errno.raw_os_error() };
+    Some(process.inspect_err(|errno| joined.session.refuse(refusal(errno))).ok()?)
 }
 
 /// Writes what the collector must know before the first event.
 fn introduce(process: &'static Process) -> Option<()> {
     let mut seat = process.seats.claim(process)?;
     let recorder = seat.recorder();
-    if let Some(arguments) = os::read_file(c"/proc/self/cmdline", wire::MAX_TAIL) {
-        recorder.write(Record::Command(&arguments))?;
+    if !process.arguments.is_empty() {
+        recorder.write(Record::Command(process.arguments))?;
+    }
+    if process.identity.is_left_out {
+        return Some(());
+    }
+    if let Some(Err(subject)) = settings::get()?.spool_limit() {
+        recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
+    }
+    if let Some(subject) = allocators::unhooked() {
+        recorder.write(Record::Gap { gap: Gap::Unhooked, subject })?;
     }
     modules::introduce(recorder.pen())
 }

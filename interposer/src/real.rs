@@ -7,11 +7,12 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::{exports, guard, hooks};
+use crate::{allocators, exports, guard, hooks};
 
-/// A function that takes up to three integers or pointers, and returns one or nothing. The ABI lets
+/// A function that takes up to six integers or pointers, and returns one or nothing. The ABI lets
 /// all of those be called alike.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct Function(unsafe extern "C-unwind" fn(usize, usize, usize) -> usize);
 
 impl Function {
@@ -29,6 +30,15 @@ impl Function {
     pub(crate) unsafe fn call(self, a: usize, b: usize, c: usize) -> usize {
         // SAFETY: the caller's promise.
         unsafe { self.0(a, b, c) }
+    }
+
+    /// # Safety
+    /// As for [`Self::call`].
+    pub(crate) unsafe fn call_wide(self, [a, b, c, d, e, f]: [usize; 6]) -> usize {
+        // Variadic, as `mremap` is: a function that is not takes its arguments the same way.
+        type Wide = unsafe extern "C-unwind" fn(usize, ...) -> usize;
+        // SAFETY: the caller's promise.
+        unsafe { core::mem::transmute::<Self, Wide>(self)(a, b, c, d, e, f) }
     }
 }
 
@@ -63,7 +73,17 @@ impl Next {
         unsafe { Function::at(address) }
     }
 
-    /// 0 if there is none.
+    /// Calls it, or fails as a function that the system lacks.
+    ///
+    /// # Safety
+    /// As for [`Function::call`].
+    pub(crate) unsafe fn call(&self, arguments: [usize; 6]) -> usize {
+        let Some(real) = self.get() else { return guard::fail(libc::ENOSYS) };
+        // SAFETY: the caller's promise.
+        unsafe { real.call_wide(arguments) }
+    }
+
+    /// 0 if there is none, or if it has not been looked up.
     pub(crate) fn address(&self) -> usize {
         self.address.load(Relaxed)
     }
@@ -84,6 +104,10 @@ pub(crate) fn find_object() -> Option<Function> {
     FIND_OBJECT.get()
 }
 
+pub(crate) fn is_resolved() -> bool {
+    RESOLVED.load(Acquire)
+}
+
 /// Looks every definition up, unless that is done or under way. Threads that race all find the same.
 #[inline]
 pub(crate) fn resolve() {
@@ -91,21 +115,19 @@ pub(crate) fn resolve() {
     #[inline(never)]
     fn look_up_all() {
         guard::as_dripline(|| {
-            let process = hooks::process::NEXT.iter();
-            hooks::heap::NEXT
-                .iter()
-                .chain(process.clone())
-                .chain([&&FIND_OBJECT])
-                .for_each(|next| _ = next.look_up());
+            let others = hooks::OTHERS.iter().copied().flatten();
+            hooks::heap::NEXT.iter().chain(others.clone()).for_each(|next| _ = next.look_up());
+            FIND_OBJECT.look_up();
             hooks::cxx::resolve();
-            let missing = process.chain(hooks::cxx::NEXT).filter(|next| next.address() == 0);
+            let missing = others.chain(hooks::cxx::NEXT).filter(|next| next.address() == 0);
             exports::withdraw(missing.map(|next| next.name));
+            allocators::hook();
             clear_dlerror();
         });
         RESOLVED.store(true, Release);
     }
 
-    if !RESOLVED.load(Acquire) && !guard::is_dripline() {
+    if !is_resolved() && !guard::is_dripline() {
         look_up_all();
     }
 }

@@ -4,8 +4,9 @@ use wire::{Record, RingId, StackId, Writer};
 
 use crate::arch::Caller;
 use crate::guard::{self, Mode};
+use crate::os;
 use crate::process::{self, Process};
-use crate::seats::Held;
+use crate::seats::{self, Held};
 use crate::stack::{Walker, witness};
 
 /// Runs `job` with a recorder, unless recording is off. If it fails, recording stops.
@@ -17,7 +18,12 @@ pub(crate) fn record(job: impl Fn(&mut Recorder) -> Option<()> + Copy) {
         // SAFETY: the mode was `Host`, and is `Recording` while the seat is in use.
         let ran = unsafe { Held::own() }.map(
             #[inline(always)]
-            |mut seat| seat.recorder().run(job),
+            |seat| {
+                seat.with_care(
+                    #[inline(always)]
+                    |recorder| recorder.run(job),
+                )
+            },
         );
         local.set_mode(Mode::Host);
         if ran.is_some() {
@@ -31,10 +37,18 @@ pub(crate) fn record(job: impl Fn(&mut Recorder) -> Option<()> + Copy) {
 #[cold]
 #[inline(never)]
 fn record_without_seat(job: &dyn Fn(&mut Recorder) -> Option<()>) {
-    let mode = guard::local().mode();
-    if mode == Mode::Dripline || process::start().is_none() {
-        return;
+    if !guard::is_dripline() && process::start().is_some() {
+        record_without_signals(job);
     }
+}
+
+/// It is a function of its own so that a cancelled thread can unwind through its caller.
+#[inline(never)]
+fn record_without_signals(job: &dyn Fn(&mut Recorder) -> Option<()>) {
+    if guard::local().mode() == Mode::Recording {
+        seats::notice_interruption();
+    }
+    let mode = guard::local().mode();
     guard::as_dripline(|| {
         // Asked again: a signal handler may have forked since.
         let Some(process) = process::start() else { return };
@@ -45,13 +59,32 @@ fn record_without_seat(job: &dyn Fn(&mut Recorder) -> Option<()>) {
         };
         if let Some(mut seat) = own {
             seat.recorder().run(job);
-        } else if let Some(mut spare) = process.seats.borrow(process) {
-            spare.recorder().run(job);
-            spare.vacate();
         } else {
-            process.stop();
+            record_in_spare(process, job);
         }
     });
+}
+
+/// With signals blocked.
+fn record_in_spare(process: &'static Process, job: &dyn Fn(&mut Recorder) -> Option<()>) {
+    if let Some(mut spare) = process.seats.borrow(process) {
+        spare.recorder().run(job);
+        spare.vacate();
+    } else {
+        process.stop();
+    }
+}
+
+/// Writes a record that has no stack, even if the user left the process out. In a child that shares
+/// its parent's memory, it does not touch the thread's storage, which the parent may be using.
+#[inline(never)]
+pub(crate) fn tell(process: &'static Process, news: Record) {
+    let job = |recorder: &mut Recorder| recorder.write(news);
+    if process.is_running() && process.identity.pid == os::pid() {
+        record(job);
+    } else {
+        os::without_signals(|| record_in_spare(process, &job));
+    }
 }
 
 /// A ring's writer, with the process that supplies it.

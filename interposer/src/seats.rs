@@ -3,11 +3,12 @@
 //! A thread keeps its seat until the kernel says that it is gone, so the last destructor of a dying
 //! thread records like any other code (hazard 3). A new thread then takes the seat, ring and all.
 //! A signal handler that interrupted a hook, and a thread that found no seat, borrow a spare for
-//! one event: the side channel.
+//! one event: the side channel. A seat that a `longjmp` left in the middle of an event is never
+//! used again (hazard 21).
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU32, compiler_fence};
 
 use crate::list::{Cursor, List};
 use crate::process::Process;
@@ -20,6 +21,9 @@ const PROBES: usize = 8;
 const SEAT_SHARE: u32 = 4;
 const SPARE_SHARE: u32 = 5;
 
+/// A hook that so many events have interrupted is taken to have been left for good.
+const INTERRUPTIONS: u32 = 1000;
+
 const VACANT: u32 = 0;
 /// The owner of a seat that is never taken back.
 const FOREVER: u32 = u32::MAX;
@@ -27,6 +31,8 @@ const FOREVER: u32 = u32::MAX;
 pub(crate) struct Seat {
     process: &'static Process,
     owner: AtomicU32,
+    /// 0 between events. Each event that has to borrow a spare meanwhile adds one.
+    in_use: AtomicU32,
     recorder: UnsafeCell<Recorder>,
 }
 
@@ -52,6 +58,15 @@ impl Held {
         unsafe { &mut *self.0.recorder.get() }
     }
 
+    /// Runs `job` with the thread's own recorder, where a signal handler may jump out of it.
+    #[inline(always)]
+    pub(crate) fn with_care(mut self, job: impl FnOnce(&mut Recorder)) {
+        self.0.in_use.store(1, Relaxed);
+        compiler_fence(SeqCst);
+        job(self.recorder());
+        self.0.in_use.store(0, Release);
+    }
+
     /// Gives a spare back.
     pub(crate) fn vacate(self) {
         self.0.owner.store(VACANT, Release);
@@ -72,11 +87,12 @@ impl Seats {
     /// Gives this thread, which has none in `process`, a seat of its own. As dripline's own work.
     pub(crate) fn claim(&self, process: &'static Process) -> Option<Held> {
         // A `vfork` child runs on its parent thread's storage, which outlives the child's id.
-        let is_thread = os::pid() == process.pid;
+        let is_thread = os::pid() == process.identity.pid;
         let owner = if is_thread { os::tid() } else { FOREVER };
         let inherit = |seat: &&Seat| {
             let last = seat.owner.load(Relaxed);
-            has_ended(process.pid, last)
+            has_ended(process.identity.pid, last)
+                && seat.in_use.load(Acquire) == 0
                 && seat.owner.compare_exchange(last, owner, Acquire, Relaxed).is_ok()
         };
         let probes = (0..if is_thread { PROBES } else { 0 })
@@ -91,7 +107,7 @@ impl Seats {
     pub(crate) fn borrow(&self, process: &'static Process) -> Option<Held> {
         let take =
             |seat: &&Seat| seat.owner.compare_exchange(VACANT, FOREVER, Acquire, Relaxed).is_ok();
-        while process.is_running() {
+        while !process.is_superseded() && process.outbox.is_open() {
             match self
                 .spares
                 .iter()
@@ -107,6 +123,16 @@ impl Seats {
     }
 }
 
+/// Counts an event inside a hook. If that hook will not go on, the thread is freed to take a new
+/// seat, which is far cheaper than a spare each time. Should it go on after all, it has the old one.
+pub(crate) fn notice_interruption() {
+    let local = guard::local();
+    if local.seat.get().is_some_and(|seat| seat.in_use.fetch_add(1, Relaxed) > INTERRUPTIONS) {
+        local.seat.set(None);
+        local.set_mode(guard::Mode::Host);
+    }
+}
+
 fn add(
     list: &List<Seat>,
     process: &'static Process,
@@ -114,7 +140,7 @@ fn add(
     share: u32,
 ) -> Option<&'static Seat> {
     let recorder = Recorder::new(process, process.outbox.new_ring(share)?)?;
-    list.push(Seat { process, owner: owner.into(), recorder: recorder.into() })
+    list.push(Seat { process, owner: owner.into(), in_use: 0.into(), recorder: recorder.into() })
 }
 
 fn sit(seat: &'static Seat) -> Option<Held> {

@@ -1,36 +1,27 @@
-//! Finds the collector's session. This runs once per image, as dripline's own work.
+//! Finds the session, or starts one for a bare preload. Once per image, as dripline's own work.
 
-use core::ffi::CStr;
 use std::sync::OnceLock;
 
-use rustix::fs::{self, Mode, OFlags};
-use wire::Session;
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{Resource, geteuid};
+use wire::{ClockKind, Session, folder};
 
-use crate::{os, private};
+use crate::os;
+use crate::path::Path;
+use crate::settings::{self, Settings};
+
+/// The spool's limit, unless the user sets one. That of `dripline run` lies in memory.
+const SPOOL_LIMIT: u64 = 1 << 30;
+const TEMPORARY_SPOOL_LIMIT: u64 = 256 << 20;
+const PAGE_BYTES: u64 = Session::WORDS as u64 * 8;
 
 /// A session, and the folder that its channels go to.
 pub(crate) struct Joined {
     pub(crate) session: Session<'static>,
-    folder: Vec<u8>,
-}
-
-/// A path that ends in a NUL.
-pub(crate) struct Path(Vec<u8>);
-
-impl Path {
-    pub(crate) fn new(parts: &[&[u8]]) -> Option<Self> {
-        Some(Self(private::concat(&[&private::concat(parts)?, b"\0"])?))
-    }
-
-    pub(crate) fn as_c_str(&self) -> &CStr {
-        CStr::from_bytes_until_nul(&self.0).unwrap_or_default()
-    }
-}
-
-impl Joined {
-    pub(crate) fn path(&self, name: &str, suffix: &str) -> Option<Path> {
-        Path::new(&[&self.folder, b"/", name.as_bytes(), suffix.as_bytes()])
-    }
+    pub(crate) folder: Path,
+    pub(crate) page: Path,
+    pub(crate) spool_limit: u64,
 }
 
 /// The session that the environment named when this was first called. A forked child keeps it.
@@ -39,39 +30,90 @@ pub(crate) fn joined() -> Option<&'static Joined> {
     JOINED.get_or_init(join).as_ref()
 }
 
-fn join() -> Option<Joined> {
-    // SAFETY: `getauxval` has no precondition.
-    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
-        return None;
+impl Joined {
+    /// Whether it is the session of a `dripline run` that has ended.
+    pub(crate) fn is_over(&self) -> bool {
+        self.session.settings().is_temporary && self.session.collector().is_none()
     }
-    let folder = folder()?;
-    let path = Path::new(&[&folder, b"/", Session::FILE.as_bytes()])?;
-    let file = fs::open(path.as_c_str(), OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok()?;
-    if fs::fstat(&file).ok()?.st_size < Session::WORDS as i64 * 8 {
-        return None;
+
+    /// Removes what a `dripline run` that was killed has left behind.
+    pub(crate) fn clear_away_if_over(&self) {
+        if self.is_over() {
+            let _ = fs::unlink(self.page.as_c_str());
+            let _ = fs::rmdir(self.folder.as_c_str());
+        }
     }
-    Some(Joined { session: Session::join(os::map_shared(&file, Session::WORDS).ok()?)?, folder })
 }
 
-/// The variable's value. It avoids `getenv`, which a shell replaces with one that is not ready yet.
-fn folder() -> Option<Vec<u8>> {
-    unsafe extern "C" {
-        static environ: *const *const core::ffi::c_char;
+fn join() -> Option<Joined> {
+    let settings = settings::get()?;
+    let output = settings.output.as_ref()?;
+    let is_temporary = output.as_bytes().ends_with(folder::TEMPORARY_SUFFIX.as_bytes());
+    let folder = if is_temporary { Path::new(&[output.as_bytes()]) } else { own_folder(output) }?;
+    let page = folder.join(folder::SESSION, "")?;
+    let open = || os::open(page.as_c_str(), OFlags::RDWR | OFlags::NOFOLLOW);
+    let file = match open() {
+        Err(Errno::NOENT) if !is_temporary => {
+            start(&folder, &page, settings).and_then(|()| open().ok())
+        }
+        file => file.ok(),
+    }?;
+    if (fs::fstat(&file).ok()?.st_size as u64) < PAGE_BYTES {
+        return None;
     }
-    let value = |entry: &[u8]| {
-        private::concat(&[entry.strip_prefix(Session::VARIABLE.as_bytes())?.strip_prefix(b"=")?])
+    let session = Session::join(os::map_shared(&file, Session::WORDS).ok()?)?;
+    let usual = if is_temporary { TEMPORARY_SPOOL_LIMIT } else { SPOOL_LIMIT };
+    let spool_limit = settings.spool_limit().and_then(Result::ok).map_or(usual, |limit| limit.0);
+    Some(Joined { session, folder, page, spool_limit })
+}
+
+/// The folder in `output` for this user and boot, made if need be.
+fn own_folder(output: &Path) -> Option<Path> {
+    let user = geteuid().as_raw();
+    let folder = output.join(&folder::spool_prefix_of_this_boot(), &user.to_string())?;
+    let found = fs::lstat(folder.as_c_str()).ok().or_else(|| {
+        make_folders(folder.as_bytes());
+        fs::lstat(folder.as_c_str()).ok()
+    })?;
+    // In a folder that others may write to, one of them could have planted the name.
+    let is_own = found.st_uid == user && found.st_mode & 0o022 == 0;
+    (is_own && FileType::from_raw_mode(found.st_mode).is_dir()).then_some(folder)
+}
+
+fn make_folders(path: &[u8]) {
+    let ends = (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/'));
+    for folder in ends.filter_map(|end| Path::new(&[path.get(..end)?])) {
+        if fs::mkdir(folder.as_c_str(), Mode::RWXU).is_ok() {
+            // The host's umask could take the owner's rights.
+            let _ = fs::chmod(folder.as_c_str(), Mode::RWXU);
+        }
+    }
+}
+
+/// Makes the page. Of processes that race here, the first to name its draft wins.
+fn start(folder: &Path, page: &Path, settings: &Settings) -> Option<()> {
+    // Past the limit, `ftruncate` would kill the host with SIGXFSZ.
+    (os::limit(Resource::Fsize) >= PAGE_BYTES).then_some(())?;
+    let draft = folder.join(&format!("{:x}-{}", wire::nanos(), os::pid()), ".new")?;
+    let fill = || {
+        let file = os::create(draft.as_c_str()).ok()?;
+        os::overwrite_in_place(&file);
+        fs::ftruncate(&file, PAGE_BYTES).ok()?;
+        let words = os::map_shared(&file, Session::WORDS).ok()?;
+        let is_backed = os::back(words);
+        if is_backed {
+            let clock =
+                if settings.wants_monotonic { ClockKind::Monotonic } else { ClockKind::best() };
+            Session::create(
+                words,
+                wire::Settings { clock, check_stacks: false, is_temporary: false },
+            );
+        }
+        // SAFETY: it was mapped just above, and is used no more.
+        unsafe { os::unmap(words.as_ptr().cast(), size_of_val(words)) };
+        is_backed.then_some(())
     };
-    // SAFETY: the process is starting, and has one thread.
-    let entries = unsafe { environ };
-    if entries.is_null() {
-        // The loader or a `.preinit_array` function allocates before libc has set `environ`.
-        return os::read_file(c"/proc/self/environ", usize::MAX)?
-            .split(|&byte| byte == 0)
-            .find_map(value);
-    }
-    // SAFETY: `environ` is an array of C strings, read only up to the null that ends it.
-    unsafe {
-        let entries = (0..).map(|index| *entries.add(index)).take_while(|entry| !entry.is_null());
-        entries.map(|entry| CStr::from_ptr(entry).to_bytes()).find_map(value)
-    }
+    let made = fill().map(|()| folder::publish(draft.as_c_str(), page.as_c_str()));
+    let _ = fs::unlink(draft.as_c_str());
+    made
 }

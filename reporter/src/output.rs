@@ -44,6 +44,11 @@ impl Output {
         Ok(Self { path: path.into(), target })
     }
 
+    /// The plain file that it replaces, if it is one.
+    pub(crate) fn target(&self) -> Option<&Path> {
+        self.target.as_deref()
+    }
+
     /// Whether writing this would replace `other`.
     pub(crate) fn replaces(&self, other: &Path) -> bool {
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));

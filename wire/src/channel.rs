@@ -1,13 +1,17 @@
 //! The shared memory of one address space: a control block, then a pool of chunks.
 //!
 //! A ring is a chain of chunks with one writer. The collector gives back each chunk that it has
-//! read, and any ring may take it next. Nothing here allocates or locks.
+//! read, and any ring may take it next. With no collector nothing comes back, and the pool grows:
+//! that is the spool. Nothing here allocates or locks.
+//!
+//! A forked child that cannot make a file becomes a *lodger*: its control block is a chunk of its
+//! parent's pool, and it takes its other chunks from there too.
 
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use core::time::Duration;
 
 use crate::word::{self, Word};
-use crate::{RingId, Ticks, VERSION};
+use crate::{Identity, RingId, Ticks, VERSION};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"dripring");
 
@@ -18,28 +22,34 @@ mod at {
     pub const VERSION: usize = 1;
     pub const CHUNKS: usize = 2;
     pub const CHUNK_WORDS: usize = 3;
-    pub const PID: usize = 4;
-    pub const PARENT_PID: usize = 5;
-    pub const PID_NAMESPACE: usize = 6;
-    pub const BORN: usize = 7;
-    pub const FORK_PARENT: usize = 8;
-    pub const FORK_SERIAL: usize = 9;
-    pub const LOSS: usize = 10;
-    pub const START_TIME: usize = 11;
+    pub const IDENTITY: usize = 4;
+    pub const LOSS: usize = IDENTITY + crate::Identity::WORDS;
+    /// The collector that has taken records out of the pool, or 0. Lodgers use that of its owner.
+    pub const READER: usize = LOSS + 1;
+    /// All records stamped before this have been applied.
+    pub const READ_UNTIL: usize = LOSS + 2;
+    pub const NEXT_LODGER: usize = LOSS + 3;
     pub const TURN: usize = 16;
-    /// The stack of chunks that the collector gave back: a count of changes, then its top.
-    pub const RETURNED: usize = TURN + APART;
     /// The stack of first chunks of rings that the collector has not met.
-    pub const OPENED: usize = RETURNED + 1;
-    pub const WAITING: usize = RETURNED + APART;
+    pub const OPENED: usize = TURN + APART;
+
+    // The rest belong to the pool, and lodgers use those of its owner.
+    /// The stack of chunks that the collector gave back: a count of changes, then its top.
+    pub const RETURNED: usize = OPENED + 1;
+    /// Chunks below this have been used.
+    pub const FRESH: usize = OPENED + 2;
+    /// The stack of lodgers that the collector has not met.
+    pub const LODGERS: usize = OPENED + 3;
+    pub const WAITING: usize = OPENED + APART;
     pub const WAKE_UPS: usize = WAITING + 1;
+    pub const GROWING: usize = WAITING + 2;
     pub const END: usize = if cfg!(test) { WAITING + APART } else { 512 };
 }
 
 /// The size of a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
-    /// Chunks in the pool.
+    /// The most chunks that the pool can grow to.
     pub chunks: u32,
     /// Words in a chunk.
     pub chunk_words: u32,
@@ -57,33 +67,23 @@ impl Geometry {
     }
 }
 
-/// Which address space a channel belongs to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Identity {
-    /// The process id, in its own namespace.
-    pub pid: u32,
-    /// Its parent's.
-    pub parent_pid: u32,
-    /// The inode of that namespace, or 0.
-    pub pid_namespace: u64,
-    /// The kernel's time of the process's start, or 0. Pids and namespaces' inodes are reused.
-    pub start_time: u64,
-    /// When tracking began.
-    pub born: Ticks,
-    /// For a copy made by `fork`: the `born` of the original, and the serial of its
-    /// [`Record::Fork`](crate::Record::Fork), which is 0 if it wrote none.
-    pub forked_from: Option<(Ticks, u64)>,
-}
-
-/// Why a process stopped recording.
+/// Why a process stopped recording, or could not begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
     /// The library could not get memory for itself.
     NoMemory = 1,
-    /// The pool stayed empty although the collector ran.
-    NoRingSpace,
+    /// The file could not grow: its file system is full, or a limit of the process is too low.
+    NoSpace,
     /// The collector has gone, or has given up on this channel.
     NoCollector,
+    /// The spool has reached its limit.
+    SpoolFull,
+}
+
+/// Finds the chunks that lie past the words which a [`Channel`] was made from.
+pub trait Annex: Sync {
+    /// The words of a chunk, if it exists and can be read.
+    fn chunk(&self, id: ChunkId) -> Option<&[Word]>;
 }
 
 /// A chunk's place in the pool.
@@ -122,41 +122,66 @@ pub(crate) fn label(ring: RingId, sequence: u32) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Channel<'a> {
     control: &'a [Word; at::END],
+    /// The control block of the pool's owner.
+    shared: &'a [Word; at::END],
     pool: &'a [Word],
+    annex: Option<&'a dyn Annex>,
     geometry: Geometry,
 }
 
 impl<'a> Channel<'a> {
-    /// Views `words` as a channel of this size; `None` if they are too few.
+    /// Views `words` as the start of a channel of this size; `None` if they are too few.
     pub fn new(words: &'a [Word], geometry: Geometry) -> Option<Self> {
-        let (control, pool) = words.get(..geometry.words())?.split_first_chunk()?;
+        let (control, pool) = words.get(..geometry.words()).unwrap_or(words).split_first_chunk()?;
         (geometry.chunk_words >= Geometry::MIN_CHUNK_WORDS).then_some(Self {
             control,
+            shared: control,
             pool,
+            annex: None,
             geometry,
         })
     }
 
-    /// Host: writes the header of a channel whose memory is all zero.
+    /// The same, with a way to the rest of its pool.
+    pub fn with_annex(self, annex: &'a dyn Annex) -> Self {
+        Self { annex: Some(annex), ..self }
+    }
+
+    /// The channel whose control block is chunk `id` of this one's pool.
+    pub fn lodger(self, id: ChunkId) -> Option<Self> {
+        Some(Self { control: self.chunk_words(id)?.first_chunk()?, ..self })
+    }
+
+    /// Host: writes the header of a channel whose control block is all zero.
     pub fn initialise(&self, identity: Identity) {
-        let (fork_parent, fork_serial) = identity.forked_from.unwrap_or_default();
         let control = self.control;
         control[at::VERSION].store(VERSION, Relaxed);
         control[at::CHUNKS].store(self.geometry.chunks.into(), Relaxed);
         control[at::CHUNK_WORDS].store(self.geometry.chunk_words.into(), Relaxed);
-        control[at::PID].store(identity.pid.into(), Relaxed);
-        control[at::PARENT_PID].store(identity.parent_pid.into(), Relaxed);
-        control[at::PID_NAMESPACE].store(identity.pid_namespace, Relaxed);
-        control[at::START_TIME].store(identity.start_time, Relaxed);
-        control[at::BORN].store(identity.born.0, Relaxed);
-        control[at::FORK_PARENT].store(fork_parent.0, Relaxed);
-        control[at::FORK_SERIAL].store(fork_serial, Relaxed);
+        let places = control.iter().skip(at::IDENTITY);
+        places.zip(identity.encode()).for_each(|(place, word)| place.store(word, Relaxed));
         control[at::MAGIC].store(MAGIC, Release);
     }
 
-    /// Collector: reads the header once; `None` if it is not a channel of this version that fits
-    /// in `words`.
-    pub fn header(words: &[Word]) -> Option<(Geometry, Identity)> {
+    /// Host: starts a lodger in chunk `id`, which nobody else holds.
+    pub fn lodge(self, id: ChunkId, identity: Identity) -> Option<Self> {
+        let lodger = self.lodger(id)?;
+        lodger.control.iter().for_each(|word| word.store(0, Relaxed));
+        lodger.initialise(identity);
+        push(&self.shared[at::LODGERS], id, &lodger.control[at::NEXT_LODGER]);
+        Some(lodger)
+    }
+
+    /// Collector: the lodgers that are new, newest first. A replay `leaves` them in their stack.
+    pub fn new_lodgers(self, leaves: bool) -> impl Iterator<Item = ChunkId> + use<'a> {
+        let next = move |&id: &ChunkId| {
+            ChunkId::from_link(self.lodger(id)?.control[at::NEXT_LODGER].load(Relaxed))
+        };
+        core::iter::successors(take_all(&self.shared[at::LODGERS], leaves), next)
+    }
+
+    /// Collector: the size that a header gives; `None` if it is not a channel's of this version.
+    pub fn geometry_in(words: &[Word]) -> Option<Geometry> {
         let control: &[Word; at::END] = words.first_chunk()?;
         if control[at::MAGIC].load(Acquire) != MAGIC
             || control[at::VERSION].load(Relaxed) != VERSION
@@ -168,18 +193,14 @@ impl<'a> Channel<'a> {
             chunks: small(&control[at::CHUNKS])?,
             chunk_words: small(&control[at::CHUNK_WORDS])?,
         };
-        Channel::new(words, geometry)?;
-        let fork_parent = control[at::FORK_PARENT].load(Relaxed);
-        let identity = Identity {
-            pid: small(&control[at::PID])?,
-            parent_pid: small(&control[at::PARENT_PID])?,
-            pid_namespace: control[at::PID_NAMESPACE].load(Relaxed),
-            start_time: control[at::START_TIME].load(Relaxed),
-            born: Ticks(control[at::BORN].load(Relaxed)),
-            forked_from: (fork_parent != 0)
-                .then(|| (Ticks(fork_parent), control[at::FORK_SERIAL].load(Relaxed))),
-        };
-        Some((geometry, identity))
+        Channel::new(words, geometry).map(|_| geometry)
+    }
+
+    /// Collector: whose channel it is; `None` if its header is spoilt.
+    pub fn identity(&self) -> Option<Identity> {
+        Self::geometry_in(self.control)?;
+        let words = self.control.get(at::IDENTITY..)?.first_chunk::<{ Identity::WORDS }>()?;
+        Identity::decode(words.each_ref().map(|word| word.load(Relaxed)))
     }
 
     /// Its size.
@@ -191,7 +212,8 @@ impl<'a> Channel<'a> {
     #[inline]
     pub fn chunk_words(&self, id: ChunkId) -> Option<&'a [Word]> {
         let words = self.geometry.chunk_words as usize;
-        self.pool.get(id.0 as usize * words..)?.get(..words)
+        let near = self.pool.get(id.0 as usize * words..).and_then(|rest| rest.get(..words));
+        near.or_else(|| self.annex.filter(|_| id.0 < self.geometry.chunks)?.chunk(id))
     }
 
     #[inline]
@@ -214,60 +236,108 @@ impl<'a> Channel<'a> {
         match self.control[at::LOSS].load(SeqCst) {
             0 => None,
             1 => Some(Loss::NoMemory),
-            2 => Some(Loss::NoRingSpace),
+            2 => Some(Loss::NoSpace),
+            4 => Some(Loss::SpoolFull),
             _ => Some(Loss::NoCollector),
         }
     }
 
+    /// Collector: says who takes records out of it, so that no other looks for them here.
+    pub fn set_reader(&self, collector: u64) {
+        self.shared[at::READER].store(collector, SeqCst);
+    }
+
+    /// The collector that has taken records out of it, if any.
+    pub fn reader(&self) -> Option<u64> {
+        Some(self.shared[at::READER].load(SeqCst)).filter(|&collector| collector != 0)
+    }
+
+    pub(crate) fn set_read_until(&self, stamp: Ticks) {
+        self.control[at::READ_UNTIL].store(stamp.0, SeqCst);
+    }
+
+    /// Whether the collector has applied the records up to `stamp`.
+    pub fn is_read_until(&self, stamp: Ticks) -> bool {
+        self.control[at::READ_UNTIL].load(SeqCst) > stamp.0
+    }
+
+    /// How many chunks of the pool have ever been used.
+    pub fn used(&self) -> u32 {
+        self.shared[at::FRESH].load(Acquire).min(self.geometry.chunks.into()) as u32
+    }
+
+    /// Host: takes a chunk that was never used, if `prepare` can give it memory.
+    pub fn take_fresh(&self, prepare: impl FnOnce(ChunkId) -> bool) -> Result<ChunkId, Loss> {
+        let (fresh, most) = (&self.shared[at::FRESH], self.geometry.chunks.into());
+        let id = fresh
+            .fetch_update(AcqRel, Acquire, |next| (next < most).then_some(next + 1))
+            .map_err(|_| Loss::NoSpace)?;
+        if prepare(ChunkId(id as u32)) {
+            return Ok(ChunkId(id as u32));
+        }
+        let _ = fresh.compare_exchange(id + 1, id, Relaxed, Relaxed);
+        Err(Loss::NoSpace)
+    }
+
+    /// Host: a word for those who extend the pool's file to take turns by.
+    pub fn growing(&self) -> &'a Word {
+        &self.shared[at::GROWING]
+    }
+
+    /// The top of the stack of returned chunks. One that was never used may have no memory.
+    fn returned(&self, top: u64) -> Option<Chunk<'a>> {
+        self.chunk(ChunkId::from_link(top).filter(|id| id.0 < self.used())?)
+    }
+
     /// Host: takes a chunk that the collector gave back.
     pub fn take_returned(&self) -> Option<ChunkId> {
-        let pop = |top: u64| {
-            let below = self.chunk(ChunkId::from_link(top)?)?.below.load(Relaxed);
-            Some(changed(top, below))
-        };
-        let top = self.control[at::RETURNED].fetch_update(AcqRel, Acquire, pop).ok()?;
+        let pop = |top: u64| Some(changed(top, self.returned(top)?.below.load(Relaxed)));
+        let top = self.shared[at::RETURNED].fetch_update(AcqRel, Acquire, pop).ok()?;
         ChunkId::from_link(top)
+    }
+
+    /// Whether [`Self::take_returned`] would find one.
+    pub fn has_returned(&self) -> bool {
+        self.returned(self.shared[at::RETURNED].load(SeqCst)).is_some()
     }
 
     /// A number that changes whenever a chunk is given back or taken again.
     pub fn returns(&self) -> u64 {
-        self.control[at::RETURNED].load(Acquire) >> 32
+        self.shared[at::RETURNED].load(Acquire) >> 32
     }
 
-    pub(crate) fn give_back(&self, id: ChunkId, chunk: Chunk) {
-        push(&self.control[at::RETURNED], id, chunk);
+    /// Collector: gives back a chunk that it has no more use for.
+    pub fn give_back(&self, id: ChunkId) {
+        if let Some(chunk) = self.chunk(id) {
+            push(&self.shared[at::RETURNED], id, chunk.below);
+        }
     }
 
     pub(crate) fn announce_ring(&self, id: ChunkId, first: Chunk) {
-        push(&self.control[at::OPENED], id, first);
+        push(&self.control[at::OPENED], id, first.below);
     }
 
     /// The first chunk of the newest ring that is new since the last call. It links to the others.
-    pub(crate) fn take_opened(&self) -> Option<ChunkId> {
-        let opened = &self.control[at::OPENED];
-        if opened.load(Acquire) == 0 {
-            return None;
-        }
-        ChunkId::from_link(opened.swap(0, AcqRel))
+    pub(crate) fn take_opened(&self, leaves: bool) -> Option<ChunkId> {
+        take_all(&self.control[at::OPENED], leaves)
     }
 
-    /// Host: sleeps until the collector may have given chunks back, for `limit` at most.
-    pub fn wait_for_chunks(&self, limit: Duration) {
-        let wake_ups = self.control[at::WAKE_UPS].load(SeqCst);
-        self.control[at::WAITING].store(1, SeqCst);
-        let top = ChunkId::from_link(self.control[at::RETURNED].load(SeqCst));
-        if top.and_then(|id| self.chunk(id)).is_none() {
-            word::sleep(&self.control[at::WAKE_UPS], wake_ups, limit);
+    /// Host: unless `is_over`, sleeps until the collector has done more, for `limit` at most.
+    pub fn wait(&self, limit: Duration, is_over: impl FnOnce() -> bool) {
+        let wake_ups = self.shared[at::WAKE_UPS].load(SeqCst);
+        self.shared[at::WAITING].store(1, SeqCst);
+        if !is_over() {
+            word::sleep(&self.shared[at::WAKE_UPS], wake_ups, limit);
         }
     }
 
-    /// Collector: wakes the threads in [`Self::wait_for_chunks`].
+    /// Collector: wakes the threads in [`Self::wait`].
     pub fn wake_writers(&self) {
-        let waiting = &self.control[at::WAITING];
+        let waiting = &self.shared[at::WAITING];
         if waiting.load(SeqCst) != 0 {
             waiting.store(0, SeqCst);
-            self.control[at::WAKE_UPS].fetch_add(1, SeqCst);
-            word::wake(&self.control[at::WAKE_UPS]);
+            self.shared[at::WAKE_UPS].fetch_add(1, SeqCst);
+            word::wake(&self.shared[at::WAKE_UPS]);
         }
     }
 }
@@ -277,9 +347,14 @@ fn changed(word: u64, top: u64) -> u64 {
     (word >> 32).wrapping_add(1) << 32 | u64::from(top as u32)
 }
 
-fn push(stack: &Word, id: ChunkId, chunk: Chunk) {
+fn push(stack: &Word, id: ChunkId, below: &Word) {
     let _ = stack.fetch_update(SeqCst, Acquire, |top| {
-        chunk.below.store(u64::from(top as u32), Relaxed);
+        below.store(u64::from(top as u32), Relaxed);
         Some(changed(top, id.link()))
     });
+}
+
+fn take_all(stack: &Word, leaves: bool) -> Option<ChunkId> {
+    let top = stack.load(Acquire);
+    ChunkId::from_link(if leaves || top == 0 { top } else { stack.swap(0, AcqRel) })
 }

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::word::Word;
-use crate::{Ticks, arch};
+use crate::{Ticks, arch, file};
 
 /// A clock that all threads and the collector agree on.
 pub trait Clock {
@@ -24,10 +24,14 @@ pub enum ClockKind {
 }
 
 impl ClockKind {
-    /// The best kind for a kernel whose current clock source is `name`. The kernel keeps the
-    /// counter as its source only while it finds it in step.
-    pub fn for_clocksource(name: &str) -> Self {
-        if name == arch::COUNTER_CLOCKSOURCE { Self::Counter } else { Self::Monotonic }
+    /// The cheapest kind that is right on this machine. The kernel keeps the counter as its own
+    /// source only while it finds it in step.
+    pub fn best() -> Self {
+        let path = c"/sys/devices/system/clocksource/clocksource0/current_clocksource";
+        let mut name = [0; 32];
+        let is_counter = file::read_start(path, &mut name)
+            .is_some_and(|name| name.trim_ascii() == arch::COUNTER_CLOCKSOURCE.as_bytes());
+        if is_counter { Self::Counter } else { Self::Monotonic }
     }
 }
 
@@ -48,10 +52,15 @@ impl Clock for SessionClock<'_> {
     }
 }
 
+/// `CLOCK_MONOTONIC`, in nanoseconds.
+pub fn nanos() -> u64 {
+    let time = clock_gettime(ClockId::Monotonic);
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
 #[inline(never)]
 fn monotonic(last: &Word) -> Ticks {
-    let time = clock_gettime(ClockId::Monotonic);
-    let nanos = (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64);
+    let nanos = nanos();
     let after = |previous: u64| nanos.max(previous.wrapping_add(1));
     let (Ok(previous) | Err(previous)) = last.fetch_update(SeqCst, SeqCst, |t| Some(after(t)));
     Ticks(after(previous))

@@ -1,5 +1,5 @@
 //! What the preloaded library and the collector share: records, rings, their order, and the
-//! control words around them. Internal to dripline: both ends always come from one build.
+//! control words around them. Internal to dripline, but a spool is this format in a file.
 //!
 //! Shared memory is a slice of atomic words. The host can scribble on any of them, so the reading
 //! side checks each before it trusts it, and nothing here may panic.
@@ -13,11 +13,16 @@ extern crate alloc;
 
 mod arch;
 mod channel;
+mod choice;
 mod clock;
+mod file;
+pub mod folder;
+mod identity;
 mod merge;
 #[cfg(test)]
 mod model;
 mod order;
+pub mod program;
 mod reader;
 mod record;
 mod session;
@@ -25,14 +30,18 @@ mod units;
 mod word;
 mod writer;
 
-pub use channel::{Channel, ChunkId, Geometry, Identity, Loss};
-pub use clock::{Clock, ClockKind, SessionClock};
-pub use merge::{Merger, Sink};
+pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
+pub use choice::Choice;
+pub use clock::{Clock, ClockKind, SessionClock, nanos};
+pub use identity::Identity;
+pub use merge::{MAX_RINGS, Merger, Sink};
+pub use program::Obstacle;
 pub use reader::Corrupt;
-pub use record::{Family, MAX_TAIL, Module, Record};
-pub use session::{Session, Settings};
+pub use record::{Family, Gap, MAX_TAIL, Module, Record};
+pub use session::{Refusal, Session, Settings};
 pub use units::{Address, Bytes, Pc, RingId, StackId, Ticks};
 pub use writer::{Supply, Writer};
 
-/// The version of everything in shared memory. Both ends refuse any other.
+/// The version of everything in shared memory, and so of a spool. A released one stays readable:
+/// records and fields may be added, and any other change needs a reader for the old form.
 pub const VERSION: u64 = 1;

@@ -17,6 +17,9 @@ use crate::{Channel, ChunkId, Clock, Corrupt, Record, RingId, Ticks, order};
 /// bound, a scribbled stamp would block its ring for good.
 const FUTURE: u64 = 1 << 33;
 
+/// The most rings in a channel.
+pub const MAX_RINGS: u32 = 1 << 14;
+
 /// What takes the merged stream.
 pub trait Sink {
     /// Takes the next record. An error ends the round.
@@ -43,16 +46,47 @@ impl Merger {
         sink: &mut impl Sink,
     ) -> Result<(), Corrupt> {
         let watermark = order::read_and_revoke(channel.turn(), clock);
-        self.meet_new_rings(channel)?;
+        self.meet_new_rings(channel, false)?;
+        let is_sane = |stamp: Ticks| {
+            stamp.0 - watermark.0 <= FUTURE || stamp.0.saturating_sub(clock.now().0) <= FUTURE
+        };
+        self.deliver(channel, watermark, is_sane, sink)?;
+        channel.set_read_until(watermark);
+        Ok(())
+    }
 
+    /// In place of any round: delivers all that is stamped before `end`, and writes nothing.
+    pub fn replay(
+        &mut self,
+        channel: &Channel,
+        end: Ticks,
+        sink: &mut impl Sink,
+    ) -> Result<(), Corrupt> {
+        self.meet_new_rings(channel, true)?;
+        self.deliver(channel, end, |_| true, sink)
+    }
+
+    /// The newest stamp that it has come to.
+    pub fn latest(&self) -> Option<Ticks> {
+        self.readers.iter().map(|reader| reader.place().1).max()
+    }
+
+    /// Gives back the last chunk of each ring, once their writers are gone.
+    pub fn close(self, channel: &Channel) {
+        self.readers.iter().for_each(|reader| channel.give_back(reader.place().0));
+    }
+
+    #[inline(always)]
+    fn deliver(
+        &mut self,
+        channel: &Channel,
+        watermark: Ticks,
+        is_sane: impl Fn(Ticks) -> bool,
+        sink: &mut impl Sink,
+    ) -> Result<(), Corrupt> {
         let is_due = |next: Option<Ticks>| match next {
             Some(stamp) if stamp < watermark => Ok(Some(stamp)),
-            Some(stamp)
-                if stamp.0 - watermark.0 > FUTURE
-                    && stamp.0.saturating_sub(clock.now().0) > FUTURE =>
-            {
-                Err(Corrupt("a stamp in the future"))
-            }
+            Some(stamp) if !is_sane(stamp) => Err(Corrupt("a stamp in the future")),
             _ => Ok(None),
         };
         for (index, reader) in self.readers.iter_mut().enumerate() {
@@ -75,16 +109,16 @@ impl Merger {
         Ok(())
     }
 
-    fn meet_new_rings(&mut self, channel: &Channel) -> Result<(), Corrupt> {
-        let most = channel.geometry().chunks;
-        let mut next = channel.take_opened();
+    fn meet_new_rings(&mut self, channel: &Channel, leaves: bool) -> Result<(), Corrupt> {
+        let most = channel.geometry().chunks.min(MAX_RINGS);
+        let mut next = channel.take_opened(leaves);
         while let Some(id) = next {
             let chunk = channel.chunk(id).ok_or(Corrupt("a ring past the pool"))?;
             let ring = (chunk.label.load(Relaxed) >> 32) as u32;
             if ring >= most || self.readers.len() >= most as usize {
                 return Err(Corrupt("more rings than chunks"));
             }
-            self.readers.push(Reader::new(RingId(ring), id));
+            self.readers.push(Reader::new(RingId(ring), id, leaves));
             next = ChunkId::from_link(chunk.below.load(Relaxed));
         }
         Ok(())

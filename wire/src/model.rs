@@ -11,14 +11,13 @@ const GEOMETRY: Geometry = Geometry { chunks: 6, chunk_words: Geometry::MIN_CHUN
 struct World {
     words: Vec<Word>,
     time: Word,
-    fresh: Word,
     handover: Word,
 }
 
 impl World {
     fn new() -> std::sync::Arc<Self> {
         let words = (0..GEOMETRY.words()).map(|_| Word::new(0)).collect();
-        Self { words, time: Word::new(1), fresh: Word::new(0), handover: Word::new(0) }.into()
+        Self { words, time: Word::new(1), handover: Word::new(0) }.into()
     }
 
     fn channel(&self) -> Channel<'_> {
@@ -40,9 +39,7 @@ impl Clock for World {
 
 impl Supply for World {
     fn chunk(&self) -> Option<ChunkId> {
-        self.channel()
-            .take_returned()
-            .or_else(|| Some(ChunkId(self.fresh.fetch_add(1, SeqCst) as u32)))
+        self.channel().take_returned().or_else(|| self.channel().take_fresh(|_| true).ok())
     }
 }
 

@@ -22,10 +22,12 @@ pub(crate) struct Reader {
     published: usize,
     stamp: Ticks,
     tail: Vec<u8>,
+    /// Whether chunks stay in the ring once they are read.
+    leaves: bool,
 }
 
 impl Reader {
-    pub(crate) fn new(ring: RingId, first: ChunkId) -> Self {
+    pub(crate) fn new(ring: RingId, first: ChunkId, leaves: bool) -> Self {
         Self {
             ring,
             chunk: first,
@@ -34,7 +36,13 @@ impl Reader {
             published: 0,
             stamp: Ticks(0),
             tail: Vec::new(),
+            leaves,
         }
+    }
+
+    /// The chunk that it stands in, and the stamp that it has come to.
+    pub(crate) fn place(&self) -> (ChunkId, Ticks) {
+        (self.chunk, self.stamp)
     }
 
     /// Gives `sink` the records stamped before `limit`. Returns the stamp of the next one, or
@@ -99,8 +107,10 @@ impl Reader {
             return Ok(true);
         }
         let Some(next) = ChunkId::from_link(state >> 32) else { return Ok(false) };
-        channel.give_back(self.chunk, chunk);
-        sink.chunk_returned(channel);
+        if !self.leaves {
+            channel.give_back(self.chunk);
+            sink.chunk_returned(channel);
+        }
         (self.chunk, self.read, self.published) = (next, 0, 0);
         self.sequence = self.sequence.wrapping_add(1);
         Ok(true)

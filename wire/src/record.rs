@@ -13,7 +13,7 @@
 //! That is the room for a sample's weight or a tensor's attributes. A tail that does not fit its
 //! chunk starts in `PART` records.
 
-use crate::{Address, Bytes, Pc, StackId, Ticks};
+use crate::{Address, Bytes, Obstacle, Pc, StackId, Ticks};
 
 pub(crate) const TAG_MASK: u64 = 3;
 pub(crate) const TAG_STAMP: u64 = 1;
@@ -38,6 +38,15 @@ const COMMAND: u8 = 10;
 const LOAD: u8 = 11;
 const UNLOAD: u8 = 12;
 const WITNESS: u8 = 13;
+const MAP: u8 = 14;
+const UNMAP: u8 = 15;
+const KEEP_MAPPED: u8 = 16;
+const FREE_ALL: u8 = 17;
+const LAUNCH: u8 = 18;
+const LAUNCH_FAILED: u8 = 19;
+const EXIT: u8 = 20;
+const REAPED: u8 = 21;
+const GAP: u8 = 22;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +83,26 @@ pub struct Module<'a> {
     pub bias: u64,
     /// Whether this is `libdripline.so`, whose frames no stack shows.
     pub is_dripline: bool,
-    /// The inode of its file when the host first met it, or 0. It stands in for a missing build id.
-    pub inode: u64,
+    /// The [`fingerprint`](crate::folder::fingerprint) of its file, or 0. It stands in for a
+    /// missing build id.
+    pub fingerprint: u64,
     /// How many bytes of `build_id_and_path` are the build id.
     pub build_id_len: u8,
     /// The GNU build id, then the path.
     pub build_id_and_path: &'a [u8],
+}
+
+/// Something that the host did, and that keeps dripline from seeing all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gap {
+    /// A library was loaded with `RTLD_DEEPBIND`.
+    DeepBind,
+    /// A library was loaded into a namespace of its own.
+    Namespace,
+    /// A variable of dripline's has a value that makes no sense.
+    BadSetting,
+    /// The entry points of an allocator could not be hooked.
+    Unhooked,
 }
 
 /// One event.
@@ -111,6 +134,25 @@ pub enum Record<'a> {
     /// Checking mode: the plain unwinder's view of `stack`, as native-endian 64-bit addresses,
     /// innermost first.
     Witness { stack: StackId, addresses: &'a [u8] },
+    /// The program mapped this range, or moved its break over it. Published after the real call.
+    Map { address: Address, bytes: Bytes, stack: StackId },
+    /// This range is being unmapped. Published before the real call.
+    Unmap { address: Address, bytes: Bytes },
+    /// The call that just unmapped a range from here failed, so the range lives on.
+    KeepMapped { address: Address },
+    /// All heap blocks that start in this range are being released.
+    FreeAll { address: Address, bytes: Bytes },
+    /// From `at` on, process `pid` runs `program`. A `pid` of 0 is a child whose id libc keeps to
+    /// itself. Like the next three, it carries its own time, which orders it among other channels'.
+    Launch { pid: u32, at: Ticks, obstacle: Option<Obstacle>, program: &'a [u8] },
+    /// The last launch in `pid` did not happen.
+    LaunchFailed { pid: u32, at: Ticks },
+    /// This process is exiting with `status`.
+    Exit { at: Ticks, status: u8 },
+    /// Child `pid` has ended with this status of `wait`'s.
+    Reaped { pid: u32, at: Ticks, status: i32 },
+    /// Something is not seen, on account of `subject`.
+    Gap { gap: Gap, subject: &'a [u8] },
 }
 
 pub(crate) fn stamp_word(stamp: Ticks) -> u64 {
@@ -184,11 +226,27 @@ impl<'a> Record<'a> {
             Self::Command(arguments) => out.long(COMMAND, &[], arguments),
             Self::Load(module) => {
                 let flags = u64::from(module.build_id_len) | u64::from(module.is_dripline) << 8;
-                let fields = [module.start.0, module.end.0, module.bias, module.inode, flags];
+                let fields = [module.start.0, module.end.0, module.bias, module.fingerprint, flags];
                 out.long(LOAD, &fields, module.build_id_and_path)
             }
             Self::Unload { start } => out.long(UNLOAD, &[start.0], &[]),
             Self::Witness { stack, addresses } => out.long(WITNESS, &[stack.0.into()], addresses),
+            Self::Map { address, bytes, stack } => {
+                out.long(MAP, &[address.0, bytes.0, stack.0.into()], &[])
+            }
+            Self::Unmap { address, bytes } => out.long(UNMAP, &[address.0, bytes.0], &[]),
+            Self::KeepMapped { address } => out.long(KEEP_MAPPED, &[address.0], &[]),
+            Self::FreeAll { address, bytes } => out.long(FREE_ALL, &[address.0, bytes.0], &[]),
+            Self::Launch { pid, at, obstacle, program } => {
+                let obstacle = obstacle.map_or(0, |obstacle| obstacle as u64);
+                out.long(LAUNCH, &[pid.into(), at.0, obstacle], program)
+            }
+            Self::LaunchFailed { pid, at } => out.long(LAUNCH_FAILED, &[pid.into(), at.0], &[]),
+            Self::Exit { at, status } => out.long(EXIT, &[at.0, status.into()], &[]),
+            Self::Reaped { pid, at, status } => {
+                out.long(REAPED, &[pid.into(), at.0, status as u64], &[])
+            }
+            Self::Gap { gap, subject } => out.long(GAP, &[gap as u64], subject),
         }
     }
 
@@ -236,17 +294,44 @@ impl<'a> Record<'a> {
             (THREAD, &[tid, ..]) => Self::Thread { tid: tid.try_into().ok()? },
             (FORK, &[serial, ..]) => Self::Fork { serial },
             (COMMAND, _) => Self::Command(tail),
-            (LOAD, &[start, end, bias, inode, flags, ..]) => Self::Load(Module {
+            (LOAD, &[start, end, bias, fingerprint, flags, ..]) => Self::Load(Module {
                 start: Address(start),
                 end: Address(end),
                 bias,
                 is_dripline: flags >> 8 & 1 == 1,
-                inode,
+                fingerprint,
                 build_id_len: flags as u8,
                 build_id_and_path: tail,
             }),
             (UNLOAD, &[start, ..]) => Self::Unload { start: Address(start) },
             (WITNESS, &[id, ..]) => Self::Witness { stack: stack(id)?, addresses: tail },
+            (MAP, &[address, bytes, id, ..]) => {
+                Self::Map { address: Address(address), bytes: Bytes(bytes), stack: stack(id)? }
+            }
+            (UNMAP, &[address, bytes, ..]) => {
+                Self::Unmap { address: Address(address), bytes: Bytes(bytes) }
+            }
+            (KEEP_MAPPED, &[address, ..]) => Self::KeepMapped { address: Address(address) },
+            (FREE_ALL, &[address, bytes, ..]) => {
+                Self::FreeAll { address: Address(address), bytes: Bytes(bytes) }
+            }
+            (LAUNCH, &[pid, at, obstacle, ..]) => Self::Launch {
+                pid: pid.try_into().ok()?,
+                at: Ticks(at),
+                obstacle: Obstacle::from_number(obstacle),
+                program: tail,
+            },
+            (LAUNCH_FAILED, &[pid, at, ..]) => {
+                Self::LaunchFailed { pid: pid.try_into().ok()?, at: Ticks(at) }
+            }
+            (EXIT, &[at, status, ..]) => Self::Exit { at: Ticks(at), status: status as u8 },
+            (REAPED, &[pid, at, status, ..]) => {
+                Self::Reaped { pid: pid.try_into().ok()?, at: Ticks(at), status: status as i32 }
+            }
+            (GAP, &[gap, ..]) => {
+                let all = [Gap::DeepBind, Gap::Namespace, Gap::BadSetting, Gap::Unhooked];
+                Self::Gap { gap: all.into_iter().find(|&each| each as u64 == gap)?, subject: tail }
+            }
             _ => return None,
         })
     }

@@ -1,14 +1,13 @@
-//! The page that a collector shares with every process that it tracks.
+//! The page that the processes of a session share with each other and with their collector.
 //!
-//! It is the file [`Session::FILE`] in the folder that `DRIPLINE_OUTPUT` names. Each address space
-//! adds its channel to the folder, under a name that ends in [`Session::CHANNEL_SUFFIX`], and rings
-//! the bell.
+//! It is a file in the session's [`folder`](crate::folder). Each address space adds its channel to
+//! that folder, and rings the bell. Collectors may come and go, one at a time.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::time::Duration;
 
 use crate::word::{self, Word};
-use crate::{ClockKind, SessionClock, VERSION};
+use crate::{Clock, ClockKind, SessionClock, Ticks, VERSION, nanos};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"dripsess");
 
@@ -17,23 +16,55 @@ mod at {
     pub const VERSION: usize = 1;
     pub const MONOTONIC: usize = 2;
     pub const CHECK_STACKS: usize = 3;
-    pub const CLOSED: usize = 4;
-    pub const CHANNELS: usize = 5;
-    pub const REFUSALS: usize = 6;
-    pub const LAST_REFUSAL: usize = 7;
+    pub const TEMPORARY: usize = 4;
+    /// The clock and `CLOCK_MONOTONIC` at the start, and the ratio of their speeds as an `f64`.
+    pub const FIRST_TICKS: usize = 5;
+    pub const FIRST_NANOS: usize = 6;
+    pub const NANOS_PER_TICK: usize = 7;
     pub const LIFELINE: usize = 8;
+    pub const COLLECTORS: usize = 9;
+    /// One more than the round in which the collector was found to stand still.
+    pub const STALLED: usize = 10;
     pub const BELL: usize = 16;
     pub const ROUNDS: usize = 17;
+    pub const CHANNELS: usize = 18;
+    pub const STORED: usize = 19;
+    pub const REFUSALS: usize = 20;
+    pub const REFUSALS_TAKEN: usize = 21;
     pub const LAST_STAMP: usize = 32;
+    /// From here on the latest refusals, going round and round.
+    pub const REFUSED: usize = 128;
 }
 
-/// What the collector asks of every process.
+/// What holds for every process of a session.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// Where stamps come from.
     pub clock: ClockKind,
     /// Whether each stack comes with the plain unwinder's view of it.
     pub check_stacks: bool,
+    /// Whether it ends with its first collector, as that of `dripline run` does.
+    pub is_temporary: bool,
+}
+
+/// A process that could not make its channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Its id.
+    pub pid: u32,
+    /// The inode of its pid namespace.
+    pub pid_namespace: u64,
+    /// When it tried.
+    pub at: Ticks,
+    /// The cause, or [`Self::SPOOL_FULL`].
+    pub errno: i32,
+}
+
+impl Refusal {
+    /// The `errno` that says that the spool is at its limit. No call returns it.
+    pub const SPOOL_FULL: i32 = 4095;
+    /// How many the page holds.
+    const KEPT: u64 = ((Session::WORDS - at::REFUSED) / 3) as u64;
 }
 
 /// A view of the session's page.
@@ -46,33 +77,36 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Words in the page.
     pub const WORDS: usize = 512;
-    /// The variable that names the folder.
-    pub const VARIABLE: &'static str = "DRIPLINE_OUTPUT";
-    /// The page's name in the folder.
-    pub const FILE: &'static str = "session";
-    /// How the name of a channel that is ready ends.
-    pub const CHANNEL_SUFFIX: &'static str = ".rings";
 
-    /// Collector: starts a session in memory that is all zero.
+    /// Starts a session in memory that is all zero.
     pub fn create(words: &'a [Word], settings: Settings) -> Option<Self> {
         let words: &[Word; Session::WORDS] = words.first_chunk()?;
+        let session = Self { words, settings };
         words[at::VERSION].store(VERSION, Relaxed);
         words[at::MONOTONIC].store((settings.clock == ClockKind::Monotonic).into(), Relaxed);
         words[at::CHECK_STACKS].store(settings.check_stacks.into(), Relaxed);
+        words[at::TEMPORARY].store(settings.is_temporary.into(), Relaxed);
+        words[at::FIRST_TICKS].store(session.clock().now().0, Relaxed);
+        words[at::FIRST_NANOS].store(nanos(), Relaxed);
         words[at::MAGIC].store(MAGIC, Release);
-        Some(Self { words, settings })
+        Some(session)
     }
 
-    /// Host: joins a session; `None` if `words` do not hold one of this version.
+    /// The version of the session in `words`, if they hold one.
+    pub fn version_in(words: &[Word]) -> Option<u64> {
+        let [magic, version] = words.first_chunk()?;
+        (magic.load(Acquire) == MAGIC).then(|| version.load(Relaxed))
+    }
+
+    /// Joins a session; `None` if `words` do not hold one of this version.
     pub fn join(words: &'a [Word]) -> Option<Self> {
+        Self::version_in(words).filter(|&version| version == VERSION)?;
         let words: &[Word; Session::WORDS] = words.first_chunk()?;
-        if words[at::MAGIC].load(Acquire) != MAGIC || words[at::VERSION].load(Relaxed) != VERSION {
-            return None;
-        }
         let monotonic = words[at::MONOTONIC].load(Relaxed) != 0;
         let settings = Settings {
             clock: if monotonic { ClockKind::Monotonic } else { ClockKind::Counter },
             check_stacks: words[at::CHECK_STACKS].load(Relaxed) != 0,
+            is_temporary: words[at::TEMPORARY].load(Relaxed) != 0,
         };
         Some(Self { words, settings })
     }
@@ -89,6 +123,32 @@ impl<'a> Session<'a> {
         SessionClock { kind: self.settings.clock, last: &self.words[at::LAST_STAMP] }
     }
 
+    /// Measures the clock's speed, so that stamps can be read as time even after a reboot.
+    pub fn calibrate(&self) {
+        let ticks = self.clock().now().0.saturating_sub(self.words[at::FIRST_TICKS].load(Relaxed));
+        let nanos = nanos().saturating_sub(self.words[at::FIRST_NANOS].load(Relaxed));
+        self.words[at::NANOS_PER_TICK]
+            .store((nanos as f64 / ticks.max(1) as f64).to_bits(), Relaxed);
+    }
+
+    /// The clock at the start, and the nanoseconds in a tick as they were last measured.
+    pub fn calibration(&self) -> (Ticks, f64) {
+        let rate = f64::from_bits(self.words[at::NANOS_PER_TICK].load(Relaxed));
+        (Ticks(self.words[at::FIRST_TICKS].load(Relaxed)), rate)
+    }
+
+    /// Counts `bytes` more in the folder, unless that would take it past `limit`.
+    pub fn store(&self, bytes: u64, limit: u64) -> bool {
+        let add = |stored: u64| Some(stored.saturating_add(bytes)).filter(|&sum| sum <= limit);
+        self.words[at::STORED].fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    /// Counts `bytes` fewer in the folder.
+    pub fn release(&self, bytes: u64) {
+        let subtract = |stored: u64| Some(stored.saturating_sub(bytes));
+        let _ = self.words[at::STORED].fetch_update(Relaxed, Relaxed, subtract);
+    }
+
     /// Host: says that the folder holds a new channel.
     pub fn announce_channel(&self) {
         self.words[at::CHANNELS].fetch_add(1, SeqCst);
@@ -100,17 +160,40 @@ impl<'a> Session<'a> {
         self.words[at::CHANNELS].load(SeqCst)
     }
 
-    /// Host: says that this process could not make its channel.
-    pub fn refuse(&self, pid: u32, errno: i32) {
-        self.words[at::LAST_REFUSAL].store(u64::from(pid) << 32 | u64::from(errno as u32), SeqCst);
-        self.words[at::REFUSALS].fetch_add(1, SeqCst);
+    fn refusal_words(&self, number: u64) -> Option<&[Word; 3]> {
+        self.words.get(at::REFUSED + (number % Refusal::KEPT) as usize * 3..)?.first_chunk()
     }
 
-    /// How many processes could not make their channel, and the pid and `errno` of the last.
-    pub fn refusals(&self) -> (u64, u32, i32) {
-        let count = self.words[at::REFUSALS].load(SeqCst);
-        let last = self.words[at::LAST_REFUSAL].load(SeqCst);
-        (count, (last >> 32) as u32, last as i32)
+    /// Host: says that this process could not make its channel.
+    pub fn refuse(&self, refusal: Refusal) {
+        let number = self.words[at::REFUSALS].fetch_add(1, SeqCst);
+        if let Some([at, namespace, who]) = self.refusal_words(number) {
+            who.store(u64::from(refusal.pid) << 32 | u64::from(refusal.errno as u32), Relaxed);
+            namespace.store(refusal.pid_namespace, Relaxed);
+            at.store(refusal.at.0, Release);
+        }
+    }
+
+    /// Collector: gives `each` the refusals that no collector has taken, and returns how many more
+    /// there were, which the page had no room for.
+    pub fn take_refusals(&self, mut each: impl FnMut(Refusal)) -> u64 {
+        let (taken, all) = (&self.words[at::REFUSALS_TAKEN], self.words[at::REFUSALS].load(SeqCst));
+        let (oldest, first) = (all.saturating_sub(Refusal::KEPT), taken.load(Relaxed));
+        let mut next = first.max(oldest);
+        while let Some([at, namespace, who]) = self.refusal_words(next).filter(|_| next < all) {
+            // It is 0 while its process is still writing it.
+            let at @ 1.. = at.swap(0, Acquire) else { break };
+            let (who, pid_namespace) = (who.load(Relaxed), namespace.load(Relaxed));
+            each(Refusal {
+                pid: (who >> 32) as u32,
+                pid_namespace,
+                at: Ticks(at),
+                errno: who as i32,
+            });
+            next += 1;
+        }
+        taken.store(next, Relaxed);
+        oldest.saturating_sub(first)
     }
 
     /// Wakes the collector.
@@ -130,14 +213,15 @@ impl<'a> Session<'a> {
         word::sleep(&self.words[at::BELL], round, limit);
     }
 
-    /// How many rounds the collector has begun.
-    pub fn rounds(&self) -> u64 {
-        self.words[at::ROUNDS].load(SeqCst)
+    /// Host: says that the collector stands still, so that no other waits to find that out.
+    pub fn set_stalled(&self) {
+        let rounds = self.words[at::ROUNDS].load(SeqCst);
+        self.words[at::STALLED].store(rounds.wrapping_add(1), SeqCst);
     }
 
-    /// Collector: says that nothing more will be read.
-    pub fn close(&self) {
-        self.words[at::CLOSED].store(1, SeqCst);
+    /// Whether the collector has begun no round since [`Self::set_stalled`].
+    pub fn is_stalled(&self) -> bool {
+        self.words[at::STALLED].load(SeqCst) == self.words[at::ROUNDS].load(SeqCst).wrapping_add(1)
     }
 
     /// The word that the collector makes a robust futex of. The kernel marks it when the collector
@@ -146,15 +230,23 @@ impl<'a> Session<'a> {
         &self.words[at::LIFELINE]
     }
 
-    /// Whether [`Self::is_closed`] would notice the collector's death.
-    pub fn has_lifeline(&self) -> bool {
-        self.lifeline().load(SeqCst) != 0
+    /// Collector: takes the session over in thread `tid`, and returns its own number.
+    pub fn open(&self, tid: u32) -> u64 {
+        let number = self.words[at::COLLECTORS].fetch_add(1, SeqCst).wrapping_add(1);
+        self.lifeline().store(tid.into(), SeqCst);
+        number
     }
 
-    /// Whether the collector has stopped reading, or has died.
-    pub fn is_closed(&self) -> bool {
+    /// Collector: says that it reads no more.
+    pub fn close(&self) {
+        self.lifeline().store(0, SeqCst);
+    }
+
+    /// The number of the collector that is reading, if one is.
+    pub fn collector(&self) -> Option<u64> {
         const FUTEX_OWNER_DIED: u64 = 1 << 30;
-        self.words[at::CLOSED].load(SeqCst) != 0
-            || self.lifeline().load(SeqCst) & FUTEX_OWNER_DIED != 0
+        let lifeline = self.lifeline().load(SeqCst);
+        (lifeline != 0 && lifeline & FUTEX_OWNER_DIED == 0)
+            .then(|| self.words[at::COLLECTORS].load(SeqCst))
     }
 }

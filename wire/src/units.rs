@@ -9,6 +9,26 @@ pub struct Address(pub u64);
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Bytes(pub u64);
 
+impl Bytes {
+    /// Reads a size such as `4096`, `64M` or `1.5GiB`. K, M, G and T are powers of 1,024.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let (number, unit) =
+            text.split_at_checked(text.find(char::is_alphabetic).unwrap_or(text.len()))?;
+        let (&prefix, rest) = unit.as_bytes().split_first().unwrap_or((&b'B', b""));
+        let power = b"BKMGT".iter().position(|known| known.eq_ignore_ascii_case(&prefix))?;
+        let is_unit = |known: &&[u8]| power != 0 && known.eq_ignore_ascii_case(rest);
+        if !rest.is_empty() && ![&b"B"[..], b"iB"].iter().any(is_unit) {
+            return None;
+        }
+        let (whole, fraction) =
+            number.trim_end().split_once('.').unwrap_or((number.trim_end(), "0"));
+        let scaled = |digits: &str| digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power));
+        let part = scaled(fraction)? / 10u64.checked_pow(fraction.len().try_into().ok()?)?;
+        scaled(whole)?.checked_add(part).map(Self)
+    }
+}
+
 // Sizes come from the host or from a file, so sums saturate.
 impl core::ops::AddAssign for Bytes {
     fn add_assign(&mut self, other: Self) {
@@ -64,5 +84,20 @@ impl Pc {
     /// perhaps in the next line or function.
     pub const fn instruction(self) -> u64 {
         if self.0 & Self::EXACT == 0 { self.0.wrapping_sub(1) } else { self.address() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        let sizes =
+            [("4096", 4096), ("7B", 7), ("64k", 65_536), ("2 MB", 2 << 20), (" 1.5GiB\r", 3 << 29)];
+        sizes.iter().for_each(|&(text, bytes)| assert_eq!(Bytes::parse(text), Some(Bytes(bytes))));
+        for text in ["", "M", "-1", "1X", "1Bb", "1.2.3", "1Mé", "99999999999T"] {
+            assert_eq!(Bytes::parse(text), None, "{text}");
+        }
     }
 }

@@ -26,7 +26,8 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// Starts a ring. Its id must be new to the channel, and below the number of chunks.
+    /// Starts a ring. Its id must be new to the channel, and below the number of chunks
+    /// and [`MAX_RINGS`](crate::MAX_RINGS).
     pub fn open(channel: Channel<'a>, ring: RingId, supply: &impl Supply) -> Option<Self> {
         let (id, chunk) = blank_chunk(channel, label(ring, 0), supply)?;
         channel.announce_ring(id, chunk);

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use dripline_wire::*;
 use proptest::collection::vec;
@@ -13,7 +13,6 @@ struct World {
     words: Vec<AtomicU64>,
     page: Vec<AtomicU64>,
     geometry: Geometry,
-    fresh: AtomicU32,
 }
 
 impl World {
@@ -21,8 +20,9 @@ impl World {
         let geometry = Geometry { chunks, chunk_words };
         let zeros = |count| Vec::from_iter((0..count).map(|_| AtomicU64::new(0)));
         let page = zeros(Session::WORDS);
-        Session::create(&page, Settings { clock, check_stacks: false }).unwrap();
-        Self { words: zeros(geometry.words()), page, geometry, fresh: AtomicU32::new(0) }
+        Session::create(&page, Settings { clock, check_stacks: false, is_temporary: true })
+            .unwrap();
+        Self { words: zeros(geometry.words()), page, geometry }
     }
 
     fn channel(&self) -> Channel<'_> {
@@ -43,11 +43,9 @@ impl Clock for World {
 impl Supply for World {
     fn chunk(&self) -> Option<ChunkId> {
         loop {
-            let fresh = |next| (next < self.geometry.chunks).then_some(next + 1);
-            let chunk = self.channel().take_returned();
-            match chunk.or_else(|| self.fresh.fetch_update(SeqCst, SeqCst, fresh).ok().map(ChunkId))
-            {
-                None => self.channel().wait_for_chunks(std::time::Duration::from_secs(1)),
+            let channel = self.channel();
+            match channel.take_returned().or_else(|| channel.take_fresh(|_| true).ok()) {
+                None => channel.wait(std::time::Duration::from_secs(1), || channel.has_returned()),
                 chunk => return chunk,
             }
         }
@@ -68,7 +66,7 @@ type Recipe = (u8, u64, u64, u32, Vec<u8>);
 
 fn recipe() -> impl Strategy<Value = Recipe> {
     let number = || prop_oneof![0..1u64 << 20, 0..1u64 << 47, any::<u64>()];
-    (0..12u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
+    (0..21u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
 }
 
 fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
@@ -89,11 +87,24 @@ fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
             end: Address(*b),
             bias: a ^ b,
             is_dripline: c % 2 == 0,
-            inode: !a,
+            fingerprint: !a,
             build_id_len: *c as u8,
             build_id_and_path: text,
         }),
         10 => Record::Unload { start: address },
+        11 => Record::Map { address, bytes, stack },
+        12 => Record::Unmap { address, bytes },
+        13 => Record::KeepMapped { address },
+        14 => Record::FreeAll { address, bytes },
+        15 => {
+            let obstacle =
+                [None, Some(Obstacle::Static), Some(Obstacle::Unwanted)][*b as usize % 3];
+            Record::Launch { pid: *c, at: Ticks(*a), obstacle, program: text }
+        }
+        16 => Record::LaunchFailed { pid: *c, at: Ticks(*a) },
+        17 => Record::Exit { at: Ticks(*a), status: *c as u8 },
+        18 => Record::Reaped { pid: *c, at: Ticks(*a), status: *b as i32 },
+        19 => Record::Gap { gap: [Gap::DeepBind, Gap::Unhooked][*c as usize % 2], subject: text },
         _ => Record::Witness { stack, addresses: text },
     }
 }
@@ -131,6 +142,22 @@ proptest! {
     }
 
     #[test]
+    fn a_replay_gives_every_record_and_leaves_the_memory_as_it_was(
+        recipes in vec((0..3usize, recipe()), 1..60),
+    ) {
+        let world = World::new(800, 16, ClockKind::Monotonic);
+        let mut writers = Vec::from_iter((0..3).map(|ring| world.writer(ring)));
+        for (ring, recipe) in &recipes {
+            writers[*ring].write(record(recipe), &world).unwrap();
+        }
+        let content = || Vec::from_iter(world.words.iter().map(|word| word.load(SeqCst)));
+        let (before, mut expected) = (content(), recipes.iter().map(|(_, recipe)| record(recipe)));
+        let mut sink = Each(|_, record: Record| assert_eq!(Some(record), expected.next()));
+        Merger::default().replay(&world.channel(), Ticks(u64::MAX), &mut sink).unwrap();
+        prop_assert!(expected.next().is_none() && content() == before);
+    }
+
+    #[test]
     fn scribbles_never_make_the_reader_panic_or_run_on(
         recipes in vec((0..3usize, recipe()), 1..30),
         scribbles in vec((any::<prop::sample::Index>(), prop_oneof![0..40u64, any::<u64>()], 0..33u32), 1..40),
@@ -140,10 +167,13 @@ proptest! {
         for (ring, recipe) in &recipes {
             writers[*ring].write(record(recipe), &world).unwrap();
         }
-        let used = Geometry { chunks: world.fresh.load(SeqCst), ..world.geometry }.words();
+        let used = Geometry { chunks: world.channel().used(), ..world.geometry }.words();
         for (place, value, shift) in scribbles {
             world.words[place.index(used)].fetch_xor(value << shift, SeqCst);
         }
+        let mut delivered = 0;
+        let _ = Merger::default().replay(&world.channel(), Ticks(u64::MAX), &mut Each(|_, _: Record| delivered += 1));
+        prop_assert!(delivered <= used);
         let mut delivered = 0;
         let _ = Merger::default().round(&world.channel(), &world, &mut Each(|_, _: Record| delivered += 1));
         prop_assert!(delivered <= used);
@@ -160,23 +190,31 @@ fn a_stamp_far_in_the_future_is_corrupt_rather_than_awaited() {
 }
 
 #[test]
-fn a_header_that_claims_more_memory_than_there_is_is_refused() {
-    let world = World::new(4, 16, ClockKind::Monotonic);
-    let identity = Identity { pid: 7, forked_from: Some((Ticks(3), 4)), ..Identity::default() };
-    world.channel().initialise(identity);
-    assert_eq!(Channel::header(&world.words), Some((world.geometry, identity)));
-    assert_eq!(Channel::header(&world.words[..world.words.len() - 1]), None);
+fn a_lodger_has_its_own_identity_and_rings_in_its_parents_pool() {
+    let world = World::new(8, Geometry::CONTROL_WORDS as u32, ClockKind::Monotonic);
+    let parent = Identity { pid: 7, holds_lock: true, ..Identity::default() };
+    let child = Identity { pid: 8, forked_from: Some((Ticks(3), 4)), ..Identity::default() };
+    world.channel().initialise(parent);
+    let lodger = world.channel().lodge(world.chunk().unwrap(), child).unwrap();
+    let mut writer = Writer::open(lodger, RingId(0), &world).unwrap();
+    writer.write(Record::Fork { serial: 1 }, &world).unwrap();
+
+    assert_eq!(Channel::geometry_in(&world.words), Some(world.geometry));
+    let lodgers = world.channel().new_lodgers(false).map(|id| world.channel().lodger(id).unwrap());
+    let found = [world.channel()].into_iter().chain(lodgers).map(|channel| {
+        let mut records = 0;
+        Merger::default().round(&channel, &world, &mut Each(|_, _: Record| records += 1)).unwrap();
+        (channel.identity().unwrap(), records)
+    });
+    assert_eq!(Vec::from_iter(found), [(parent, 0), (child, 1)]);
+    assert_eq!(world.channel().new_lodgers(false).count(), 0);
 }
 
 /// Real threads count under one lock, through a pool so small that they must wait for chunks.
 #[test]
 fn events_of_real_threads_arrive_in_the_order_of_their_lock() {
     const EVENTS: u64 = 400_000;
-    let source =
-        std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    for clock in
-        [ClockKind::Monotonic, ClockKind::for_clocksource(source.unwrap_or_default().trim())]
-    {
+    for clock in [ClockKind::Monotonic, ClockKind::best()] {
         let world = World::new(40, 64, clock);
         let (counter, done) = (Mutex::new(0), AtomicBool::new(false));
         let mut seen = Vec::new();

@@ -20,7 +20,7 @@ use crate::arch::Caller;
 use crate::guard::{self, Request};
 use crate::real::{Function, Next};
 use crate::stack::modules;
-use crate::{early, exports};
+use crate::{early, exports, path};
 
 /// Defines each form from its symbol and its operator, whose options may name the second argument.
 macro_rules! operators {
@@ -75,7 +75,7 @@ pub(crate) fn resolve() {
 }
 
 fn is_runtime(library: &TargetSharedLibrary) -> bool {
-    let file = library.name().as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let file = path::file_name(library.name().as_bytes());
     file.starts_with(b"libstdc++") || file.starts_with(b"libc++")
 }
 

@@ -8,6 +8,7 @@ use crate::arch::{Caller, PAGE, call_global};
 use crate::early;
 use crate::guard::{self, Request};
 use crate::real::Next;
+use crate::stack::modules;
 
 // They are looked up in this order: a block from the real `malloc` needs the real `free`.
 hooks! {
@@ -15,7 +16,11 @@ hooks! {
     REALLOC = "realloc" => |block, bytes, _, caller| realloc(block, bytes, caller);
     MALLOC = "malloc" => |bytes, _, _, caller| new_block(&MALLOC, [bytes, 0], bytes, 1, caller);
     CALLOC = "calloc" => |count, size, _, caller| {
-        new_block(&CALLOC, [count, size], count.saturating_mul(size), 1, caller)
+        let block = new_block(&CALLOC, [count, size], count.saturating_mul(size), 1, caller);
+        if size == 1 && modules::is_loader(caller) {
+            modules::notice_zeros_for_loader(block, count);
+        }
+        block
     };
     MEMALIGN = "memalign" => |alignment, bytes, _, caller| {
         new_block(&MEMALIGN, [alignment, bytes], bytes, alignment, caller)

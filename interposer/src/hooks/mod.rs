@@ -2,13 +2,18 @@
 
 pub(crate) mod cxx;
 mod declared;
+pub(crate) mod ending;
+mod exec;
 pub(crate) mod heap;
-pub(crate) mod process;
+mod loader;
+mod mapping;
+mod process;
 
 use wire::{Address, Bytes, Family, Record};
 
 use crate::arch::Caller;
 use crate::guard::{self, Nesting, Request};
+use crate::real::Next;
 use crate::recorder::record;
 use crate::stack::modules;
 
@@ -24,9 +29,26 @@ macro_rules! hooks {
 }
 use hooks;
 
+/// The same for hooks that get all their [`Arguments`](crate::arch::Arguments). `$how` says whether
+/// a body `returns` its result, or gives the function that the call `jumps` to.
+macro_rules! wide_hooks {
+    ($how:ident: $($name:ident = $symbol:literal => |$arguments:pat_param| $body:expr;)*) => {
+        $(
+            static $name: $crate::real::Next = $crate::real::Next::new(concat!($symbol, "\0"));
+            $crate::arch::export_wide!($symbol, $how, |$arguments| $body);
+        )*
+        pub(crate) static NEXT: &[&$crate::real::Next] = &[$(&$name),*];
+    };
+}
+use wide_hooks;
+
+/// The next definitions of the families that are not the heap's.
+pub(crate) static OTHERS: [&[&Next]; 5] =
+    [ending::NEXT, exec::NEXT, loader::NEXT, mapping::NEXT, process::NEXT];
+
 /// Calls `real`, then records the block that it returns.
 #[inline(always)]
-fn allocate(
+pub(crate) fn allocate(
     caller: Caller,
     request: Request,
     family: Family,
@@ -44,7 +66,7 @@ fn allocate(
 
 /// Records the release, then calls `real`: after that, another thread may get the address (hazard 15).
 #[inline(always)]
-fn release(caller: Caller, block: usize, family: Family, real: impl FnOnce()) -> usize {
+pub(crate) fn release(caller: Caller, block: usize, family: Family, real: impl FnOnce()) -> usize {
     if block == 0 || guard::is_dripline() {
         real();
         return 0;
@@ -59,7 +81,12 @@ fn release(caller: Caller, block: usize, family: Family, real: impl FnOnce()) ->
 
 /// Records the release of `old`, calls `real`, then records the new block, or that `old` lives on.
 #[inline(always)]
-fn resize(caller: Caller, old: usize, bytes: usize, real: impl FnOnce() -> usize) -> usize {
+pub(crate) fn resize(
+    caller: Caller,
+    old: usize,
+    bytes: usize,
+    real: impl FnOnce() -> usize,
+) -> usize {
     if guard::is_dripline() {
         return real();
     }
@@ -78,8 +105,10 @@ fn resize(caller: Caller, old: usize, bytes: usize, real: impl FnOnce() -> usize
 }
 
 #[inline(never)]
-fn record_birth(block: usize, bytes: usize, family: Family, caller: Caller) {
-    modules::notice_allocation(caller);
+pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: Caller) {
+    if modules::is_loader(caller) {
+        modules::notice_allocation_by_loader();
+    }
     record(
         #[inline(always)]
         move |recorder| {
@@ -91,7 +120,7 @@ fn record_birth(block: usize, bytes: usize, family: Family, caller: Caller) {
 }
 
 #[inline(never)]
-fn record_death(block: usize, family: Family, caller: Caller) {
+pub(crate) fn record_death(block: usize, family: Family, caller: Caller) {
     if modules::is_loader(caller) {
         modules::notice_free_by_loader(block);
     }

@@ -20,7 +20,7 @@ pub(crate) struct Block {
 type Fields = [u64; 5];
 
 /// For each block, each field's difference from the block before, zigzag-coded, as LEB128.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Blocks(#[serde(with = "serde_bytes")] Vec<u8>);
 
 impl FromIterator<Block> for Blocks {

@@ -6,6 +6,7 @@
 
 mod blocks;
 mod file;
+mod merge;
 mod validate;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,19 @@ pub struct Capture {
     /// What was not tracked, each with its cause.
     pub(crate) incomplete_reasons: Vec<String>,
     pub(crate) stack_check: Option<StackCheck>,
+    /// Whether the run had not ended.
+    #[serde(default)]
+    pub(crate) is_checkpoint: bool,
+}
+
+impl Capture {
+    /// Keeps a capture of nothing from passing for a clean one.
+    pub(crate) fn note_if_empty(&mut self) {
+        if self.processes.is_empty() && self.incomplete_reasons.is_empty() {
+            let reason = "no process was tracked; check that one started, and that --only and --skip leave it in";
+            self.incomplete_reasons.push(reason.into());
+        }
+    }
 }
 
 /// Time since the run began.
@@ -34,7 +48,7 @@ impl Micros {
 }
 
 /// One address space: a process from its start or `exec` to its end or next `exec`.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Process {
     pub(crate) pid: u32,
     pub(crate) parent_pid: u32,
@@ -43,15 +57,45 @@ pub(crate) struct Process {
     pub(crate) ended: Micros,
     pub(crate) ending: Ending,
     pub(crate) resources: Vec<Resource>,
+    /// Whether it has another pid than the command. Captures without this field give an exit status
+    /// or a signal for the command alone.
+    #[serde(default)]
+    pub(crate) is_child: bool,
 }
 
 impl Process {
     pub(crate) fn seconds(&self) -> f64 {
         self.ended.seconds_since(self.started)
     }
+
+    /// The last part of its first argument.
+    pub(crate) fn program(&self) -> &str {
+        self.command.first().map_or("", |program| crate::text::file_name(program))
+    }
+
+    /// Whether it is the command as that ended.
+    pub(crate) fn is_command(&self) -> bool {
+        !self.is_child && matches!(self.ending, Ending::Exited { .. } | Ending::Killed { .. })
+    }
+
+    pub(crate) fn heap_bytes(&self) -> Bytes {
+        self.resources.first().map_or(Bytes(0), |heap| heap.totals.live_bytes)
+    }
+
+    pub(crate) fn has_live(&self) -> bool {
+        self.resources.iter().any(|resource| resource.totals.live_blocks > 0)
+    }
+
+    /// Counts all that it holds as freed, as an `exec` does.
+    pub(crate) fn release_all(&mut self) {
+        for Resource { totals, origins, live, .. } in &mut self.resources {
+            (totals.frees, totals.freed_bytes) = (totals.allocations, totals.allocated_bytes);
+            (totals.live_blocks, totals.live_bytes, *origins, *live) = Default::default();
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "how")]
 pub(crate) enum Ending {
     Exited {
@@ -60,7 +104,7 @@ pub(crate) enum Ending {
     Killed {
         signal: i32,
     },
-    /// It ended, and only its parent knows how.
+    /// It ended, and nobody told how.
     Ended,
     /// `exec` replaced it, and so released all that it held.
     Replaced,
@@ -68,8 +112,19 @@ pub(crate) enum Ending {
     Running,
 }
 
+impl Ending {
+    /// That of a status from `wait`.
+    pub(crate) fn of_wait_status(status: i32) -> Self {
+        match status {
+            _ if libc::WIFEXITED(status) => Self::Exited { status: libc::WEXITSTATUS(status) },
+            _ if libc::WIFSIGNALED(status) => Self::Killed { signal: libc::WTERMSIG(status) },
+            _ => Self::Ended,
+        }
+    }
+}
+
 /// A process's resources of one kind.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Resource {
     pub(crate) name: String,
     pub(crate) totals: Totals,

@@ -1,6 +1,8 @@
 //! The `dripline` command: its subcommands, and how each failure ends.
 
 mod args;
+mod collect;
+mod ending;
 mod report;
 mod run;
 
@@ -34,9 +36,13 @@ impl From<anyhow::Error> for Failure {
 
 impl Failure {
     fn print(&self) {
-        // With stderr gone there is nobody to tell, and the status still does.
-        let _ = writeln!(io::stderr(), "dripline: {}", text::printable(&format!("{:#}", self.1)));
+        note(&format!("{:#}", self.1));
     }
+}
+
+fn note(message: &str) {
+    // With stderr gone there is nobody to tell, and the status still does.
+    let _ = writeln!(io::stderr(), "dripline: {}", text::printable(message));
 }
 
 /// Runs the `dripline` command with this process's arguments.
@@ -44,6 +50,7 @@ pub fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
     let result = match Cli::parse() {
         Cli::Run(args) => run::run(&args),
+        Cli::Collect(args) => collect::collect(&args),
         Cli::Report(args) => report::report(&args).map(done),
         Cli::Lib { output } => lib(output.as_deref()).map(done),
         Cli::Completions { shell } => {

@@ -1,23 +1,30 @@
 //! `dripline report`.
 
 use std::io;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
 
 use super::args::{self, View};
 use super::{Failure, Status, keep_apart, to_stdout, wants_colour};
+use crate::collect::{self, Collected, Collector};
 use crate::output::Output;
-use crate::{Capture, Report, progress};
+use crate::symbols::Search;
+use crate::{Capture, Report, launch, progress, text};
 
 pub(super) fn report(args: &args::Report) -> Result<(), Failure> {
     let output = args.output.as_deref().map(Output::check).transpose()?;
     output.iter().try_for_each(|output| keep_apart(output, args.captures.iter()))?;
 
-    let captures = progress::with_bar("reading captures", |bar| {
-        bar.set_length(args.captures.len() as u64);
-        bar.wrap_iter(args.captures.iter())
-            .map(|path| Capture::read(path))
-            .collect::<anyhow::Result<Vec<_>>>()
-    });
-    let captures = captures.map_err(|error| Failure(Status::BadInput, error))?;
+    let (mut captures, search) = (Vec::new(), Search::new(&args.symbols.debug_dir));
+    for path in &args.captures {
+        let read = if path.is_dir() {
+            read_folder(path, &search)
+        } else {
+            read_file(path).map(|capture| vec![capture])
+        };
+        captures.extend(read.map_err(|error| Failure(Status::BadInput, error))?);
+    }
     let report = progress::with_bar("grouping blocks", |_| match args.view {
         View::Leaks => Report::new(&captures, args.shown.samples),
     });
@@ -29,4 +36,42 @@ pub(super) fn report(args: &args::Report) -> Result<(), Failure> {
             args.format.render(&report, &args.shown.style(wants_colour(&io::stdout())), out)
         }),
     }
+}
+
+fn read_file(path: &Path) -> Result<Capture> {
+    progress::with_bar("reading a capture", |_| Capture::read(path))
+}
+
+/// What `dripline collect` has left in the folder, and the spools that no collector has taken.
+fn read_folder(folder: &Path, search: &Search) -> Result<Vec<Capture>> {
+    let cannot_read = |path: &Path, cause: &dyn std::fmt::Display| {
+        anyhow!("cannot read {}: {cause}", path.display())
+    };
+    let listed = collect::entries(folder, |name| name.ends_with(".drip"))
+        .and_then(|files| Ok((files, collect::sessions_in(folder)?)));
+    let (files, mut sessions) =
+        listed.map_err(|error| cannot_read(folder, &text::cause(&error)))?;
+    sessions.extend(folder.join(wire::folder::SESSION).is_file().then(|| folder.into()));
+    ensure!(
+        !(files.is_empty() && sessions.is_empty()),
+        cannot_read(
+            folder,
+            &"it is a folder with no spool or capture in it; a bare preload writes one if it can write there and the program is dynamically linked"
+        )
+    );
+
+    launch::allow_many_files();
+    let mut captures = files.iter().map(|file| read_file(file)).collect::<Result<Vec<_>>>()?;
+    let replay = |session: &std::path::PathBuf| {
+        Collector::replay(session).map_err(|error| cannot_read(session, &error))
+    };
+    let spools = progress::with_bar("reading the spool", |_| {
+        sessions.iter().map(replay).collect::<Result<Vec<_>>>()
+    })?;
+    let mut spools = Collected::name(spools, search);
+    if captures.is_empty() {
+        spools.note_if_empty();
+    }
+    captures.push(spools);
+    Ok(captures)
 }

@@ -1,81 +1,102 @@
 //! `dripline run`.
 
-use std::io::{self, BufWriter, Write};
+use std::ffi::OsString;
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use wire::{ClockKind, Settings};
+use wire::{Choice, Clock as _, ClockKind, Obstacle, Settings, folder};
 
 use super::args::{self, Clock};
-use super::{Failure, Status, keep_apart, wants_colour};
+use super::{Failure, Status, ending, note};
 use crate::capture::Ending;
-use crate::collect::{self, Collected, Collector, Root};
+use crate::collect::{Activity, Collected, Collector};
+use crate::keep::{CaptureFile, Checkpoints};
 use crate::launch::{self, Host, Relay};
-use crate::output::Output;
-use crate::symbols::Search;
-use crate::{Format, Report, progress, text};
+use crate::{progress, text};
 
 pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
-    let capture_file = args.output.as_deref().map(Output::check).transpose()?;
-    let mut report_files = Vec::new();
-    for (index, (format, path)) in args.report.iter().enumerate() {
-        let file = Output::check(path)?;
-        keep_apart(
-            &file,
-            args.output.iter().chain(args.report[..index].iter().map(|(_, path)| path)),
-        )?;
-        report_files.push((format, file));
-    }
+    let options = &args.collecting;
+    let (output, reports) = ending::check_outputs(options)?;
+    let file = CaptureFile::new(output, &args.command[0].to_string_lossy(), false);
+    let mut checkpoints = Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);
 
-    let (collected, ending) = track(args)?;
-    let captures = [collected.into_capture(&Search::new(&args.debug_dir))];
-    let [capture] = &captures;
-    let (report, failures) = progress::with_bar("writing the report", |_| {
-        let (report, mut written) = std::thread::scope(|scope| {
-            let saving = capture_file
-                .map(|file| scope.spawn(move || file.write(|out| capture.write_to(out))));
-            let report = Report::new(&captures, args.shown.samples);
-            (
-                report,
-                Vec::from_iter(saving.map(|saving| saving.join().expect("saving does not panic"))),
-            )
-        });
-        for (format, file) in report_files {
-            written.push(file.write(|out| format.render(&report, &args.shown.style(false), out)));
-        }
-        (report, Vec::from_iter(written.into_iter().filter_map(Result::err).map(Failure::from)))
-    });
-
-    // A closed stderr must not change the command's status.
-    let mut stderr = BufWriter::new(io::stderr());
-    let _ =
-        Format::Text.render(&report, &args.shown.style(wants_colour(&io::stderr())), &mut stderr);
-    let _ = stderr.flush();
-    if !failures.is_empty() {
-        failures.iter().for_each(Failure::print);
+    let relay = Relay::start();
+    let (collected, ending) = track(args, &relay, &mut checkpoints)?;
+    drop(relay);
+    let failure = checkpoints.take_failure();
+    let (mut capture, file) = checkpoints.finish(vec![collected]);
+    capture.note_if_empty();
+    let is_written = ending::deliver(options, capture, file, reports);
+    // Not sooner: standard error is the command's too.
+    failure.inspect(|error| note(&format!("a checkpoint failed: {error}")));
+    if !is_written {
         return Ok((Status::Failed as u8).into());
     }
     Ok(launch::end_as(ending).ok_or_else(|| anyhow!("the command's exit status was lost"))?)
 }
 
 /// Runs the command to its end.
-fn track(args: &args::Run) -> Result<(Collected, Ending), Failure> {
+fn track(
+    args: &args::Run,
+    relay: &Relay,
+    checkpoints: &mut Checkpoints,
+) -> Result<(Collected, Ending), Failure> {
+    let (mut collector, host) = start(args, relay)?;
+    let mut ending = None;
+    let mut round = |ending: &mut Option<Ending>, thorough: bool| {
+        let round = collector.round(thorough);
+        checkpoints.tick(|| vec![collector.checkpoint()]);
+        let mut has_news = false;
+        for (pid, how) in host.endings.try_iter() {
+            collector.set_ending(pid, how);
+            *ending = ending.or((pid == host.pid).then_some(how));
+            has_news = true;
+        }
+        let activity = if ending.is_some() { collector.activity() } else { Activity::Tracked };
+        if !has_news && activity != Activity::None {
+            round.pause();
+        }
+        activity
+    };
+    while ending.is_none() {
+        round(&mut ending, false);
+    }
+    ending::wait_for_the_rest(args.collecting.wait.0, Some(&host.stop), |thorough| {
+        round(&mut ending, thorough)
+    });
+    let collected = progress::with_bar("counting what is left", |_| collector.finish());
+    Ok((collected, ending.unwrap_or(Ending::Ended)))
+}
+
+fn start(args: &args::Run, relay: &Relay) -> Result<(Collector, Host), Failure> {
     let library = launch::library()?;
     let clock = match args.clock {
-        Clock::Auto => collect::best_clock(),
+        Clock::Auto => ClockKind::best(),
         Clock::Monotonic => ClockKind::Monotonic,
     };
-    let relay = Relay::start();
-    let collector = Collector::start(Settings { clock, check_stacks: args.check_stacks })?;
+    let mut collector =
+        Collector::start(Settings { clock, check_stacks: args.check_stacks, is_temporary: true })?;
+    let (only, skip) = (args.only.join(","), args.skip.join(","));
+    let limit = args.spool_limit.map(|limit| limit.0.to_string()).unwrap_or_default();
+    let chosen = [(folder::ONLY, &only), (folder::SKIP, &skip), (folder::SPOOL_LIMIT, &limit)];
+    let chosen = chosen
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| (name, OsString::from(value)));
+    let variables = chosen.chain([(folder::OUTPUT, collector.folder().into())]).collect();
+
     let (session, program) = (collector.session(), Path::new(&args.command[0]));
-    let host = Host::spawn(&args.command, &library, collector.folder(), &relay, move || {
-        session.ring_bell()
-    })
-    .map_err(|error| cannot_run(program, &error))?;
-    let collected =
-        collector.run(Root { pid: host.pid, name: &program.to_string_lossy() }, || host.ending());
-    Ok((collected, host.ending().unwrap_or(Ending::Ended)))
+    let started = session.clock().now();
+    let host = Host::spawn(&args.command, &library, variables, relay, session)
+        .map_err(|error| cannot_run(program, &error))?;
+    let is_wanted = Choice { only: only.as_bytes(), skip: skip.as_bytes() }
+        .takes(&[program.as_os_str().as_encoded_bytes()]);
+    let obstacle =
+        host.obstacle.map(|obstacle| if is_wanted { obstacle } else { Obstacle::Unwanted });
+    collector.set_command(host.pid, started, program.to_string_lossy().into(), obstacle);
+    Ok((collector, host))
 }
 
 fn cannot_run(program: &Path, error: &io::Error) -> Failure {

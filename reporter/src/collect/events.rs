@@ -1,42 +1,78 @@
 //! Applies one address space's records to its ledger.
 
-use std::time::Instant;
+use std::path::Path;
+use std::rc::Rc;
 
 use hashbrown::HashMap;
-use wire::{Address, Channel, Corrupt, Family, Record, RingId, Sink, StackId, Ticks};
+use wire::{
+    Address, Channel, Corrupt, Family, Gap, Identity, Record, RingId, Sink, StackId, Ticks,
+};
 
+use super::history::{Event, History, Launch};
 use super::modules::{Layout, Modules};
+use super::store::Store;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
-use crate::capture::{Stack, StackCheck};
-use crate::ledger::{self, Ledger, Live};
+use crate::capture::{Ending, Stack, StackCheck};
+use crate::ledger::{self, Cut, Ledger, Live};
 
+/// The most gaps that are kept of those that one process tells of.
+const MOST_GAPS: usize = 100;
 /// Writers that wait for chunks are woken after this many, so that both sides work at once.
 const WAKE_EVERY: u32 = 256;
 /// Each thread may hold one stack id that it has not published, so ids arrive only roughly in order.
 const ID_SLACK: usize = 1 << 16;
 
-/// What all the address spaces of a run have in common.
-#[derive(Default)]
+/// What all the address spaces of a session have in common.
 pub(super) struct Common {
     pub(super) tree: Tree,
     pub(super) modules: Modules,
     pub(super) check: StackCheck,
-    /// Ledgers as they stood at a fork, by the parent's birth and the fork's serial, until the
-    /// child claims them.
-    pub(super) forks: HashMap<(Ticks, u64), (Ledger, Instant)>,
+    pub(super) history: History,
+    /// By the parent's birth and the fork's serial, until the child claims it.
+    pub(super) forks: HashMap<(Ticks, u64), Fork>,
+    /// When `system` or `popen` was last called. Their child's pid is not known.
+    pub(super) last_shell: Option<Ticks>,
+    /// The collector's pid namespace.
+    pub(super) own_namespace: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Common {
+    pub(super) fn new(folder: &Path, own_namespace: u64) -> Self {
+        Self {
+            tree: Tree::default(),
+            modules: Modules::new(folder),
+            check: StackCheck::default(),
+            history: History::default(),
+            forks: HashMap::new(),
+            last_shell: None,
+            own_namespace,
+        }
+    }
+}
+
+/// A parent as it stood at a fork.
+pub(super) struct Fork {
+    pub(super) at: Ticks,
+    pub(super) ledger: Ledger,
+    /// The child may lodge there.
+    pub(super) store: Rc<Store>,
+}
+
+#[derive(Clone, Default)]
 struct Ring {
     thread: u32,
-    /// What the thread's last `realloc` released.
+    /// What the thread's last `realloc` released, and its last unmapping.
     resized: Option<Live>,
+    unmapped: Cut,
 }
 
 /// What the records so far say of one address space.
 pub(super) struct State {
-    born: Ticks,
+    identity: Identity,
+    /// When it began to exit, and with what status.
+    pub(super) exit: Option<(Ticks, u8)>,
+    pub(super) gaps: Vec<(Gap, String)>,
     pub(super) ledger: Ledger,
     pub(super) command: Vec<String>,
     /// The first module loaded: the executable, unless the process is a fork.
@@ -51,11 +87,13 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(born: Ticks, tree: &mut Tree) -> Self {
+    pub(super) fn new(identity: Identity, tree: &mut Tree) -> Self {
         const { assert!(StackId::ROOT.0 == 0 && StackId::TRUNCATED.0 == 1 && StackId::FIRST.0 == 2) };
         Self {
-            born,
-            ledger: Ledger::new(born),
+            identity,
+            exit: None,
+            gaps: Vec::new(),
+            ledger: Ledger::new(identity.born),
             command: Vec::new(),
             first_module: None,
             has_too_many_kinds: false,
@@ -97,6 +135,7 @@ impl State {
 pub(super) struct Applier<'a> {
     pub(super) state: &'a mut State,
     pub(super) common: &'a mut Common,
+    pub(super) store: &'a Rc<Store>,
 }
 
 impl Sink for Applier<'_> {
@@ -130,7 +169,8 @@ impl Sink for Applier<'_> {
 impl Applier<'_> {
     #[inline(never)]
     fn rare_record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt> {
-        let Self { state, common } = self;
+        let Self { state, common, store } = self;
+        let Identity { pid: own_pid, pid_namespace, born, .. } = state.identity;
         match record {
             Record::Alloc { .. } | Record::Free { .. } => unreachable!("`record` applies these"),
             Record::Keep { address } => {
@@ -140,6 +180,18 @@ impl Applier<'_> {
                 {
                     state.ledger.heap.revive(live);
                 }
+            }
+            Record::FreeAll { address, bytes } => state.ledger.heap.death_of_all(address, bytes),
+            Record::Map { address, bytes, stack } => {
+                let live = state.live(ring, stamp, address, bytes, stack)?;
+                state.ledger.mappings.map(live);
+            }
+            Record::Unmap { address, bytes } => {
+                state.ring(ring)?.unmapped = state.ledger.mappings.unmap(address, bytes);
+            }
+            Record::KeepMapped { address } => {
+                let cut = std::mem::take(&mut state.ring(ring)?.unmapped);
+                state.ledger.mappings.keep(address, cut);
             }
             Record::Track { resource, address, bytes, stack } => {
                 let live = state.live(ring, stamp, address, bytes, stack)?;
@@ -167,7 +219,34 @@ impl Applier<'_> {
                 state.ring(ring)?.thread = tid;
             }
             Record::Fork { serial } => {
-                common.forks.insert((state.born, serial), (state.ledger.clone(), Instant::now()));
+                let fork = Fork { at: stamp, ledger: state.ledger.clone(), store: store.clone() };
+                common.forks.insert((born, serial), fork);
+            }
+            Record::Launch { pid: 0, at, obstacle: None, .. } => common.last_shell = Some(at),
+            Record::Launch { pid, at, obstacle, program } => {
+                let launch = Launch {
+                    program: String::from_utf8_lossy(program).into(),
+                    obstacle,
+                    is_exec: pid == own_pid,
+                };
+                common.history.add((pid_namespace, pid), at, Event::Launch(launch));
+            }
+            Record::LaunchFailed { pid, at } => {
+                common.history.add((pid_namespace, pid), at, Event::LaunchFailed)
+            }
+            Record::Exit { at, status } => state.exit = Some((at, status)),
+            Record::Reaped { pid, at, status } => {
+                common.history.add(
+                    (pid_namespace, pid),
+                    at,
+                    Event::Reaped(Ending::of_wait_status(status)),
+                );
+            }
+            Record::Gap { gap, subject } => {
+                let gap = (gap, String::from_utf8_lossy(subject).into());
+                if state.gaps.len() < MOST_GAPS && !state.gaps.contains(&gap) {
+                    state.gaps.push(gap);
+                }
             }
             Record::Command(arguments) => {
                 let arguments =
@@ -188,11 +267,12 @@ impl Applier<'_> {
     }
 }
 
-/// A pool's blocks lie inside heap blocks, so one that calls itself "heap" is kept apart.
+/// A pool's blocks lie inside heap blocks or mappings, so one that takes their name is kept apart.
 fn declared_name(name: &[u8]) -> std::borrow::Cow<'_, str> {
-    if name == ledger::HEAP.as_bytes() {
-        "declared heap".into()
+    let name = String::from_utf8_lossy(name);
+    if [ledger::HEAP, ledger::MAPPING].contains(&&*name) {
+        format!("declared {name}").into()
     } else {
-        String::from_utf8_lossy(name)
+        name
     }
 }

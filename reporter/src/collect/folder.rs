@@ -1,40 +1,62 @@
-//! The session's private folder: its shared page, and the channels that processes add to it.
+//! A session's folder: its shared page, and the channels that processes add to it.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use memmap2::MmapRaw;
 use tempfile::TempDir;
-use wire::{Session, Settings};
+use wire::{Session, Settings, VERSION, folder};
 
+use super::lifeline;
+use super::store::{open_in_place, words_of};
 use crate::text;
 
-/// A file that another process maps too.
-pub(super) struct Mapping(MmapRaw);
-
-impl Mapping {
-    fn of(file: &File) -> io::Result<Self> {
-        MmapRaw::map_raw(file).map(Self)
-    }
-
-    pub(super) fn words(&self) -> &[AtomicU64] {
-        // SAFETY: the mapping is aligned and lives as long as `self`. Any bits are valid atomics,
-        // whoever writes them.
-        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) }
-    }
-}
+const PAGE_BYTES: usize = Session::WORDS * 8;
 
 pub(super) struct Folder {
-    directory: TempDir,
+    pub(super) path: PathBuf,
     pub(super) session: Session<'static>,
+    /// This collector's number in the session; `None` if it only reads, and changes nothing.
+    pub(super) collector: Option<u64>,
+    /// Whether its processes ran on this machine since it last started.
+    pub(super) is_of_this_boot: bool,
+    temporary: Option<TempDir>,
+}
+
+/// The sessions' folders in a folder that bare preloads write to.
+pub(crate) fn sessions_in(output: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = entries(output, |name| name.starts_with(folder::SPOOL_PREFIX))?;
+    // One that is another user's is kept, so that the refusal is told.
+    found.retain(|path| {
+        !path.is_symlink()
+            && path.is_dir()
+            && !matches!(fs::exists(path.join(folder::SESSION)), Ok(false))
+    });
+    Ok(found)
+}
+
+/// Sorted by name.
+pub(crate) fn entries(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        found.extend(entry.file_name().to_str().is_some_and(&is_wanted).then(|| entry.path()));
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
+/// The kernel writes to the page when the collector dies, so it stays mapped.
+fn map_for_good(page: &File) -> io::Result<&'static [AtomicU64]> {
+    Ok(words_of(Box::leak(Box::new(MmapRaw::map_raw(page)?))))
 }
 
 impl Folder {
-    /// Makes it in memory where that is possible. The calling thread must outlive the session.
+    /// Makes that of a `dripline run`, in memory where that is possible.
     pub(super) fn create(settings: Settings) -> Result<Self> {
         let fallback = std::env::temp_dir();
         Self::create_in("/dev/shm".as_ref(), settings).or_else(|_| Self::create_in(&fallback, settings)).map_err(|error| {
@@ -44,75 +66,82 @@ impl Folder {
     }
 
     fn create_in(parent: &Path, settings: Settings) -> io::Result<Self> {
-        let private = fs::Permissions::from_mode(0o700);
-        let directory =
-            tempfile::Builder::new().prefix("dripline-").permissions(private).tempdir_in(parent)?;
-        let path = directory.path().join(Session::FILE);
-        let mut file =
-            File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+        let directory = tempfile::Builder::new()
+            .prefix("")
+            .rand_bytes(12)
+            .suffix(folder::TEMPORARY_SUFFIX)
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
+        let path = directory.path().to_owned();
+        let mut page = File::options()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path.join(folder::SESSION))?;
         // Written, not sparse, so that a full file system shows now.
-        file.write_all(&[0; Session::WORDS * 8])?;
-        // The kernel writes to the page when this thread ends.
-        let words = Box::leak(Box::new(Mapping::of(&file)?)).words();
-        let session = Session::create(words, settings).ok_or(io::ErrorKind::UnexpectedEof)?;
-        tie_lifeline(session.lifeline());
-        Ok(Self { directory, session })
+        page.write_all(&[0; PAGE_BYTES])?;
+        let session =
+            Session::create(map_for_good(&page)?, settings).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let collector = Some(lifeline::open(session)?);
+        Ok(Self { path, session, collector, is_of_this_boot: true, temporary: Some(directory) })
     }
 
-    pub(super) fn path(&self) -> &Path {
-        self.directory.path()
-    }
-
-    /// Maps the channels that are ready, and takes them out of the folder.
-    pub(super) fn take_channels(&self) -> io::Result<Vec<(PathBuf, io::Result<Mapping>)>> {
-        let mut taken = Vec::new();
-        for entry in fs::read_dir(self.path())? {
-            let path = entry?.path();
-            if path.as_os_str().as_encoded_bytes().ends_with(Session::CHANNEL_SUFFIX.as_bytes()) {
-                let mapping = File::options()
-                    .read(true)
-                    .write(true)
-                    .open(&path)
-                    .and_then(|file| Mapping::of(&file));
-                let removed = fs::remove_file(&path);
-                taken.push((path, removed.and(mapping)));
+    /// Opens that of bare preloads, to become its collector or only to read it.
+    pub(super) fn open(path: &Path, collects: bool) -> Result<Self> {
+        let plain = |error: io::Error| anyhow!(text::cause(&error));
+        let mut page = open_in_place(&path.join(folder::SESSION), collects).map_err(plain)?;
+        let mut bytes = [0; PAGE_BYTES];
+        page.read_exact(&mut bytes)
+            .map_err(|_| anyhow!("it is damaged: its `{}` is cut short", folder::SESSION))?;
+        let words = if collects {
+            map_for_good(&page).map_err(plain)?
+        } else {
+            Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word).into()))
+                .leak()
+        };
+        let session = match (Session::join(words), Session::version_in(words)) {
+            (Some(session), _) => session,
+            (_, Some(version)) if version > VERSION => {
+                bail!(
+                    "it has format version {version}, newer than the {VERSION} that this dripline reads; upgrade dripline"
+                )
             }
+            _ => bail!("it is damaged: its `{}` is not dripline's", folder::SESSION),
+        };
+        if collects && matches!(page.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            bail!("another `dripline collect` is reading it");
         }
-        Ok(taken)
+        let collector = collects.then(|| lifeline::open(session)).transpose().map_err(plain)?;
+        // The lock lasts as long as this process.
+        std::mem::forget(collects.then_some(page));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_of_this_boot = name.starts_with(&folder::spool_prefix_of_this_boot());
+        Ok(Self { path: path.into(), session, collector, is_of_this_boot, temporary: None })
+    }
+
+    /// The channels that are ready, oldest first.
+    pub(super) fn channels(&self) -> io::Result<Vec<PathBuf>> {
+        entries(&self.path, |name| name.ends_with(folder::CHANNEL_SUFFIX))
+    }
+
+    pub(super) fn is_temporary(&self) -> bool {
+        self.temporary.is_some()
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
+        if self.collector.is_none() {
+            return;
+        }
+        // A copy is of no use once the events that name it have been taken.
+        for copy in
+            entries(&self.path, |name| name.ends_with(folder::MODULE_SUFFIX)).unwrap_or_default()
+        {
+            self.session.release(fs::metadata(&copy).map_or(0, |copy| copy.len()));
+            let _ = fs::remove_file(copy);
+        }
         self.session.close();
-    }
-}
-
-/// Has the kernel mark `word` when this thread ends, however it does (see `set_robust_list(2)`).
-/// The list stays in private memory, out of the host's reach. It replaces glibc's, which serves
-/// only robust mutexes, and the reporter has none.
-fn tie_lifeline(word: &'static AtomicU64) {
-    #[repr(C)]
-    struct RobustList {
-        first: usize,
-        futex_offset: usize,
-        pending: usize,
-        /// The list's one entry, which links back to the head.
-        entry: usize,
-    }
-
-    let list = Box::leak(Box::new(RobustList { first: 0, futex_offset: 0, pending: 0, entry: 0 }));
-    let (head, entry) = (&raw const *list as usize, &raw const list.entry as usize);
-    *list = RobustList {
-        first: entry,
-        futex_offset: (word.as_ptr() as usize).wrapping_sub(entry),
-        pending: 0,
-        entry: head,
-    };
-    // SAFETY: the list and the word are never freed, and the head has the kernel's layout.
-    if unsafe { libc::syscall(libc::SYS_set_robust_list, &raw const *list, 3 * size_of::<usize>()) }
-        == 0
-    {
-        word.store(rustix::thread::gettid().as_raw_pid() as u64, Ordering::SeqCst);
     }
 }

@@ -1,245 +1,246 @@
-//! The collector: finds the processes of a run, drains their rings, and ends with a capture.
+//! The collector: finds the processes of a session, drains their rings, and makes captures of them.
 
+mod adopt;
 mod events;
 mod folder;
+mod gaps;
+mod history;
 mod image;
+mod lifeline;
 mod modules;
 mod naming;
-mod pids;
+mod store;
 mod timeline;
 mod tree;
+mod watch;
 mod witness;
 
-use std::cell::LazyCell;
-use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wire::{Identity, Session, Settings};
+use hashbrown::HashSet;
+use wire::{Clock, Obstacle, Session, Settings, Ticks};
 
-use crate::capture::{Capture, Ending, Process};
-use crate::symbols::Search;
-use crate::{progress, text};
+use crate::capture::{Capture, Ending};
 use events::Common;
 use folder::Folder;
+pub(crate) use folder::{entries, sessions_in};
+use history::{Event, History, Launch, key_of};
 use image::Image;
+pub(crate) use naming::Collected;
 use timeline::Timeline;
-pub(crate) use timeline::best_clock;
 
 /// The pause between rounds. The longer one also bounds the error of a birth time.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const IDLE_PAUSE: Duration = Duration::from_millis(10);
-/// Asking whether a process is gone takes a few system calls, so many are asked less often.
+/// Asking whether a process is gone takes a system call or two, so many are asked less often.
 const ROLL_CALL_PAUSE_EACH: Duration = Duration::from_micros(200);
-/// How long children that are just ending get after the command has.
-const GRACE: Duration = Duration::from_millis(200);
-/// A fork that has brought no child by then has failed.
-const FORK_PATIENCE: Duration = Duration::from_secs(10);
-
-/// The command that a run started.
-pub(crate) struct Root<'a> {
-    pub(crate) pid: u32,
-    pub(crate) name: &'a str,
-}
+/// A child that has not reported in by then never will.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) struct Collector {
-    folder: Folder,
-    timeline: Timeline,
-    common: Common,
     /// Oldest first, so parents come before their children.
     images: Vec<Image>,
-    retired: Vec<Process>,
-    incomplete_reasons: Vec<String>,
-    channels_seen: u64,
-    pid_namespace: u64,
+    common: Common,
+    folder: Folder,
+    channels_seen: Option<u64>,
+    files_seen: HashSet<PathBuf>,
+    /// That of the newest image that is no fork.
+    newest_birth: Option<Ticks>,
+    next_roll_call: Instant,
+    next_tidying: Instant,
 }
 
-/// All of a run but its symbols.
-pub(crate) struct Collected {
-    capture: Capture,
-    common: Common,
+/// A round that has been run, and may be followed by a pause.
+#[derive(Clone, Copy)]
+pub(crate) struct Round {
+    session: Session<'static>,
+    bell: u64,
+    pub(crate) is_busy: bool,
+}
+
+impl Round {
+    /// Sleeps, unless the session's bell rings or has rung since the round began.
+    pub(crate) fn pause(self) {
+        self.session.sleep(self.bell, if self.is_busy { BUSY_PAUSE } else { IDLE_PAUSE });
+    }
+}
+
+/// What is still going on in a session.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Activity {
+    None,
+    /// A child is on its way, or a process that was left out may still start one.
+    Expected,
+    Tracked,
 }
 
 impl Collector {
+    /// Starts the session of a `dripline run`.
     pub(crate) fn start(settings: Settings) -> Result<Self> {
-        let folder = Folder::create(settings)?;
-        Ok(Self {
-            timeline: Timeline::start(folder.session.clock()),
-            folder,
-            common: Common::default(),
+        Folder::create(settings).map(Self::new)
+    }
+
+    /// Becomes the collector of a session that bare preloads have started.
+    pub(crate) fn take_over(session: &Path) -> Result<Self> {
+        Folder::open(session, true).map(Self::new)
+    }
+
+    /// Reads such a session as it stands, and changes nothing.
+    pub(crate) fn replay(session: &Path) -> Result<Collected> {
+        let mut collector = Self::new(Folder::open(session, false)?);
+        loop {
+            let has_more = collector.adopt(true);
+            collector.drain(true);
+            if !has_more {
+                return Ok(collector.finish());
+            }
+        }
+    }
+
+    fn new(folder: Folder) -> Self {
+        let now = Instant::now();
+        Self {
             images: Vec::new(),
-            retired: Vec::new(),
-            incomplete_reasons: Vec::new(),
-            channels_seen: 0,
-            pid_namespace: pids::own_namespace(),
-        })
+            common: Common::new(&folder.path, watch::own_namespace()),
+            folder,
+            channels_seen: None,
+            files_seen: HashSet::new(),
+            newest_birth: None,
+            next_roll_call: now,
+            next_tidying: now + PATIENCE,
+        }
     }
 
     /// The folder that `DRIPLINE_OUTPUT` must name.
     pub(crate) fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder.path
     }
 
     pub(crate) fn session(&self) -> Session<'static> {
         self.folder.session
     }
 
-    /// Collects until `ending` says how `root` ended. Ringing the session's bell has it asked at once.
-    pub(crate) fn run(mut self, root: Root, ending: impl Fn() -> Option<Ending>) -> Collected {
-        let session = self.session();
-        let mut next_roll_call = Instant::now();
-        let root_ending = loop {
-            let (round, now) = (session.begin_round(), Instant::now());
-            if let Some(ended) = ending() {
-                break ended;
-            }
-            // Before the new channels are taken: a pid that is gone has made all of its own.
-            if now >= next_roll_call {
-                self.roll_call(false);
-                next_roll_call =
-                    now + IDLE_PAUSE.max(ROLL_CALL_PAUSE_EACH * self.images.len() as u32);
-            }
-            self.adopt(false);
-            let is_busy = self.drain();
-            session.sleep(round, if is_busy { BUSY_PAUSE } else { IDLE_PAUSE });
-        };
-        progress::with_bar("counting what is left", |_| self.wind_up());
-        self.finish(root, root_ending)
+    /// Notes that `pid` is the command, which was started at `at`.
+    pub(crate) fn set_command(
+        &mut self,
+        pid: u32,
+        at: Ticks,
+        program: String,
+        obstacle: Option<Obstacle>,
+    ) {
+        let key = (self.common.own_namespace, pid);
+        self.common.history.command = Some(key);
+        self.common.history.add(
+            key,
+            at,
+            Event::Launch(Launch { program, obstacle, is_exec: false }),
+        );
     }
 
-    /// Gives the remaining processes a moment to end, and takes the others as they stand.
-    fn wind_up(&mut self) {
-        let (session, deadline) = (self.session(), Instant::now() + GRACE);
-        loop {
-            let (round, is_last) = (session.begin_round(), Instant::now() > deadline);
-            self.roll_call(true);
-            self.adopt(true);
-            self.drain();
-            // A daemon's parent often ends before its child has made its channel.
-            if is_last || (self.images.is_empty() && self.common.forks.is_empty()) {
-                return self.retire(|_| true);
-            }
-            session.sleep(round, BUSY_PAUSE);
-        }
+    /// Notes how a child of this process ended.
+    pub(crate) fn set_ending(&mut self, pid: u32, ending: Ending) {
+        let now = self.session().clock().now();
+        self.common.history.add((self.common.own_namespace, pid), now, Event::Reaped(ending));
     }
 
-    /// A pid of another namespace means nothing here. Such a process is known to be gone only when
-    /// its whole namespace is, which is costly to learn and is left `for_the_end`.
-    fn roll_call(&mut self, for_the_end: bool) {
-        let namespaces = LazyCell::new(pids::namespaces);
-        for image in &mut self.images {
-            let Identity { pid, pid_namespace, .. } = image.identity;
-            let is_gone = if pid_namespace == self.pid_namespace {
-                pids::is_gone(pid)
-            } else {
-                for_the_end && !namespaces.contains(&pid_namespace)
-            };
-            if is_gone {
-                image.ending = Some(Ending::Ended);
-            }
+    /// Applies what has happened since the last round. A `thorough` one takes nothing on trust.
+    pub(crate) fn round(&mut self, thorough: bool) -> Round {
+        let (session, now) = (self.session(), Instant::now());
+        let bell = session.begin_round();
+        // Before the new channels are taken: a pid that is gone has made all of its own.
+        if thorough || now >= self.next_roll_call {
+            self.images.iter_mut().for_each(Image::roll_call);
+            self.next_roll_call =
+                now + IDLE_PAUSE.max(ROLL_CALL_PAUSE_EACH * self.images.len() as u32);
         }
-        self.common.forks.retain(|_, (_, made)| made.elapsed() < FORK_PATIENCE);
+        let has_more = self.adopt(thorough);
+        let is_busy = self.drain(false) || has_more || thorough;
+        if now >= self.next_tidying && !has_more {
+            self.tidy();
+            self.next_tidying = now + PATIENCE;
+        }
+        Round { session, bell, is_busy }
     }
 
-    /// Takes the new channels. Unless it must `look`, it trusts their count.
-    fn adopt(&mut self, look: bool) {
-        let announced = self.session().channels();
-        if std::mem::replace(&mut self.channels_seen, announced) == announced && !look {
-            return;
-        }
-        let channels = self
-            .folder
-            .take_channels()
-            .unwrap_or_else(|error| vec![(self.folder().into(), Err(error))]);
-        let mut new = Vec::new();
-        for (path, mapping) in channels {
-            let no_header = || io::Error::other("the process wrote over their header");
-            match mapping
-                .and_then(|mapping| Image::adopt(mapping, &mut self.common).ok_or_else(no_header))
-            {
-                Ok(image) => new.push(image),
-                Err(error) => {
-                    let reason = format!(
-                        "the rings in {} could not be read: {}",
-                        path.display(),
-                        text::cause(&error)
-                    );
-                    if !self.incomplete_reasons.contains(&reason) {
-                        self.incomplete_reasons.push(reason);
-                    }
-                }
-            }
-        }
-        for mut image in new {
-            for other in &mut self.images {
-                other.yield_to(image.identity);
-                image.yield_to(other.identity);
-            }
-            self.images.push(image);
-        }
-        self.images.sort_by_key(|image| image.identity.born);
-    }
-
-    /// Returns whether any process is busy.
-    fn drain(&mut self) -> bool {
-        let clock = self.session().clock();
-        let busy = self.images.iter_mut().map(|image| image.drain(&clock, &mut self.common));
+    /// Retires the images that have ended, or `all`. Returns whether any is busy.
+    fn drain(&mut self, all: bool) -> bool {
+        let busy = self.images.iter_mut().map(|image| image.drain(&self.folder, &mut self.common));
         let is_busy = busy.filter(|&is_busy| is_busy).count() > 0;
-        self.retire(|image| image.ending.is_some());
+        for image in self.images.extract_if(.., |image| all || image.ending.is_some()) {
+            let closed = image.retire(&self.folder, &self.common);
+            self.common.history.add_image(closed);
+        }
         is_busy
     }
 
-    fn retire(&mut self, is_due: impl Fn(&Image) -> bool) {
-        for image in self.images.extract_if(.., |image| is_due(image)) {
-            self.retired.extend(image.retire(
-                &self.timeline,
-                &self.common,
-                &mut self.incomplete_reasons,
-            ));
+    fn is_recent(timeline: Timeline, at: Ticks) -> bool {
+        timeline.now.is_some_and(|now| timeline.seconds_between(at, now) < PATIENCE.as_secs_f64())
+    }
+
+    /// Lets go of what is over, so that a run can last for days.
+    fn tidy(&mut self) {
+        let timeline = Timeline::of(&self.folder);
+        let live = HashSet::<_>::from_iter(self.images.iter().map(|image| key_of(image.identity)));
+        self.common.forks.retain(|_, fork| Self::is_recent(timeline, fork.at));
+        // The command's end is still to come, whatever runs under its pid.
+        let command = self.common.history.command;
+        self.common.history.settle(timeline, |key, at| {
+            !live.contains(&key) && !Self::is_recent(timeline, at) && Some(key) != command
+        });
+    }
+
+    pub(crate) fn activity(&self) -> Activity {
+        if self.channels_seen.is_none()
+            || self.images.iter().any(|image| !image.identity.is_left_out)
+        {
+            return Activity::Tracked;
+        }
+        let (timeline, common) = (Timeline::of(&self.folder), &self.common);
+        let shell = common.last_shell.filter(|&at| self.newest_birth < Some(at));
+        let mut awaited =
+            common.history.awaited().chain(common.forks.values().map(|fork| fork.at)).chain(shell);
+        if !self.images.is_empty() || awaited.any(|at| Self::is_recent(timeline, at)) {
+            Activity::Expected
+        } else {
+            Activity::None
         }
     }
 
-    fn finish(self, root: Root, ending: Ending) -> Collected {
-        let session = self.session();
-        let Self { retired: mut processes, mut incomplete_reasons, common, .. } = self;
-        processes.sort_by_key(|process| process.started);
-        let (refusals, refused_pid, errno) = session.refusals();
-        if refusals > 0 {
-            let cause = text::cause(&io::Error::from_raw_os_error(errno));
-            let others = if refusals > 1 {
-                format!(" (nor were {} more)", refusals - 1)
-            } else {
-                String::new()
-            };
-            incomplete_reasons.push(format!(
-                "pid {refused_pid} was not tracked{others}: it could not make its rings: {cause}; check its limits and the room in /dev/shm"
-            ));
-        }
-        match processes.iter_mut().rfind(|process| process.pid == root.pid) {
-            Some(process) => process.ending = ending,
-            None if refusals > 0 => {}
-            None => incomplete_reasons.push(format!(
-                "{} (pid {}) was not tracked: dripline needs a dynamically linked x86-64 glibc program that is not setuid",
-                root.name, root.pid
-            )),
-        }
-        let stack_check = session.settings().check_stacks.then(|| common.check.clone());
-        Collected {
-            capture: Capture { processes, incomplete_reasons, stack_check, ..Capture::default() },
-            common,
-        }
+    /// Whether any process has reported in.
+    pub(crate) fn has_met_any(&self) -> bool {
+        self.newest_birth.is_some()
     }
-}
 
-impl Collected {
-    /// Names the frames of the stacks that have something alive.
-    pub(crate) fn into_capture(mut self, search: &Search) -> Capture {
-        let resources =
-            self.capture.processes.iter_mut().flat_map(|process| &mut process.resources);
-        let used =
-            resources.flat_map(|resource| &mut resource.origins).map(|origin| &mut origin.stack);
-        self.capture.stacks = naming::name_stacks(used, &self.common, search);
-        self.capture
+    /// The session as it stands. Rounds go on meanwhile, so that no process has to wait.
+    pub(crate) fn checkpoint(&mut self) -> Collected {
+        let (timeline, mut history) = (Timeline::of(&self.folder), self.common.history.clone());
+        history.is_checkpoint = true;
+        for frozen in
+            Vec::from_iter(self.images.iter().map(|image| image.freeze(timeline, &self.common)))
+        {
+            history.add_image(frozen.close(timeline, || _ = self.round(false)));
+        }
+        self.collected(history)
+    }
+
+    /// Takes the processes that remain as they stand.
+    pub(crate) fn finish(mut self) -> Collected {
+        while self.adopt(false) {
+            self.drain(false);
+        }
+        self.drain(true);
+        let history = std::mem::take(&mut self.common.history);
+        self.collected(history)
+    }
+
+    fn collected(&self, history: History) -> Collected {
+        let (processes, incomplete_reasons) = history.finish(Timeline::of(&self.folder));
+        let stack_check = self.session().settings().check_stacks.then(|| self.common.check.clone());
+        Collected::new(
+            Capture { processes, incomplete_reasons, stack_check, ..Capture::default() },
+            &self.common,
+        )
     }
 }

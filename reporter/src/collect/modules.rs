@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use wire::{Address, Corrupt};
@@ -9,14 +11,19 @@ use wire::{Address, Corrupt};
 use super::tree::{ModuleId, Spot};
 use crate::symbols::{Binary, Key};
 
-#[derive(Default)]
 pub(super) struct Modules {
-    binaries: Vec<Binary>,
+    binaries: Vec<Arc<Binary>>,
     ids: HashMap<Key, ModuleId>,
+    /// Where processes that had no collector left copies.
+    folder: PathBuf,
 }
 
 impl Modules {
-    pub(super) fn get(&self, id: ModuleId) -> &Binary {
+    pub(super) fn new(folder: &Path) -> Self {
+        Self { binaries: Vec::new(), ids: HashMap::new(), folder: folder.into() }
+    }
+
+    pub(super) fn get(&self, id: ModuleId) -> &Arc<Binary> {
         &self.binaries[id.0 as usize]
     }
 
@@ -25,7 +32,7 @@ impl Modules {
             return id;
         }
         let id = ModuleId(self.binaries.len() as u32);
-        self.binaries.push(Binary::pin(key.clone()));
+        self.binaries.push(Binary::pin(key.clone(), &self.folder).into());
         self.ids.insert(key, id);
         id
     }
@@ -52,8 +59,8 @@ impl Layout {
         let (build_id, path) = parts
             .filter(|_| record.start < record.end)
             .ok_or(Corrupt("a module that cannot be"))?;
-        let module =
-            (!record.is_dripline).then(|| modules.pin(Key::new(path, build_id, record.inode)));
+        let module = (!record.is_dripline)
+            .then(|| modules.pin(Key::new(path, build_id, record.fingerprint)));
         self.clear(record.start.0..record.end.0);
         self.0.insert(record.start.0, Loaded { end: record.end.0, bias: record.bias, module });
         Ok(module)

@@ -1,38 +1,75 @@
 //! Cuts the run's tree down to the stacks in use, and names their frames.
 
-use hashbrown::DefaultHashBuilder;
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 
 use super::events::Common;
 use super::tree::{ModuleId, Spot};
-use crate::capture::{Function, Module, Place, Stack, Stacks};
-use crate::symbols::{self, Search};
+use crate::capture::{Capture, Function, Module, Place, Stack, Stacks};
+use crate::symbols::{self, Binary, Search};
 
-/// Renumbers each of `used` for the tree that it returns.
-pub(super) fn name_stacks<'a>(
-    used: impl Iterator<Item = &'a mut Stack>,
-    common: &Common,
-    search: &Search,
-) -> Stacks {
-    // The new number of each stack that is kept. Only the empty stack keeps 0.
-    let mut numbers = vec![Stack::EMPTY; common.tree.len()];
-    let mut spots = IndexSet::<Spot, DefaultHashBuilder>::default();
-    let (mut nodes, mut new) = (Vec::new(), Vec::new());
-    for stack in used {
-        let mut outer = *stack;
-        while let Some(node) =
-            common.tree.node(outer).filter(|_| numbers[outer.0 as usize] == Stack::EMPTY)
-        {
-            new.push((outer, node));
-            outer = node.0;
+type Spots = IndexSet<Spot, DefaultHashBuilder>;
+
+/// All of a capture but its names. It needs the collector no more.
+pub(crate) struct Collected {
+    capture: Capture,
+    spots: Spots,
+    binaries: HashMap<ModuleId, Arc<Binary>>,
+}
+
+impl Collected {
+    /// Gives `capture` a tree of its own, with only the stacks that it uses.
+    pub(super) fn new(mut capture: Capture, common: &Common) -> Self {
+        // The new number of each stack that is kept. Only the empty stack keeps 0.
+        let mut numbers = vec![Stack::EMPTY; common.tree.len()];
+        let (mut spots, mut nodes, mut new) = (Spots::default(), Vec::new(), Vec::new());
+        for stack in capture.used_stacks() {
+            let mut outer = *stack;
+            while let Some(node) =
+                common.tree.node(outer).filter(|_| numbers[outer.0 as usize] == Stack::EMPTY)
+            {
+                new.push((outer, node));
+                outer = node.0;
+            }
+            while let Some((old, (parent, spot))) = new.pop() {
+                nodes.push((numbers[parent.0 as usize], spots.insert_full(spot).0 as u32));
+                numbers[old.0 as usize] = Stack(nodes.len() as u32);
+            }
+            *stack = numbers[stack.0 as usize];
         }
-        while let Some((old, (parent, spot))) = new.pop() {
-            nodes.push((numbers[parent.0 as usize], spots.insert_full(spot).0 as u32));
-            numbers[old.0 as usize] = Stack(nodes.len() as u32);
+        capture.stacks.nodes = nodes;
+        let mut binaries = HashMap::new();
+        for &spot in &spots {
+            if let Spot::Code(module, _) = spot {
+                binaries.entry(module).or_insert_with(|| common.modules.get(module).clone());
+            }
         }
-        *stack = numbers[stack.0 as usize];
+        Self { capture, spots, binaries }
     }
 
+    /// Names the frames of each, and makes one capture of them all.
+    pub(crate) fn name(all: impl IntoIterator<Item = Self>, search: &Search) -> Capture {
+        let named = all.into_iter().map(|Self { mut capture, spots, binaries }| {
+            capture.stacks =
+                name_spots(std::mem::take(&mut capture.stacks.nodes), spots, &binaries, search);
+            capture
+        });
+        let absorb = |mut all: Capture, more| {
+            all.absorb(more);
+            all
+        };
+        named.reduce(absorb).unwrap_or_default()
+    }
+}
+
+fn name_spots(
+    nodes: Vec<(Stack, u32)>,
+    spots: Spots,
+    binaries: &HashMap<ModuleId, Arc<Binary>>,
+    search: &Search,
+) -> Stacks {
     let mut wanted = indexmap::IndexMap::<ModuleId, Vec<u64>>::new();
     for &spot in &spots {
         if let Spot::Code(module, offset) = spot {
@@ -40,7 +77,7 @@ pub(super) fn name_stacks<'a>(
         }
     }
     let jobs = Vec::from_iter(
-        wanted.iter().map(|(&module, offsets)| (common.modules.get(module), offsets.as_slice())),
+        wanted.iter().map(|(module, offsets)| (&*binaries[module], offsets.as_slice())),
     );
     let (mut modules, mut answers) = (Vec::new(), Vec::new());
     for ((binary, _), resolved) in jobs.iter().zip(symbols::resolve_all(&jobs, search)) {

@@ -1,37 +1,35 @@
-//! Turns the session's ticks into time, by measuring them against the monotonic clock.
+//! Turns the session's ticks into time since it began.
 
-use std::time::Instant;
+use wire::{Clock, Ticks};
 
-use wire::{Clock, ClockKind, SessionClock, Ticks};
-
+use super::folder::Folder;
 use crate::capture::Micros;
 
-const CLOCKSOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
-
-/// The cheapest clock that is right on this machine.
-pub(crate) fn best_clock() -> ClockKind {
-    ClockKind::for_clocksource(std::fs::read_to_string(CLOCKSOURCE).unwrap_or_default().trim())
-}
-
+#[derive(Clone, Copy)]
 pub(super) struct Timeline {
-    clock: SessionClock<'static>,
-    start: (Ticks, Instant),
+    first: Ticks,
+    micros_per_tick: f64,
+    /// `None` after a reboot, which began the clock anew.
+    pub(super) now: Option<Ticks>,
 }
 
 impl Timeline {
-    pub(super) fn start(clock: SessionClock<'static>) -> Self {
-        Self { clock, start: (clock.now(), Instant::now()) }
+    pub(super) fn of(folder: &Folder) -> Self {
+        let session = folder.session;
+        let now = folder.is_of_this_boot.then(|| {
+            session.calibrate();
+            session.clock().now()
+        });
+        let (first, nanos_per_tick) = session.calibration();
+        Self { first, micros_per_tick: nanos_per_tick / 1e3, now }
     }
 
-    /// The time now, and a converter for the ticks up to now.
-    pub(super) fn measure(&self) -> (Micros, impl Fn(Ticks) -> Micros + use<>) {
-        let (first, began) = self.start;
-        let (ticks, micros) =
-            (self.clock.now().0.saturating_sub(first.0), began.elapsed().as_micros() as u64);
-        let micros_per_tick = micros as f64 / ticks.max(1) as f64;
-        let convert = move |at: Ticks| {
-            Micros(((at.0.saturating_sub(first.0) as f64 * micros_per_tick) as u64).min(micros))
-        };
-        (Micros(micros), convert)
+    pub(super) fn time(self, at: Ticks) -> Micros {
+        let at = self.now.map_or(at, |now| at.min(now));
+        Micros((at.0.saturating_sub(self.first.0) as f64 * self.micros_per_tick) as u64)
+    }
+
+    pub(super) fn seconds_between(self, earlier: Ticks, later: Ticks) -> f64 {
+        self.time(later).seconds_since(self.time(earlier))
     }
 }

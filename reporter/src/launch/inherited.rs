@@ -22,17 +22,21 @@ fn note() {
     INHERITED.get_or_init(|| unsafe {
         let mut mask = mem::zeroed();
         libc::sigprocmask(libc::SIG_BLOCK, ptr::null(), &raw mut mask);
-        let is_ignored = CHANGED_SIGNALS.map(|signal| {
-            let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(signal, ptr::null(), &raw mut action);
-            action.sa_sigaction == libc::SIG_IGN
-        });
         Inherited {
             mask,
-            is_ignored,
+            is_ignored: CHANGED_SIGNALS.map(is_ignored),
             is_closed: [0, 1, 2].map(|fd| libc::fcntl(fd, libc::F_GETFD) == -1),
         }
     });
+}
+
+pub(super) fn is_ignored(signal: i32) -> bool {
+    // SAFETY: it only reads the action, into a structure for which zero is valid.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Runs in the child, between `fork` and `exec`.

@@ -2,91 +2,112 @@
 
 mod inherited;
 mod library;
+mod relay;
 mod signals;
+mod witness;
 
-use std::ffi::OsString;
-use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
-use std::sync::Arc;
-use std::{env, thread};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{env, io, thread};
 
-use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use wire::Session;
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getpid, getrlimit, setrlimit, wait};
+use wire::{Obstacle, Session, program};
 
 use crate::capture::Ending;
 pub(crate) use library::{cache_home, library, write_library};
-pub(crate) use signals::{Relay, end_as};
+use relay::Listener;
+pub(crate) use relay::Relay;
+pub(crate) use signals::{Stop, end_as};
 
 /// The running command.
 pub(crate) struct Host {
     pub(crate) pid: u32,
-    ending: Arc<Mutex<Option<Ending>>>,
+    pub(crate) obstacle: Option<Obstacle>,
+    /// The children that have ended: the command, and in a container's first process any orphan.
+    pub(crate) endings: Receiver<(u32, Ending)>,
+    /// It is asked only once the command has ended.
+    pub(crate) stop: Stop,
 }
 
 impl Host {
-    /// Starts `command`, which is not empty, and calls `on_end` when it has ended.
+    /// Starts `command`, which is not empty, with `variables` set. It rings the session's bell
+    /// whenever it has news.
     pub(crate) fn spawn(
         command: &[OsString],
         library: &Path,
-        folder: &Path,
+        variables: Vec<(&str, OsString)>,
         relay: &Relay,
-        on_end: impl FnOnce() + Send + 'static,
+        session: Session<'static>,
     ) -> io::Result<Self> {
+        let obstacle = obstacle(&command[0]);
         let mut process = Command::new(&command[0]);
-        process
-            .args(&command[1..])
-            .env("LD_PRELOAD", preload_list(library))
-            .env(Session::VARIABLE, folder);
+        process.args(&command[1..]);
+        if !obstacle.is_some_and(Obstacle::refuses_library) {
+            process.env("LD_PRELOAD", preload_list(library)).envs(variables);
+        }
         // SAFETY: `restore` makes only async-signal-safe calls.
         unsafe { process.pre_exec(inherited::restore) };
-        let child = process.spawn()?;
+        let pid = Pid::from_child(&process.spawn()?);
+        allow_many_files();
 
-        // The collector keeps each module's file open. The command has its own limit by now.
-        let most = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-
-        let host = Self { pid: child.id(), ending: Arc::default() };
-        let (ending, signals) = (host.ending.clone(), relay.signals());
-        thread::spawn(move || {
-            let ended = watch(child, signals);
-            *ending.lock() = Some(ended);
-            on_end();
-        });
-        Ok(host)
-    }
-
-    pub(crate) fn ending(&self) -> Option<Ending> {
-        *self.ending.lock()
+        let ((sender, endings), stop) = (mpsc::channel(), Stop::default());
+        let (listener, asked) = (relay.listener(), stop.clone());
+        thread::spawn(move || watch(pid, listener, &sender, &asked, session));
+        Ok(Self { pid: pid.as_raw_pid() as u32, obstacle, endings, stop })
     }
 }
 
-/// Only this thread reaps the child, so no signal can go to a pid that was reused.
-fn watch(mut child: Child, signals: signals::Set) -> Ending {
+/// A collector keeps each module's file open, and a handle on each process.
+pub(crate) fn allow_many_files() {
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+}
+
+fn obstacle(name: &OsStr) -> Option<Obstacle> {
+    let (name, search) = (CString::new(name.as_bytes()).ok()?, env::var_os("PATH"));
+    let mut buffer = [0; libc::PATH_MAX as usize];
+    program::obstacle(program::locate(&name, search.as_deref().map(OsStr::as_bytes), &mut buffer)?)
+}
+
+/// Only this thread reaps the command, so no signal can go to a pid that was reused.
+fn watch(
+    command: Pid,
+    mut listener: Listener,
+    endings: &Sender<(u32, Ending)>,
+    stop: &Stop,
+    session: Session,
+) {
+    let mut is_running = true;
     loop {
-        match child.try_wait() {
-            Ok(None) => signals.pass_next_to(child.id()),
-            Ok(Some(end)) => match (end.code(), end.signal()) {
-                (Some(status), _) => return Ending::Exited { status },
-                (_, signal) => {
-                    return signal.map_or(Ending::Ended, |signal| Ending::Killed { signal });
-                }
-            },
-            Err(_) => return Ending::Ended,
+        let signal = listener.next();
+        if signal.number == libc::SIGCHLD {
+            while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+                is_running &= pid != command;
+                let _ = endings
+                    .send((pid.as_raw_pid() as u32, Ending::of_wait_status(status.as_raw())));
+            }
+        } else if is_running {
+            listener.pass_on(signal, command);
+        } else if Stop::SIGNALS.contains(&signal.number) {
+            stop.ask(signal.number);
+            if getpid().is_init() {
+                // SAFETY: it only sends a signal, to the daemons that the container is about to lose.
+                unsafe { libc::kill(-1, signal.number) };
+            }
         }
+        session.ring_bell();
     }
 }
 
 /// The library, then the user's own preloads, without the library of an outer `dripline run`.
 fn preload_list(library: &Path) -> OsString {
-    use std::os::unix::ffi::OsStrExt;
     let mut list = OsString::from(library);
     let others = env::var_os("LD_PRELOAD").unwrap_or_default();
-    for other in
-        others.as_bytes().split(|byte| b": ".contains(byte)).map(std::ffi::OsStr::from_bytes)
-    {
+    for other in others.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes) {
         if Path::new(other).file_name().is_some_and(|name| name != library::NAME) {
             list.extend([":".as_ref(), other]);
         }

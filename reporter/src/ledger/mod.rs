@@ -4,6 +4,7 @@
 //! shares its parent's tables. What it inherits stays in them, but never counts as the child's.
 #![forbid(unsafe_code)]
 
+mod mappings;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -11,9 +12,12 @@ mod tests;
 use wire::{Address, Bytes, Ticks};
 
 use crate::capture::{Stack, Totals};
+pub(crate) use mappings::Cut;
+use mappings::Mappings;
 use table::Table;
 
 pub(crate) const HEAP: &str = "heap";
+pub(crate) const MAPPING: &str = "mapping";
 /// The most kinds of resource in one process.
 pub(crate) const MAX_KINDS: usize = 256;
 
@@ -60,6 +64,13 @@ impl Book {
         Some(live)
     }
 
+    /// Ends all that start in a range.
+    pub(crate) fn death_of_all(&mut self, start: Address, bytes: Bytes) {
+        for address in self.table.addresses_in(start.0..start.0.saturating_add(bytes.0)) {
+            self.death(address);
+        }
+    }
+
     /// Undoes the `death` that returned `live`.
     pub(crate) fn revive(&mut self, live: Live) {
         if live.born >= self.since {
@@ -103,21 +114,27 @@ impl Book {
 #[derive(Clone)]
 pub(crate) struct Ledger {
     pub(crate) heap: Book,
+    pub(crate) mappings: Mappings,
     others: Vec<Book>,
 }
 
 impl Ledger {
     pub(crate) fn new(since: Ticks) -> Self {
-        Self { heap: Book::new(HEAP.into(), since, Table::new()), others: Vec::new() }
+        let book = |name: &str| Book::new(name.into(), since, Table::new());
+        Self { heap: book(HEAP), mappings: Mappings::new(book(MAPPING)), others: Vec::new() }
     }
 
     /// Turns a copy of a parent's ledger into that of a child born at `since`.
     pub(crate) fn into_child(self, since: Ticks) -> Self {
         let inherit = |book: Book| Book::new(book.name, since, book.table);
-        Self { heap: inherit(self.heap), others: self.others.into_iter().map(inherit).collect() }
+        Self {
+            heap: inherit(self.heap),
+            mappings: self.mappings.with_book(inherit),
+            others: self.others.into_iter().map(inherit).collect(),
+        }
     }
 
-    /// The book of a kind other than the heap, if it has one.
+    /// The book of a declared kind, if it has one.
     pub(crate) fn book(&mut self, name: &str) -> Option<&mut Book> {
         self.others.iter_mut().find(|book| book.name == name)
     }
@@ -132,7 +149,7 @@ impl Ledger {
 
     /// The heap's book, then those of the other kinds that this address space used.
     pub(crate) fn into_books(self) -> impl Iterator<Item = Book> {
-        std::iter::once(self.heap)
-            .chain(self.others.into_iter().filter(|book| book.totals.allocations > 0))
+        let others = std::iter::once(self.mappings.book).chain(self.others);
+        std::iter::once(self.heap).chain(others.filter(|book| book.totals.allocations > 0))
     }
 }

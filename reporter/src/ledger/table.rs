@@ -1,5 +1,7 @@
 //! Live resources by address. A copy shares its memory with the original until either changes it.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::rc::Rc;
 
 use hashbrown::HashTable;
@@ -86,6 +88,26 @@ impl Table {
         let (removed, _) =
             shard.live.find_entry(hash(address), |live| live.address == address).ok()?.remove();
         Some(removed)
+    }
+
+    pub(super) fn get(&self, address: Address) -> Option<Live> {
+        self.0[shard_of(address)]
+            .as_ref()?
+            .live
+            .find(hash(address), |live| live.address == address)
+            .copied()
+    }
+
+    pub(super) fn addresses_in(&self, range: Range<u64>) -> Vec<Address> {
+        let regions = range.start >> REGION_BITS..=range.end.saturating_sub(1) >> REGION_BITS;
+        let shards = match regions.size_hint().0 {
+            ..SHARDS => {
+                BTreeSet::from_iter(regions.map(|region| shard_of(Address(region << REGION_BITS))))
+            }
+            _ => (0..SHARDS).collect(),
+        };
+        let all = shards.into_iter().flat_map(|shard| &self.0[shard]).flat_map(|shard| &shard.live);
+        all.map(|live| live.address).filter(|address| range.contains(&address.0)).collect()
     }
 
     /// The resources born at `since` or later, each shard's by address. Memory is released as it goes.

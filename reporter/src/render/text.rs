@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::units::{count, duration, number, percent, size};
 use super::{Style, names};
-use crate::analyse::{Frame, Label, Line, ProcessReport, Report, Site, brief};
+use crate::analyse::{Frame, Group, Label, Line, ProcessReport, Report, Site, brief, groups};
 use crate::capture::{Ending, Module, Process, Resource};
 use crate::text::{command_line, file_name, printable};
 
@@ -105,13 +105,7 @@ impl<'r> Page<'_, 'r> {
 
     fn process(&mut self, report: &ProcessReport<'r>) -> io::Result<()> {
         let process = report.process;
-        let ending = match process.ending {
-            Ending::Exited { status } => format!("exited with status {status}"),
-            Ending::Killed { signal } => format!("was killed by {}", signal_name(signal)),
-            Ending::Ended => "ended".into(),
-            Ending::Replaced => "was replaced by exec".into(),
-            Ending::Running => "was still running".into(),
-        };
+        let ending = ending(process);
         self.paragraph(format_args!(
             "dripline: {} {ending} after {}",
             self.title(process),
@@ -252,9 +246,27 @@ impl<'r> Page<'_, 'r> {
             return Ok(());
         }
         self.paragraph("Other processes (--top 0 shows their sites):")?;
-        self.list(others, "process", |page, report| {
-            let heap = report.process.resources.first().map(|heap| page.remainder(heap));
-            format!("{}: {}", page.title(report.process), heap.unwrap_or_default())
+        self.list(&groups(others, self.limit(LISTED)), "line", |page, group| {
+            let Group { first, processes, blocks, bytes } = *group;
+            let who = match processes {
+                1 => page.title(first),
+                _ => format!(
+                    "{} ({})",
+                    page.paint(STRONG, names::clip(first.program(), 60)),
+                    count(processes, "process")
+                ),
+            };
+            let is_notable = group.has_crashed()
+                || (processes == 1
+                    && first.ending != Ending::Exited { status: 0 }
+                    && first.ending != Ending::Ended);
+            let how = if is_notable {
+                format!("; {}", ending(first).trim_start_matches("was "))
+            } else {
+                String::new()
+            };
+            let held = if blocks == 0 { "nothing".into() } else { page.amount(bytes, blocks) };
+            format!("{who}: {held} still allocated{how}")
         })
     }
 
@@ -275,6 +287,16 @@ impl<'r> Page<'_, 'r> {
                 Some(format!("{name}: {}", module.problem.as_ref()?))
             }));
         self.list(&problems, "module", |_, problem| printable(problem).into())
+    }
+}
+
+fn ending(process: &Process) -> String {
+    match process.ending {
+        Ending::Exited { status } => format!("exited with status {status}"),
+        Ending::Killed { signal } => format!("was killed by {}", signal_name(signal)),
+        Ending::Ended => "ended with no status (a signal, perhaps)".into(),
+        Ending::Replaced => "was replaced by exec".into(),
+        Ending::Running => "was still running".into(),
     }
 }
 

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use object::{Object, ObjectSymbol};
+use wire::folder;
 
 use super::elf::{self, Elf};
 use crate::text;
@@ -19,12 +19,12 @@ pub(crate) struct Key {
     path: PathBuf,
     build_id: Vec<u8>,
     /// Only when there is no build id.
-    inode: u64,
+    fingerprint: u64,
 }
 
 impl Key {
-    pub(crate) fn new(path: &[u8], build_id: &[u8], inode: u64) -> Self {
-        Self { path: OsStr::from_bytes(path).into(), build_id: build_id.into(), inode }
+    pub(crate) fn new(path: &[u8], build_id: &[u8], fingerprint: u64) -> Self {
+        Self { path: OsStr::from_bytes(path).into(), build_id: build_id.into(), fingerprint }
     }
 }
 
@@ -32,7 +32,9 @@ pub(crate) struct Binary {
     key: Key,
     /// The open file and when it was last written, or why there is none.
     pinned: Result<(File, Option<SystemTime>), String>,
-    defines_malloc: OnceLock<bool>,
+    /// Whether that is a copy which the host made as it loaded the module.
+    is_copy: bool,
+    has_allocator: OnceLock<bool>,
 }
 
 fn modified(file: &File) -> Option<SystemTime> {
@@ -44,12 +46,17 @@ pub(super) fn hex(bytes: &[u8]) -> String {
 }
 
 impl Binary {
-    pub(crate) fn pin(key: Key) -> Self {
-        let pinned = elf::open(&key.path)
+    /// Pins the copy in `copies`, or else the module's own file.
+    pub(crate) fn pin(key: Key, copies: &Path) -> Self {
+        let name = folder::module_name(&key.build_id, key.fingerprint) + folder::MODULE_SUFFIX;
+        let copy = elf::open(&copies.join(name));
+        let is_copy = copy.is_ok();
+        let pinned = copy
+            .or_else(|_| elf::open(&key.path))
             .map_err(|error| format!("its file cannot be read: {}", text::cause(&error)));
         let pinned =
             pinned.map(|file| (modified(&file), file)).map(|(modified, file)| (file, modified));
-        Self { key, pinned, defines_malloc: OnceLock::new() }
+        Self { key, pinned, is_copy, has_allocator: OnceLock::new() }
     }
 
     /// Whether another load under the same key can use this pin. If not, it may have more luck.
@@ -74,12 +81,13 @@ impl Binary {
 
     /// The file, if it is the one that the host loaded.
     pub(super) fn open(&self) -> Result<Elf, String> {
-        let (file, written) = self.pinned.as_ref().map_err(String::clone)?;
+        let (file, _) = self.pinned.as_ref().map_err(String::clone)?;
         let is_same = |elf: &Elf| match self.raw_build_id() {
             Some(id) => elf.has_build_id(id),
             None => {
-                file.metadata().is_ok_and(|file| file.ino() == self.key.inode)
-                    && modified(file) == *written
+                self.is_copy
+                    || rustix::fs::fstat(file)
+                        .is_ok_and(|file| folder::fingerprint(&file) == self.key.fingerprint)
             }
         };
         let path = self.key.path.canonicalize().unwrap_or_else(|_| self.key.path.clone());
@@ -87,14 +95,23 @@ impl Binary {
         elf.filter(is_same).ok_or_else(|| "its file was replaced after it was loaded".into())
     }
 
-    /// An executable's own `malloc` comes before any preloaded one.
-    pub(crate) fn defines_malloc(&self) -> bool {
-        *self.defines_malloc.get_or_init(|| {
-            self.open().is_ok_and(|elf| {
-                elf.parsed()
-                    .dynamic_symbols()
-                    .any(|symbol| !symbol.is_undefined() && symbol.name() == Ok("malloc"))
-            })
+    /// Whether it is an executable with an allocator of its own, which no preloaded library can hook.
+    pub(crate) fn has_allocator(&self) -> bool {
+        const SIGNS: [&[u8]; 5] =
+            [b"malloc", b"je_malloc", b"_rjem_malloc", b"tc_malloc", b"mi_malloc"];
+        *self.has_allocator.get_or_init(|| {
+            let Ok(elf) = self.open() else { return false };
+            let parsed = elf.parsed();
+            let defined = || {
+                let symbols = parsed.dynamic_symbols().chain(parsed.symbols());
+                symbols
+                    .filter(|symbol| symbol.is_definition())
+                    .filter_map(|symbol| symbol.name_bytes().ok())
+            };
+            // CPython carries mimalloc from 3.13 on. What it takes from that shows as its mappings.
+            let is_pythons =
+                |name| name == b"mi_malloc" && defined().any(|name| name == b"Py_Initialize");
+            defined().any(|name| SIGNS.contains(&name) && !is_pythons(name))
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The processor's cycle counter.
+//! What depends on the processor.
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64;

@@ -1,4 +1,4 @@
-//! The time-stamp counter.
+//! x86-64, and its time-stamp counter.
 
 /// The kernel's name for the counter as a clock source.
 pub(crate) const COUNTER_CLOCKSOURCE: &str = "tsc";
@@ -28,3 +28,6 @@ pub(crate) fn after<T>(ticks: u64, place: &T) -> &T {
         &*core::ptr::from_ref(place).byte_add(zero)
     }
 }
+
+/// The processor's number in an ELF header.
+pub(crate) const ELF_MACHINE: u64 = 62;

@@ -7,10 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use findshlibs::{Segment, SharedLibrary, SharedLibraryId, TargetSharedLibrary};
 use libc::{Elf64_Ehdr, Elf64_Phdr};
-use wire::{Address, Record};
+use wire::{Address, Record, folder};
 
+use crate::path::Path;
 use crate::real::Function;
-use crate::session::Path;
 use crate::stack::cfi::Tables;
 use crate::{arch, os, private};
 
@@ -21,7 +21,7 @@ pub(crate) struct Module {
     /// The address of the loader's copy of its name.
     pub(super) name: u64,
     bias: u64,
-    inode: u64,
+    fingerprint: u64,
     build_id_len: u8,
     build_id_and_path: Vec<u8>,
 }
@@ -60,7 +60,7 @@ impl Module {
             tables: parts.eh_frame_hdr.and_then(|index| Tables::new(index, mapped)),
             name: parts.name.as_ptr() as u64,
             bias: parts.bias,
-            inode: file.flatten().map_or(0, |file| file.st_ino),
+            fingerprint: file.flatten().as_ref().map_or(0, folder::fingerprint),
             build_id_len: build_id.len() as u8,
             build_id_and_path: private::concat(&[build_id, path])?,
         })
@@ -86,11 +86,27 @@ impl Module {
             start: Address(self.code.start),
             end: Address(self.code.end),
             bias: self.bias,
-            is_dripline: self.code.contains(&own_address()),
-            inode: self.inode,
+            is_dripline: self.is_dripline(),
+            fingerprint: self.fingerprint,
             build_id_len: self.build_id_len,
             build_id_and_path: &self.build_id_and_path,
         })
+    }
+
+    fn build_id_and_path(&self) -> (&[u8], &[u8]) {
+        self.build_id_and_path.split_at_checked(self.build_id_len.into()).unwrap_or_default()
+    }
+
+    pub(super) fn path(&self) -> &[u8] {
+        self.build_id_and_path().1
+    }
+
+    pub(super) fn name_of_copy(&self) -> String {
+        folder::module_name(self.build_id_and_path().0, self.fingerprint)
+    }
+
+    pub(super) fn is_dripline(&self) -> bool {
+        self.code.contains(&own_address())
     }
 
     /// Whether a frame in it that its tables leave out is the outermost. That holds of the loader's
@@ -116,8 +132,9 @@ fn segments_of<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = Ran
     })
 }
 
-pub(super) fn start_of(library: &TargetSharedLibrary) -> Option<u64> {
-    segments_of(library).map(|segment| segment.start).min()
+/// From its lowest address to its highest.
+pub(crate) fn span_of(library: &TargetSharedLibrary) -> Option<Range<u64>> {
+    segments_of(library).reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
 }
 
 pub(crate) fn holds(library: &TargetSharedLibrary, address: u64) -> bool {
@@ -147,9 +164,50 @@ fn mapped_file(segment: &Range<u64>) -> Option<Vec<u8>> {
 
 /// The public start of glibc's `struct link_map`.
 #[repr(C)]
-struct LinkMap {
-    bias: u64,
+pub(super) struct LinkMap {
+    pub(super) bias: u64,
     name: *const c_char,
+    pub(super) dynamic: u64,
+}
+
+impl LinkMap {
+    /// The name of a map that has been described.
+    pub(super) fn name(&self) -> &[u8] {
+        // SAFETY: the loader keeps the name, a C string, for as long as the module is loaded.
+        unsafe { CStr::from_ptr(self.name) }.to_bytes()
+    }
+
+    /// Describes a library whose addresses start at 0, as all do but prelinked ones.
+    pub(super) fn describe_new(&self) -> Option<Module> {
+        self.describe(self.bias)
+    }
+
+    /// Reads the headers that `dlopen` mapped at `start`, if they are this map's.
+    fn describe(&self, start: u64) -> Option<Module> {
+        let header: &Elf64_Ehdr = mapped(start, 1)?.first()?;
+        if !header.e_ident.starts_with(b"\x7fELF") {
+            return None;
+        }
+        let headers: &[Elf64_Phdr] =
+            mapped(start.checked_add(header.e_phoff)?, header.e_phnum.into())?;
+        let of_type = |wanted: u32| headers.iter().filter(move |header| header.p_type == wanted);
+        let address = |header: &Elf64_Phdr| self.bias.wrapping_add(header.p_vaddr);
+        of_type(libc::PT_DYNAMIC).find(|dynamic| address(dynamic) == self.dynamic)?;
+        let build_id = of_type(libc::PT_NOTE).find_map(|notes| {
+            let bytes = mapped(address(notes), notes.p_memsz as usize)?;
+            build_id_in(bytes, if notes.p_align == 8 { 8 } else { 4 })
+        });
+        let parts = Parts {
+            name: self.name(),
+            bias: self.bias,
+            build_id: build_id.unwrap_or_default(),
+            eh_frame_hdr: of_type(libc::PT_GNU_EH_FRAME).next().map(address),
+        };
+        Module::new(parts, || {
+            of_type(libc::PT_LOAD)
+                .map(|segment| address(segment)..address(segment).saturating_add(segment.p_memsz))
+        })
+    }
 }
 
 /// glibc's `struct dl_find_object`.
@@ -183,33 +241,8 @@ impl Found {
             && module.tables.is_none_or(|tables| tables.index_address() == self.eh_frame_hdr)
     }
 
-    /// Reads the headers that `dlopen` mapped at the module's start.
     pub(super) fn describe(&self) -> Option<Module> {
-        let header: &Elf64_Ehdr = mapped(self.map_start, 1)?.first()?;
-        if !header.e_ident.starts_with(b"\x7fELF") {
-            return None;
-        }
-        let headers: &[Elf64_Phdr] =
-            mapped(self.map_start.checked_add(header.e_phoff)?, header.e_phnum.into())?;
-        let &LinkMap { bias, name } = self.link_map();
-        let of_type = |wanted: u32| headers.iter().filter(move |header| header.p_type == wanted);
-        let build_id = of_type(libc::PT_NOTE).find_map(|notes| {
-            let bytes = mapped(bias.wrapping_add(notes.p_vaddr), notes.p_memsz as usize)?;
-            build_id_in(bytes, if notes.p_align == 8 { 8 } else { 4 })
-        });
-        let parts = Parts {
-            // SAFETY: the loader keeps the name, a C string, for as long as the module is loaded.
-            name: unsafe { CStr::from_ptr(name) }.to_bytes(),
-            bias,
-            build_id: build_id.unwrap_or_default(),
-            eh_frame_hdr: Some(self.eh_frame_hdr),
-        };
-        Module::new(parts, || {
-            of_type(libc::PT_LOAD).map(move |segment| {
-                let start = bias.wrapping_add(segment.p_vaddr);
-                start..start.saturating_add(segment.p_memsz)
-            })
-        })
+        self.link_map().describe(self.map_start)
     }
 }
 

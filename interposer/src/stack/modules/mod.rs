@@ -1,20 +1,23 @@
 //! The host's executable and libraries: which one holds an address, and when one is unloaded.
 //!
-//! No function of the loader's is wrapped (hazard 20). Loads are met as their code shows up in a
-//! stack. Unloads are seen in the `free` hook, since the loader frees a library's name after it has
+//! No function of the loader's is wrapped (hazard 20). Loads are met in the loader's own
+//! allocations, or else as their code shows up in a stack. Unloads are seen in the `free` hook, since the loader frees a library's name after it has
 //! unmapped it and before it lets another take its place; that covers glibc's own unloads too.
 
 mod describe;
+mod keep;
+mod loading;
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::{Address, Record};
 
 pub(super) use describe::Module;
-pub(crate) use describe::{holds, is_dripline};
+pub(crate) use describe::{holds, is_dripline, span_of};
+pub(crate) use loading::{expect, notice_allocation_by_loader, notice_zeros_for_loader};
 
 use super::rule;
 use crate::arch::Caller;
@@ -57,21 +60,23 @@ struct Slot {
 }
 
 // SAFETY: `module` is written only by the thread that set `FILLING`. It is read only while
-// `LOADED`, by a thread that runs in the module, unloads it, or is alone in a new child.
+// `LOADED`, by a thread that runs in the module, unloads it, or has set `IS_INTRODUCING`.
 unsafe impl Sync for Slot {}
 
 impl Slot {
     fn module(&'static self) -> Option<&'static Module> {
         // SAFETY: see `Sync`.
-        (self.state.load(Acquire) == LOADED).then(|| unsafe { (*self.module.get()).as_ref() })?
+        (self.state.load(SeqCst) == LOADED).then(|| unsafe { (*self.module.get()).as_ref() })?
     }
 }
 
 static SLOTS: List<Slot> = List::new();
 static LOADER: Span = Span::new();
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
-/// Whether the loader has allocated, as every load makes it do, since the modules were listed.
-static MAY_HAVE_LOADED: AtomicBool = AtomicBool::new(true);
+/// Whether a library was loaded, and could not be described then, since the modules were listed.
+static IS_LIST_STALE: AtomicBool = AtomicBool::new(true);
+/// While a new channel is told of the modules, no slot is used again.
+static IS_INTRODUCING: AtomicBool = AtomicBool::new(false);
 
 /// How many modules have been unloaded: what was learnt about code before a change is void.
 #[inline(always)]
@@ -84,16 +89,10 @@ pub(crate) fn is_loader(caller: Caller) -> bool {
     LOADER.contains(caller.return_address())
 }
 
-#[inline(always)]
-pub(crate) fn notice_allocation(caller: Caller) {
-    if is_loader(caller) {
-        MAY_HAVE_LOADED.store(true, Relaxed);
-    }
-}
-
 #[cold]
 #[inline(never)]
 pub(crate) fn notice_free_by_loader(block: usize) {
+    loading::notice_free(block);
     for slot in SLOTS.iter().filter(|slot| slot.name.load(Relaxed) == block as u64) {
         let Some(code) = slot.module().map(|module| module.code.clone()) else { continue };
         slot.span.bytes.store(0, Relaxed);
@@ -112,9 +111,17 @@ pub(crate) fn notice_free_by_loader(block: usize) {
 /// a thread that no longer exists may hold the loader's lock.
 pub(crate) fn introduce(pen: &mut Pen) -> Option<()> {
     if SLOTS.iter().next().is_none() {
-        return list(pen);
+        list(pen)?;
+        if SLOTS.iter().filter_map(Slot::module).any(keep::may_vanish) {
+            pen.process.outbox.let_collector_catch_up();
+        }
+        return Some(());
     }
-    SLOTS.iter().filter_map(Slot::module).try_for_each(|module| pen.write(module.record()))
+    IS_INTRODUCING.store(true, SeqCst);
+    let outcome =
+        SLOTS.iter().filter_map(Slot::module).try_for_each(|module| pen.write(module.record()));
+    IS_INTRODUCING.store(false, SeqCst);
+    outcome
 }
 
 fn known(address: u64) -> impl Iterator<Item = &'static Module> {
@@ -125,7 +132,7 @@ fn known(address: u64) -> impl Iterator<Item = &'static Module> {
 pub(super) fn may_hold(address: u64) -> bool {
     match real::find_object() {
         Some(find_object) => describe::Found::at(find_object, address).is_some(),
-        None => MAY_HAVE_LOADED.load(Relaxed) || known(address).next().is_some(),
+        None => IS_LIST_STALE.load(Relaxed) || known(address).next().is_some(),
     }
 }
 
@@ -134,7 +141,7 @@ pub(super) fn may_hold(address: u64) -> bool {
 pub(super) fn find(address: u64, pen: &mut Pen) -> Option<Option<&'static Module>> {
     let Some(find_object) = real::find_object() else {
         // Before glibc 2.35 only the list tells, under the loader's lock.
-        if known(address).next().is_none() && MAY_HAVE_LOADED.load(Relaxed) {
+        if known(address).next().is_none() && IS_LIST_STALE.load(Relaxed) {
             list(pen)?;
         }
         return Some(known(address).next());
@@ -148,10 +155,10 @@ pub(super) fn find(address: u64, pen: &mut Pen) -> Option<Option<&'static Module
 
 /// Adds the loaded modules that are not known yet. This takes the loader's lock.
 fn list(pen: &mut Pen) -> Option<()> {
-    MAY_HAVE_LOADED.store(false, Relaxed);
+    IS_LIST_STALE.store(false, Relaxed);
     let mut outcome = Some(());
     TargetSharedLibrary::each(|library| {
-        let is_new = describe::start_of(library).is_some_and(|start| known(start).next().is_none());
+        let is_new = span_of(library).is_some_and(|span| known(span.start).next().is_none());
         if let Some(module) = is_new.then(|| Module::of_library(library)).flatten() {
             outcome = outcome.and(add(module, pen).map(drop));
         }
@@ -162,8 +169,14 @@ fn list(pen: &mut Pen) -> Option<()> {
 /// Threads that race here add one module twice, which does no harm.
 fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
     pen.write(module.record())?;
-    let is_free =
-        |slot: &&Slot| slot.state.compare_exchange(FREE, FILLING, Acquire, Relaxed).is_ok();
+    let is_free = |slot: &&Slot| {
+        let is_taken = slot.state.compare_exchange(FREE, FILLING, SeqCst, Relaxed).is_ok();
+        let is_watched = is_taken && IS_INTRODUCING.load(SeqCst);
+        if is_watched {
+            slot.state.store(FREE, Release);
+        }
+        is_taken && !is_watched
+    };
     let slot = SLOTS.iter().find(is_free).or_else(|| {
         SLOTS.push(Slot {
             state: FILLING.into(),
@@ -179,6 +192,12 @@ fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
     slot.name.store(module.name, Relaxed);
     // SAFETY: this thread set `FILLING`.
     unsafe { *slot.module.get() = Some(module) };
-    slot.state.store(LOADED, Release);
+    slot.state.store(LOADED, SeqCst);
+    // A newer channel may have missed it, so it must be met again.
+    if pen.process.is_superseded() {
+        slot.span.bytes.store(0, Relaxed);
+        IS_LIST_STALE.store(true, Relaxed);
+        return None;
+    }
     slot.module()
 }

@@ -1,0 +1,91 @@
+//! Tells how processes end: each its own exit status, and a parent its children's.
+//! No signal handler is installed, so only a parent can tell of a crash.
+
+use core::ffi::{c_int, c_void};
+
+use wire::{Clock, Record};
+
+use super::wide_hooks;
+use crate::real::Next;
+use crate::recorder::tell;
+use crate::{guard, os, process};
+
+wide_hooks! { returns:
+    EXIT = "_exit" => |arguments| exit(&EXIT, arguments.first());
+    EXIT_C99 = "_Exit" => |arguments| exit(&EXIT_C99, arguments.first());
+    WAIT = "wait" => |arguments| wait(&WAIT, arguments.first(), 0);
+    WAIT3 = "wait3" => |arguments| wait(&WAIT3, arguments.first(), 0);
+    WAIT4 = "wait4" => |arguments| wait(&WAIT4, arguments.first(), 1);
+    WAITPID = "waitpid" => |arguments| wait(&WAITPID, arguments.first(), 1);
+    WAITID = "waitid" => |arguments| waitid(arguments.first());
+}
+
+/// It is registered before the loader's own, and so runs after all destructors.
+pub(crate) fn register_handler() {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn handler(status: c_int, _: *mut c_void) {
+        tell_exit(status as u8);
+    }
+    // SAFETY: the handler is a function of a library that is never unloaded.
+    guard::as_dripline(|| unsafe { on_exit(handler, core::ptr::null_mut()) });
+}
+
+fn tell_exit(status: u8) {
+    let process = process::has_started().then(process::with_channel).flatten();
+    if let Some(process) = process.filter(|process| process.identity.pid == os::pid()) {
+        process.outbox.session.calibrate();
+        tell(process, Record::Exit { at: process.outbox.now(), status });
+        process.outbox.joined.clear_away_if_over();
+    }
+}
+
+fn exit(next: &Next, arguments: [usize; 6]) -> usize {
+    tell_exit(arguments[0] as u8);
+    // SAFETY: the host's own call.
+    unsafe { next.call(arguments) }
+}
+
+/// `place` is the argument that takes the status.
+fn wait(next: &Next, mut arguments: [usize; 6], place: usize) -> usize {
+    let mut own: c_int = 0;
+    let Some(place) = arguments.get_mut(place) else { return guard::fail(libc::EINVAL) };
+    if *place == 0 {
+        *place = &raw mut own as usize;
+    }
+    let place = *place as *const c_int;
+    // SAFETY: the host's own call, but for a place for the status.
+    let pid = unsafe { next.call(arguments) };
+    if pid as i32 > 0 {
+        // SAFETY: the call has written it.
+        tell_reaped(pid as u32, unsafe { place.read_unaligned() });
+    }
+    pid
+}
+
+fn waitid(arguments: [usize; 6]) -> usize {
+    // SAFETY: the host's own call.
+    let result = unsafe { WAITID.call(arguments) };
+    let place = arguments[2] as *const libc::siginfo_t;
+    if result as i32 == 0 && !place.is_null() {
+        // SAFETY: the call has written these fields, as zeros if no child had news.
+        let (code, pid, status) = unsafe {
+            let info = place.read_unaligned();
+            (info.si_code, info.si_pid() as u32, info.si_status())
+        };
+        match code {
+            libc::CLD_EXITED => tell_reaped(pid, libc::W_EXITCODE(status, 0)),
+            libc::CLD_KILLED | libc::CLD_DUMPED => tell_reaped(pid, libc::W_EXITCODE(0, status)),
+            _ => {}
+        }
+    }
+    result
+}
+
+fn tell_reaped(pid: u32, status: c_int) {
+    let has_ended = libc::WIFEXITED(status) || libc::WIFSIGNALED(status);
+    if let Some(process) = has_ended.then(process::with_channel).flatten() {
+        tell(process, Record::Reaped { pid, at: process.outbox.now(), status });
+    }
+}

@@ -1,0 +1,89 @@
+//! What the environment asked of this image when it began. A forked child keeps it.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
+
+use findshlibs::{SharedLibrary, TargetSharedLibrary};
+use wire::folder::{ONLY, OUTPUT, SKIP, SPOOL_LIMIT};
+use wire::{Bytes, Choice};
+
+use crate::environment::{Environment, value_in};
+use crate::launch::changes;
+use crate::path::Path;
+use crate::stack::modules;
+use crate::{os, private};
+
+const CLOCK: &str = "DRIPLINE_CLOCK";
+
+pub(crate) struct Settings {
+    pub(crate) library: Path,
+    pub(crate) output: Option<Path>,
+    /// The variable's value as the host sees it, which may be relative.
+    pub(crate) output_as_seen: Vec<u8>,
+    pub(crate) wants_monotonic: bool,
+    spool_limit: Option<Vec<u8>>,
+    only: Option<Vec<u8>>,
+    skip: Option<Vec<u8>>,
+}
+
+/// The first call must be dripline's own work. `None` if memory ran out.
+pub(crate) fn get() -> Option<&'static Settings> {
+    static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();
+    SETTINGS.get_or_init(read).as_ref()
+}
+
+fn read() -> Option<Settings> {
+    let current = Environment::current();
+    // The loader or a `.preinit_array` function allocates before libc has set `environ`.
+    let initial =
+        (current.address() == 0).then(|| os::read_file(c"/proc/self/environ", usize::MAX));
+    let initial = initial.flatten().unwrap_or_default();
+    let entries = || current.entries().chain(initial.split(|&byte| byte == 0));
+    let value = |name| entries().filter_map(|entry| value_in(entry, name)).last();
+    let copy = |name| private::concat(&[value(name)?]);
+
+    let mut library = None;
+    TargetSharedLibrary::each(|each| {
+        if modules::is_dripline(each) {
+            library = Path::absolute(each.name().as_bytes());
+        }
+    });
+    // SAFETY: `getauxval` has no precondition.
+    let is_secure = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    let seen = entries().find_map(|entry| value_in(changes::original_in(entry)?, OUTPUT));
+    Some(Settings {
+        library: library?,
+        output: value(OUTPUT)
+            .filter(|path| !path.is_empty() && !is_secure)
+            .and_then(Path::absolute),
+        output_as_seen: private::concat(&[seen.or(value(OUTPUT)).unwrap_or_default()])?,
+        wants_monotonic: value(CLOCK) == Some(b"monotonic"),
+        spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
+        only: copy(ONLY),
+        skip: copy(SKIP),
+    })
+}
+
+impl Settings {
+    /// The limit that was asked for, or the text that is no size.
+    pub(crate) fn spool_limit(&self) -> Option<Result<Bytes, &[u8]>> {
+        let text = self.spool_limit.as_deref()?;
+        Some(str::from_utf8(text).ok().and_then(Bytes::parse).ok_or(text))
+    }
+
+    pub(crate) fn choice(&self) -> Choice<'_> {
+        Choice {
+            only: self.only.as_deref().unwrap_or_default(),
+            skip: self.skip.as_deref().unwrap_or_default(),
+        }
+    }
+
+    /// The variables besides the folder's that a child must have too.
+    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 3] {
+        [
+            (SPOOL_LIMIT, self.spool_limit.as_deref()),
+            (ONLY, self.only.as_deref()),
+            (SKIP, self.skip.as_deref()),
+        ]
+    }
+}

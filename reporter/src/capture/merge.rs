@@ -1,0 +1,40 @@
+//! Makes one capture of several.
+
+use super::{Capture, Place, Stack};
+
+impl Capture {
+    /// Adds all that `other` holds.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        let own = &mut self.stacks;
+        let [nodes, places, modules, names] =
+            [own.nodes.len(), own.places.len(), own.modules.len(), own.names.len()]
+                .map(|count| count as u32);
+        let moved =
+            |stack: Stack| if stack == Stack::EMPTY { stack } else { Stack(stack.0 + nodes) };
+
+        own.nodes.extend(
+            other.stacks.nodes.iter().map(|&(parent, place)| (moved(parent), place + places)),
+        );
+        for place in &mut other.stacks.places {
+            let Place::Code { module, functions, .. } = place else { continue };
+            *module += modules;
+            let texts =
+                functions.iter_mut().flat_map(|function| [&mut function.name, &mut function.file]);
+            texts.flatten().for_each(|name| *name += names);
+        }
+        own.places.append(&mut other.stacks.places);
+        own.modules.append(&mut other.stacks.modules);
+        own.names.append(&mut other.stacks.names);
+
+        other.used_stacks().for_each(|stack| *stack = moved(*stack));
+        self.processes.append(&mut other.processes);
+        self.incomplete_reasons.append(&mut other.incomplete_reasons);
+        self.stack_check = self.stack_check.take().or(other.stack_check);
+    }
+
+    /// Each place where a process names a stack.
+    pub(crate) fn used_stacks(&mut self) -> impl Iterator<Item = &mut Stack> {
+        let resources = self.processes.iter_mut().flat_map(|process| &mut process.resources);
+        resources.flat_map(|resource| &mut resource.origins).map(|origin| &mut origin.stack)
+    }
+}

@@ -1,0 +1,118 @@
+//! All that makes a report incomplete, each with its cause and what to do about it.
+
+use std::io;
+
+use indexmap::IndexMap;
+use wire::{Corrupt, Loss, Obstacle, Refusal};
+
+use crate::{ledger, text};
+
+/// Something that was not seen of one process.
+#[derive(Clone)]
+pub(super) enum Gap {
+    Corrupt(Corrupt),
+    Lost(Loss),
+    /// It could not make its channel, for this `errno`.
+    Refused(i32),
+    /// It was run, and never reported in.
+    Absent(Option<Obstacle>),
+    ReadByAnother,
+    OwnAllocator,
+    UnseenFrees(u64),
+    TooManyKinds,
+    Told(wire::Gap, String),
+    Outlived,
+    StillRunning,
+}
+
+const SPOOL_ADVICE: &str =
+    "raise DRIPLINE_SPOOL_LIMIT, or keep `dripline collect` running beside a bare preload";
+
+impl Gap {
+    /// Whether it hides which programs the process started, and not only its blocks.
+    pub(super) fn hides_children(&self) -> bool {
+        matches!(self, Self::Corrupt(_) | Self::Lost(_) | Self::ReadByAnother)
+    }
+
+    /// A sentence about the process, without its subject.
+    fn describe(&self) -> String {
+        const LOST: &str = "so its later events are lost";
+        match self {
+            Self::Corrupt(Corrupt(found)) => format!("wrote over dripline's rings, or their file is damaged (they held {found}), {LOST}; look for a wild write"),
+            Self::Lost(Loss::NoMemory) => format!("left dripline no memory, {LOST}; raise its limit"),
+            Self::Lost(Loss::NoSpace) => format!("ran out of room for its rings, {LOST}; make room in the folder's file system (/dev/shm for `dripline run`), and check its limits on file size and address space"),
+            Self::Lost(Loss::NoCollector) => format!("lost touch with the collector, {LOST}; run it again"),
+            Self::Lost(Loss::SpoolFull) => format!("filled the spool, {LOST}; {SPOOL_ADVICE}"),
+            Self::Refused(Refusal::SPOOL_FULL) => format!("was not tracked: the spool was full; {SPOOL_ADVICE}"),
+            Self::Refused(errno) => {
+                let cause = text::cause(&io::Error::from_raw_os_error(*errno));
+                format!("was not tracked: it could not make its rings: {cause}; check its limits, and the room in the folder's file system (/dev/shm for `dripline run`)")
+            }
+            Self::Absent(obstacle) => format!("was not tracked: {}", absence(*obstacle)),
+            Self::ReadByAnother => "gave its earlier events to another `dripline collect`; that one's capture has the blocks from before".into(),
+            Self::OwnAllocator => "has an allocator linked into its executable, which a preloaded library cannot hook; use a build with the system's, or link it as a shared library".into(),
+            Self::UnseenFrees(count) => format!("freed at least {count} of its blocks through calls that dripline does not see, so others shown as allocated may be gone too; look for a library that calls the allocator directly"),
+            Self::TooManyKinds => format!("declared more than {} kinds of resource, and the rest are not tracked; declare fewer", ledger::MAX_KINDS),
+            Self::Told(wire::Gap::DeepBind, library) => format!("loaded {library} with RTLD_DEEPBIND, so that library's calls bypass dripline; load it without that flag"),
+            Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),
+            Self::Told(wire::Gap::BadSetting, value) => format!("had {value:?} in DRIPLINE_SPOOL_LIMIT, and used the default; give a size such as 512MiB"),
+            Self::Told(wire::Gap::Unhooked, library) => format!("did not let dripline hook the entry points of {library}; allow it to call mprotect"),
+            Self::Outlived => "outlived the command, and is shown as it stood then; give it time with --wait, or leave it out with --skip".into(),
+            Self::StillRunning => "was still running, and is shown as it stood then; report again when it has ended".into(),
+        }
+    }
+}
+
+fn absence(obstacle: Option<Obstacle>) -> &'static str {
+    match obstacle {
+        Some(Obstacle::Static) => {
+            "it is statically linked; use a dynamically linked build, or leave it out with --skip"
+        }
+        Some(Obstacle::Privileged) => {
+            "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD; use a copy without them, or leave it out with --skip"
+        }
+        Some(Obstacle::Musl) => "it uses musl; use a build for glibc, or leave it out with --skip",
+        Some(Obstacle::Foreign) => {
+            "it is 32-bit, or for another processor; use an x86-64 build, or leave it out with --skip"
+        }
+        Some(Obstacle::NoAccess) => {
+            "it runs as another user or in another root, where dripline's files are out of reach; start dripline after that change"
+        }
+        Some(Obstacle::OwnSession) => {
+            "it was given another DRIPLINE_OUTPUT; look for its report there, or leave it out with --skip"
+        }
+        Some(Obstacle::Unwanted) | None => {
+            "it never loaded the library; check that it is a dynamically linked x86-64 glibc program, and that no sandbox hides dripline's files"
+        }
+    }
+}
+
+/// The reasons of one capture. Processes of one name that have the same gap share a line.
+#[derive(Clone, Default)]
+pub(super) struct Reasons {
+    /// The first pid and the count, by name and sentence.
+    of_processes: IndexMap<(String, String), (u32, u64)>,
+    others: indexmap::IndexSet<String>,
+}
+
+impl Reasons {
+    pub(super) fn add(&mut self, program: Option<&str>, pid: u32, gap: &Gap) {
+        let name =
+            program.map(text::file_name).filter(|name| !name.is_empty()).unwrap_or("a process");
+        self.of_processes.entry((name.into(), gap.describe())).or_insert((pid, 0)).1 += 1;
+    }
+
+    pub(super) fn add_other(&mut self, reason: String) {
+        self.others.insert(reason);
+    }
+
+    pub(super) fn into_lines(self) -> Vec<String> {
+        let lines = self.of_processes.into_iter().map(|((name, gap), (pid, count))| match count {
+            // libc keeps the pid of its shell to itself.
+            _ if pid == 0 => format!("{name} {gap}"),
+            1 => format!("{name} (pid {pid}) {gap}"),
+            _ => format!("{name} (pid {pid}, and {} more) {gap}", count - 1),
+        });
+        lines.chain(self.others).collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! What happened under each pid: the images that ran, the programs that were started, and the ends.
+//!
+//! These facts come from several channels in no order, so they are kept by their times and judged
+//! later. A program that was started and has no image is a gap.
+
+use hashbrown::HashMap;
+use wire::{Identity, Obstacle, Ticks};
+
+use super::gaps::{Gap, Reasons};
+use super::timeline::Timeline;
+use crate::capture::{Ending, Process};
+
+/// A program that a signal ended within so many seconds may not have come to load the library.
+const LOADING_SECONDS: f64 = 1.0;
+/// What the loader exits with when it cannot start a program.
+const LOADER_FAILED: Ending = Ending::Exited { status: 127 };
+/// How many ended processes a capture holds. Past that, those that left the least are dropped.
+const MOST_PROCESSES: usize = 50_000;
+
+/// A pid's namespace, and the pid.
+pub(super) type Key = (u64, u32);
+
+pub(super) fn key_of(identity: Identity) -> Key {
+    (identity.pid_namespace, identity.pid)
+}
+
+/// An image whose books are closed.
+#[derive(Clone)]
+pub(super) struct Closed {
+    pub(super) identity: Identity,
+    pub(super) process: Process,
+    pub(super) gaps: Vec<Gap>,
+}
+
+#[derive(Clone)]
+pub(super) struct Launch {
+    pub(super) program: String,
+    pub(super) obstacle: Option<Obstacle>,
+    /// Whether the image that told of it has this pid, and so is replaced.
+    pub(super) is_exec: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Event {
+    Image(Box<Closed>),
+    Launch(Launch),
+    LaunchFailed,
+    Refused(i32),
+    Reaped(Ending),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct History {
+    open: HashMap<Key, Vec<(Ticks, Event)>>,
+    /// The command of a `dripline run`.
+    pub(super) command: Option<Key>,
+    /// Whether the session goes on, so that a process which still runs is no gap of its own.
+    pub(super) is_checkpoint: bool,
+    processes: Vec<Process>,
+    dropped: usize,
+    pub(super) reasons: Reasons,
+}
+
+impl History {
+    pub(super) fn add(&mut self, key: Key, at: Ticks, event: Event) {
+        let events = self.open.entry(key).or_default();
+        events.insert(events.partition_point(|(other, _)| *other <= at), (at, event));
+    }
+
+    pub(super) fn add_image(&mut self, closed: Closed) {
+        self.add(key_of(closed.identity), closed.identity.born, Event::Image(closed.into()));
+    }
+
+    /// When each program was started that should report in, and that has no image yet.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = Ticks> {
+        self.open.values().filter_map(|events| match events.last()? {
+            (at, Event::Launch(Launch { obstacle: None, .. })) => Some(*at),
+            _ => None,
+        })
+    }
+
+    /// Judges the pids that are `over`, given the time of their last event.
+    pub(super) fn settle(&mut self, timeline: Timeline, is_over: impl Fn(Key, Ticks) -> bool) {
+        let is_due = |&key: &Key, events: &mut Vec<(Ticks, Event)>| {
+            events.last().is_none_or(|(at, _)| is_over(key, *at))
+        };
+        let mut due = Vec::from_iter(self.open.extract_if(is_due));
+        due.sort_unstable_by_key(|(_, events)| events.first().map(|(at, _)| *at));
+        for (key, events) in due {
+            let mut judge = Judge { history: self, key, timeline, image: None, launch: None };
+            events.into_iter().for_each(|(at, event)| judge.take(at, event));
+            judge.end(None);
+        }
+        if self.processes.len() > MOST_PROCESSES + MOST_PROCESSES / 8 {
+            self.drop_least();
+        }
+    }
+
+    fn drop_least(&mut self) {
+        self.processes
+            .sort_by_key(|process| std::cmp::Reverse((!process.is_child, process.heap_bytes())));
+        self.dropped +=
+            self.processes.drain(MOST_PROCESSES..).filter(|process| process.has_live()).count();
+    }
+
+    /// The processes in the order in which they began, and the reasons.
+    pub(super) fn finish(mut self, timeline: Timeline) -> (Vec<Process>, Vec<String>) {
+        self.settle(timeline, |_, _| true);
+        self.processes.sort_by_key(|process| process.started);
+        if self.dropped > 0 {
+            self.reasons.add_other(format!(
+                "{} ended processes with the least still allocated are left out, since a capture holds {MOST_PROCESSES}; choose fewer with --only or --skip",
+                self.dropped
+            ));
+        }
+        (self.processes, self.reasons.into_lines())
+    }
+}
+
+/// Goes through the events of one pid, which may have been several processes' in turn.
+struct Judge<'a> {
+    history: &'a mut History,
+    key: Key,
+    timeline: Timeline,
+    image: Option<Closed>,
+    /// A program that has been started, and has not reported in.
+    launch: Option<(Ticks, Launch)>,
+}
+
+impl Judge<'_> {
+    fn take(&mut self, at: Ticks, event: Event) {
+        match event {
+            Event::Launch(launch) => {
+                if !launch.is_exec {
+                    self.end(None);
+                }
+                self.launch = Some((at, launch));
+            }
+            Event::LaunchFailed => self.launch = None,
+            Event::Image(new) => {
+                if new.identity.forked_from.is_none() && !new.identity.is_resumed {
+                    self.launch = None;
+                    let old = self.image.as_ref().map(|old| old.identity.start_time);
+                    self.close((old == Some(new.identity.start_time)).then_some(Ending::Replaced));
+                } else {
+                    self.end(None);
+                }
+                self.image = Some(*new);
+            }
+            Event::Refused(errno) => {
+                let launch = self.launch.take().map(|(_, launch)| launch);
+                self.close(launch.as_ref().map(|_| Ending::Replaced));
+                self.gap(
+                    launch.as_ref().map(|launch| launch.program.as_str()),
+                    &Gap::Refused(errno),
+                );
+            }
+            Event::Reaped(ending) => self.end(Some((at, ending))),
+        }
+    }
+
+    /// The process that had the pid is over, and its parent may have said when and how.
+    fn end(&mut self, reaped: Option<(Ticks, Ending)>) {
+        let Some((started, launch)) = self.launch.take() else {
+            return self.close(reaped.map(|(_, ending)| ending));
+        };
+        self.close(Some(Ending::Replaced));
+        let never_ran = reaped.is_some_and(|(at, ending)| {
+            let is_early = self.timeline.seconds_between(started, at) < LOADING_SECONDS;
+            is_early && (ending == LOADER_FAILED || matches!(ending, Ending::Killed { .. }))
+        });
+        match launch.obstacle {
+            Some(Obstacle::Unwanted) => {}
+            None if never_ran => {}
+            obstacle => self.gap(Some(&launch.program), &Gap::Absent(obstacle)),
+        }
+    }
+
+    fn close(&mut self, ending: Option<Ending>) {
+        let Some(Closed { identity, mut process, mut gaps }) = self.image.take() else { return };
+        process.ending = ending.unwrap_or(process.ending);
+        process.is_child = self.history.command != Some(self.key);
+        let is_replaced = process.ending == Ending::Replaced;
+        if is_replaced {
+            process.release_all();
+        }
+        if process.ending == Ending::Running && !self.history.is_checkpoint {
+            gaps.push(if self.history.command.is_some() {
+                Gap::Outlived
+            } else {
+                Gap::StillRunning
+            });
+        }
+        let is_moot = is_replaced || identity.is_left_out;
+        for gap in gaps.iter().filter(|gap| !is_moot || gap.hides_children()) {
+            self.gap(process.command.first().map(String::as_str), gap);
+        }
+        // A fork that only went on to `exec` is no process of its own.
+        let did_nothing = process.resources.iter().all(|resource| resource.totals.allocations == 0);
+        if !(identity.is_left_out || (is_replaced && did_nothing && identity.forked_from.is_some()))
+        {
+            self.history.processes.push(process);
+        }
+    }
+
+    fn gap(&mut self, program: Option<&str>, gap: &Gap) {
+        self.history.reasons.add(program, self.key.1, gap);
+    }
+}

@@ -1,0 +1,64 @@
+//! The names in a session's folder, and the variables that lead a process to it.
+//!
+//! Under `dripline run`, [`OUTPUT`] names the session's folder itself. Otherwise it names a folder
+//! of the user's, which gets a session's folder for each format version, boot and user: stamps and
+//! pids mean nothing after a reboot, and no user may write to another's rings.
+
+use alloc::format;
+use alloc::string::String;
+use core::ffi::CStr;
+
+use rustix::fs;
+use rustix::io::Errno;
+
+use crate::{VERSION, file};
+
+/// The variable that names the folder.
+pub const OUTPUT: &str = "DRIPLINE_OUTPUT";
+/// The variable with the most that a session's folder may hold unread.
+pub const SPOOL_LIMIT: &str = "DRIPLINE_SPOOL_LIMIT";
+/// The variable with the names of the only programs to track.
+pub const ONLY: &str = "DRIPLINE_ONLY";
+/// The variable with the names of programs to leave out.
+pub const SKIP: &str = "DRIPLINE_SKIP";
+
+/// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
+pub const TEMPORARY_SUFFIX: &str = ".dripline-run";
+/// How the name of any other session's folder starts.
+pub const SPOOL_PREFIX: &str = "spool-";
+/// The [`Session`](crate::Session)'s page.
+pub const SESSION: &str = "session";
+/// How the name of a channel that is ready ends. Names sort by birth.
+pub const CHANNEL_SUFFIX: &str = ".rings";
+/// How the name of a module's copy ends.
+pub const MODULE_SUFFIX: &str = ".module";
+
+/// How the names of the sessions of this version and boot start. The user's id follows.
+pub fn spool_prefix_of_this_boot() -> String {
+    let mut id = [0; 8];
+    let id = file::read_start(c"/proc/sys/kernel/random/boot_id", &mut id);
+    let boot = id.and_then(|id| str::from_utf8(id).ok()).unwrap_or("unknown");
+    format!("{SPOOL_PREFIX}v{VERSION}-{boot}-")
+}
+
+/// The name of the copy of a module, without [`MODULE_SUFFIX`].
+pub fn module_name(build_id: &[u8], fingerprint: u64) -> String {
+    let start = build_id.iter().take(16).fold(0, |id, &byte| id << 8 | u128::from(byte));
+    format!("{:032x}", start ^ u128::from(fingerprint))
+}
+
+/// Tells a file from those that take its place, which often get its inode too. It is never 0.
+pub fn fingerprint(file: &fs::Stat) -> u64 {
+    let parts = [file.st_ino, file.st_size as u64, file.st_mtime as u64, file.st_mtime_nsec];
+    let mix =
+        |hash: u64, part: u64| (hash ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    parts.into_iter().fold(0, mix).max(1)
+}
+
+/// Gives `draft` the name `path` too, or instead, unless that is taken.
+pub fn publish(draft: &CStr, path: &CStr) {
+    // Some file systems lack links, and others this kind of renaming.
+    if fs::link(draft, path).is_err_and(|error| error != Errno::EXIST) {
+        let _ = fs::renameat_with(fs::CWD, draft, fs::CWD, path, fs::RenameFlags::NOREPLACE);
+    }
+}
