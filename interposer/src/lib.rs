@@ -19,6 +19,7 @@ mod launch;
 mod list;
 mod os;
 mod path;
+mod portable;
 mod private;
 mod process;
 mod real;
