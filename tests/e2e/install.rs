@@ -41,24 +41,51 @@ fn the_command_alone_works_with_a_stale_library_beside_it_and_no_usable_cache() 
 }
 
 #[test]
-fn the_library_needs_only_glibc_and_exports_only_its_hooks_and_its_api() {
+fn the_library_needs_only_glibc_2_17_and_exports_only_its_hooks_and_its_api() {
     let scratch = Scratch::new();
-    let list = |line| text(&scratch.shell(line).succeed().stdout);
-    let needed = list("readelf -d $($0 lib) | grep NEEDED");
-    let is_glibc = |line: &str| {
-        ["libc.", "libdl.", "libpthread.", "ld-linux"].iter().any(|name| line.contains(name))
-    };
-    assert!(needed.lines().all(is_glibc), "{needed}");
+    scratch.dripline(&["lib", "--output", "libdripline.so"]).succeed();
+    scratch.command(&[repository("scripts/check-library")]).arg("libdripline.so").succeed();
+}
 
-    let exported = list("nm -D --defined-only --format=just-symbols $($0 lib)");
-    let (operators, others): (Vec<_>, Vec<_>) =
-        exported.lines().partition(|name| name.starts_with("_Zn") || name.starts_with("_Zd"));
-    assert_eq!(operators.len(), 20);
-    let is_hook = |name: &&str| {
-        ["alloc", "free", "memalign", "dripline_"].iter().any(|part| name.contains(part))
-    };
-    assert!(
-        others.iter().all(|name| *name == "_Fork" || (is_hook(name) && !name.starts_with('_'))),
-        "{others:?}"
-    );
+#[test]
+fn the_check_of_the_library_names_each_thing_that_is_wrong() {
+    let scratch = Scratch::new();
+    let files = [
+        ("new.c", "void recent(void) {} void dlsym(void) {}"),
+        ("new.map", "GLIBC_2.2.5 { dlsym; }; GLIBC_2.18 { recent; };"),
+        (
+            "bad.c",
+            "void recent(void), dlsym(void), nowhere(void);
+             void stray(void) { recent(); dlsym(); nowhere(); }",
+        ),
+    ];
+    files.iter().for_each(|(name, content)| fs::write(scratch.path(name), content).unwrap());
+    let build = "cc -shared -fPIC -nostdlib new.c -o libnew.so -Wl,--version-script,new.map &&
+                 cc -shared -fPIC -nostdlib bad.c -o bad.so -L. -lnew -Wl,-z,origin";
+    scratch.shell(build).succeed();
+
+    // Not every linker can pack relocations, so the tag of `DT_SYMENT` becomes `DT_RELR`.
+    let mut library = fs::read(scratch.path("bad.so")).unwrap();
+    let entry = [11u64, 24].map(u64::to_le_bytes).concat();
+    let tag = library.windows(entry.len()).position(|bytes| bytes == entry).unwrap();
+    library[tag] = 0x24;
+    fs::write(scratch.path("bad.so"), library).unwrap();
+
+    let check = |file| scratch.command(&[repository("scripts/check-library")]).arg(file).finish();
+    let output = check("bad.so");
+    let message = text(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{message}");
+    for problem in [
+        "needs libnew.so",
+        "has the flag ORIGIN",
+        "(0x0000000000000024), which is not known to be safe",
+        "imports recent@GLIBC_2.18, which glibc 2.17 lacks",
+        "imports dlsym@GLIBC_2.2.5 from libnew.so",
+        "imports nowhere with no version",
+        "exports stray,",
+        "does not export malloc,",
+    ] {
+        assert!(message.contains(problem), "{problem:?} is not in:\n{message}");
+    }
+    assert!(!check("bad.c").status.success());
 }
