@@ -1,5 +1,5 @@
-//! Private stand-ins for the functions that Rust's `std` and libgcc's unwinder import, but that the
-//! libc of glibc 2.17 lacks. The linker prefers them to the build machine's; the host never sees them.
+//! Private stand-ins for functions that `std`, crates and libgcc's unwinder import, and for which
+//! the libc of glibc 2.17 will not do. The linker prefers them to libc's; the host never sees them.
 
 use core::ffi::{c_char, c_int, c_long, c_uint, c_void};
 use core::sync::atomic::AtomicI32;
@@ -24,7 +24,7 @@ macro_rules! stand_in {
 }
 
 stand_in!(gettid, stat64, fstat64, statx);
-stand_in!(pthread_atfork, pthread_once, __pthread_key_create, _dl_find_object);
+stand_in!(pthread_atfork, pthread_once, __pthread_key_create, _dl_find_object, dladdr);
 
 // `std` calls these four only to print a panic.
 
@@ -78,6 +78,12 @@ extern "C" fn pthread_once(is_done: &AtomicI32, routine: extern "C" fn()) -> c_i
 /// libgcc never calls it, but takes its presence to mean that there may be threads.
 extern "C" fn __pthread_key_create(_key: *mut c_void, _destructor: *mut c_void) -> c_int {
     libc::EAGAIN
+}
+
+/// Finds nothing. Only `findshlibs` calls it, for the vDSO, which an old glibc leaves without a name.
+/// The real one would take the loader's two locks in the opposite order to `dlopen`, and deadlock.
+extern "C" fn dladdr(_address: *const c_void, _info: *mut libc::Dl_info) -> c_int {
+    0
 }
 
 /// The start of glibc's `struct dl_find_object`, up to the one field that libgcc reads.
