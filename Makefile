@@ -12,8 +12,8 @@ TARBALL := $(BUILD)/dist/$(DIST).tar.gz
 
 # Where scripts/need unpacks the tools that it can fetch, and how a command finds them there.
 TOOLS := $(abspath $(BUILD))/tools
-WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin" \
-	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu:$(TOOLS)/lib/x86_64-linux-gnu"
+WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" \
+	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
 .PHONY: all demo test lint bench install dist check-install clean
 
@@ -27,7 +27,8 @@ demo: all
 	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
 
 test:
-	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ objcopy perl python3 sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ objcopy perl python3 sqlite3 valgrind \
+		jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:
