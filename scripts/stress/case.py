@@ -1,0 +1,49 @@
+"""What a case is: a command, and what must hold of its runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+class Failure(Exception):
+    """Why a case fails."""
+
+
+# Gets a server's folder and a test of whether it still runs. Raises `Failure` on a wrong reply.
+Client = Callable[[Path, Callable[[], bool]], None]
+
+
+@dataclass(frozen=True)
+class Case:
+    command: list[str | Path]
+    # For each program's name, the fewest processes in which dripline must see allocations.
+    tracked: dict[str, int]
+    environment: dict[str, str] = field(default_factory=dict)
+    # Seconds after which one run counts as a hang.
+    limit: int = 300
+    # The status of the run alone, and a pattern in its stdout, which show that it did its work.
+    status: int = 0
+    prints: str = ""
+    # A pattern for what differs between two plain runs.
+    varies: str | None = None
+    # A pattern for the reasons for which the report may be incomplete.
+    excuse: str | None = None
+    # For a block size, how many such blocks all processes together leave.
+    left: dict[int, int] = field(default_factory=dict)
+    # The last word on stdout is the number of the command's own allocations.
+    prints_allocations: bool = False
+    # The command is a server, and gets SIGTERM when this returns.
+    client: Client | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    tools: list[str]
+    # Builds what the case needs in the given folder, without dripline.
+    prepare: Callable[[Path], Case]
+    is_short: bool = True
+    is_looped: bool = False

@@ -1,0 +1,39 @@
+"""Checks from a JSON report that dripline tracked what it should."""
+
+import json
+import re
+from collections import Counter
+
+from case import Case, Failure
+
+
+def check(case: Case, document: str, stdout: str) -> None:
+    report = json.loads(document)
+    reasons: list[str] = report["incomplete_reasons"]
+    unexpected = [each for each in reasons if not (case.excuse and re.search(case.excuse, each))]
+    if unexpected or not (report["complete"] or reasons):
+        raise Failure("\n".join(["the report is incomplete:", *unexpected]))
+
+    processes = report["processes"]
+    allocations = [each["totals"].get("heap", {}).get("allocations", 0) for each in processes]
+    seen = Counter(
+        process["command"][0]
+        for process, count in zip(processes, allocations, strict=True)
+        if count > 0 and process["command"]
+    )
+    for name, fewest in case.tracked.items():
+        # A server's children have its title as their command, such as "nginx: master process".
+        pattern = rf"(^|/){re.escape(name)}($|[ :])"
+        if sum(count for program, count in seen.items() if re.search(pattern, program)) < fewest:
+            raise Failure(f"expected allocations in {fewest} of {name}, but saw {dict(seen)}")
+
+    left: Counter[int] = Counter()
+    for process in processes:
+        for site in process["sites"]:
+            left[site["samples"][0]["bytes"]] += site["blocks"]
+    for size, blocks in case.left.items():
+        if left[size] != blocks:
+            raise Failure(f"the report has {left[size]} blocks of {size} bytes left, not {blocks}")
+
+    if case.prints_allocations and allocations[0] != (made := int(stdout.split()[-1])):
+        raise Failure(f"the report has {allocations[0]} allocations, but the program made {made}")
