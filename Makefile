@@ -15,7 +15,7 @@ TOOLS := $(abspath $(BUILD))/tools
 WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" \
 	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
-.PHONY: all demo test lint bench install dist check-install clean
+.PHONY: all demo test lint bench stress stress-short install dist check-install clean
 
 all:
 	@scripts/need $(CARGO) cc
@@ -32,12 +32,16 @@ test:
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:
-	@scripts/need $(CARGO) cc git python3
+	@scripts/need $(CARGO) cc git gofmt node python3 python3-venv
 	scripts/lint
 
 bench: all
 	@$(WITH_TOOLS) scripts/need c++ heaptrack javac python3 sqlite3
 	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
+
+stress stress-short: all
+	@$(WITH_TOOLS) scripts/need bash c++ git go javac nginx node perl python3 cpython-tests redis-server rustc
+	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(DRIPLINE) $(if $(filter stress-short,$@),--short) $(STRESS)
 
 # Under sudo there is usually no Cargo, and what `make` has built is installed as it is.
 install: $(if $(shell command -v $(CARGO))$(if $(wildcard $(LIBRARY)),,unbuilt),all)
