@@ -35,7 +35,22 @@ fn frames_of_every_shape_unwind_as_they_were_built_and_as_libgcc_has_them() {
         }
         assert_eq!(stack(609)[..2], ["leave", "coroutine"]);
         assert_eq!(stack(610), ["leave", "[unknown code]", "[truncated]"]);
+        assert_eq!(stack(614), ["leave", "no_table", "[truncated]"]);
+        assert_eq!(stack(615)[..3], ["leave", "switch_stack", "main"]);
+        for (bytes, shape) in [(616, "through_rbx"), (617, "realigned"), (618, "switch_stack")] {
+            assert_eq!(stack(bytes)[..3], ["leave", shape, "small_stack"]);
+        }
         assert_eq!(stack(601).last(), Some(&"_start"));
+    }
+}
+
+#[test]
+fn coroutines_keep_their_stacks_across_threads_and_reused_memory() {
+    let report = built("coroutines.c").track_unchanged(&["--check-stacks"], &["./test", "10"]);
+    report.assert_stacks_agree();
+    for (bytes, body) in [(621, "even"), (622, "odd")] {
+        report.process().assert_left(10 * 4 * 2, bytes, "coroutines.c", "leave");
+        assert_eq!(report.process().site_of_size(bytes).functions()[1], body);
     }
 }
 

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "test.h"
 #include <alloca.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -74,6 +75,39 @@ __asm__(".text\n"
         "call leave\n pop %rbp\n ret\n"
         ".cfi_endproc\n .size wrong_table, . - wrong_table\n");
 
+/* A function without a table, and one that calls leave() on another stack, as Go's cgo calls do. */
+void no_table(size_t bytes), switch_stack(size_t bytes, void *top);
+__asm__(".text\n"
+        ".type no_table, @function\n"
+        "no_table: push %rax\n call leave\n pop %rax\n ret\n"
+        ".size no_table, . - no_table\n"
+        ".type switch_stack, @function\n"
+        "switch_stack: .cfi_startproc\n"
+        "push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset rbp, -16\n"
+        "mov %rsp, %rbp\n .cfi_def_cfa_register rbp\n"
+        "mov %rsi, %rsp\n call leave\n mov %rbp, %rsp\n pop %rbp\n ret\n"
+        ".cfi_endproc\n .size switch_stack, . - switch_stack\n");
+
+/* A thread with 16 KiB of stack, a quarter of it in use. The other stack lies above its own. */
+NOINLINE void *small_stack(void *other_top) {
+    char used[4096];
+    KEEP((void *)used);
+    through_rbx(616);
+    realigned(KEEP(617));
+    switch_stack(618, other_top);
+    return NULL;
+}
+
+NOINLINE void on_small_stack(void) {
+    char other[16384] __attribute__((aligned(16)));
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    CHECK(pthread_attr_setstacksize(&attributes, 16384) == 0);
+    CHECK(!pthread_create(&thread, &attributes, small_stack, other + sizeof other));
+    pthread_join(thread, NULL);
+}
+
 NOINLINE void on_signal(int signal) {
     leave(607 + (signal == SIGUSR2));
     NO_TAIL_CALL();
@@ -128,6 +162,9 @@ int main(int argc, char **argv) {
         swapcontext(&here, &there);
 
         generated_code();
+        no_table(614);
+        switch_stack(615, coroutine_stack + sizeof coroutine_stack);
+        on_small_stack();
     }
     return 0;
 }
