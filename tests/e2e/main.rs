@@ -3,6 +3,7 @@
 
 mod captures;
 mod command;
+mod endings;
 mod hooks;
 mod install;
 mod json;
