@@ -14,3 +14,4 @@ mod stock;
 mod support;
 mod symbols;
 mod text;
+mod transparency;
