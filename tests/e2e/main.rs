@@ -7,6 +7,7 @@ mod endings;
 mod hooks;
 mod install;
 mod json;
+mod loader;
 mod processes;
 mod rings;
 mod stacks;
