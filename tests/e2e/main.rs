@@ -6,6 +6,7 @@ mod command;
 mod endings;
 mod hooks;
 mod install;
+mod interruptions;
 mod json;
 mod loader;
 mod processes;
