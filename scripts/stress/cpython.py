@@ -19,13 +19,15 @@ def interpreter(module: str, work: Path) -> Path:
     raise Failure(f"missing: a python3 with test.{module} (Debian's libpython3.11-testsuite)")
 
 
-def recipe(module: str, processes: int, is_short: bool = True, excuse: str | None = None) -> Recipe:
+def recipe(
+    module: str, processes: int, allocator: str, is_short: bool = True, excuse: str | None = None
+) -> Recipe:
     def prepare(work: Path) -> Case:
         python = interpreter(module, work)
         return Case(
             [python, "-B", PROGRAMS / "verdicts.py", f"test.{module}"],
             {python.name: processes},
-            {"PYTHONMALLOC": "malloc"},
+            {"PYTHONMALLOC": allocator},
             limit=900,
             prints=r"(?m)^[1-9]\d+ passed$",
             excuse=excuse,
@@ -35,8 +37,15 @@ def recipe(module: str, processes: int, is_short: bool = True, excuse: str | Non
 
 
 RECIPES = [
-    recipe("test_mmap", processes=1),
-    recipe("test_threading", processes=10),
-    # A test of timeouts kills a shell, and leaves its `sleep 3` behind.
-    recipe("test_subprocess", processes=100, is_short=False, excuse=r"^sleep \(pid \d+\) outlived"),
+    recipe("test_mmap", processes=1, allocator="malloc"),
+    recipe("test_threading", processes=10, allocator="malloc"),
+    recipe(
+        "test_subprocess",
+        processes=100,
+        # With every object a block, the JSON of hundreds of interpreters takes gigabytes.
+        allocator="pymalloc",
+        is_short=False,
+        # A test of timeouts kills a shell, and leaves its `sleep 3` behind.
+        excuse=r"^sleep \(pid \d+\) outlived",
+    ),
 ]
