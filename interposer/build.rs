@@ -21,8 +21,6 @@ fn main() {
     link_with("-Wl,-z,nodelete");
     // Some linkers pack relocations by default, in a form that needs glibc 2.36.
     link_with("-Wl,-z,nopack-relative-relocs");
-    // An import that no library defines would otherwise fail only in the host.
-    link_with("-Wl,-z,defs");
 
     // Rust's `std` names these libraries before libc, and the linker looks in this folder first.
     let stubs = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
