@@ -29,10 +29,13 @@ impl Environment {
 
     pub(crate) fn entries<'a>(self) -> impl Iterator<Item = &'a [u8]> + Clone {
         // SAFETY: the array is read only up to the null that ends it, and holds C strings.
-        (0..if self.0.is_null() { 0 } else { usize::MAX }).map_while(move |index| unsafe {
-            let entry = *self.0.add(index);
-            (!entry.is_null()).then(|| CStr::from_ptr(entry).to_bytes())
-        })
+        unsafe {
+            let entries = (0..if self.0.is_null() { 0 } else { usize::MAX })
+                .map(move |index| *self.0.add(index));
+            entries
+                .take_while(|entry| !entry.is_null())
+                .map(|entry| CStr::from_ptr(entry).to_bytes())
+        }
     }
 
     /// A variable's value. Of several, the loader takes the last.

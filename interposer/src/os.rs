@@ -82,6 +82,11 @@ pub(crate) fn pid() -> u32 {
     rustix::process::getpid().as_raw_pid() as u32
 }
 
+/// 0 if the parent is in an outer pid namespace.
+pub(crate) fn parent_pid() -> u32 {
+    rustix::process::getppid().map_or(0, |pid| pid.as_raw_pid() as u32)
+}
+
 pub(crate) fn tid() -> u32 {
     rustix::thread::gettid().as_raw_pid() as u32
 }

@@ -9,6 +9,7 @@ use core::{ptr, slice};
 use libc::{Elf64_Phdr, dl_phdr_info};
 
 use crate::real;
+use crate::stack::modules;
 
 /// Gives each function its own name as a hidden symbol; `no_mangle` would export it. The symbol is
 /// weak because `std` declares some of them so, and the assembler allows only one binding.
@@ -94,15 +95,18 @@ struct Found {
 }
 
 /// A libgcc built for glibc 2.35 or later finds unwind tables only through this. On an older glibc
-/// it searches the loader's list under its lock, as the libgcc of that system does.
+/// the loader's list is the last resort, since a forked child may find its lock held for good.
 unsafe extern "C" fn _dl_find_object(address: usize, found: *mut Found) -> c_int {
     if let Some(real) = real::find_object() {
         // SAFETY: the caller's own call.
         return unsafe { real.call(address, found as usize, 0) } as c_int;
     }
-    let mut search = Search { address: address as u64, eh_frame_hdr: None };
-    // SAFETY: `visit` is given the `Search` that it expects, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    let mut search =
+        Search { address: address as u64, eh_frame_hdr: modules::known_index(address as u64) };
+    if search.eh_frame_hdr.is_none() {
+        // SAFETY: `visit` is given the `Search` that it expects, which outlives the call.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    }
     let Some(eh_frame_hdr) = search.eh_frame_hdr else { return -1 };
     // SAFETY: the caller gave room for the whole structure.
     unsafe { found.write(Found { unread: [0; 4], eh_frame_hdr }) };
@@ -114,8 +118,8 @@ struct Search {
     eh_frame_hdr: Option<u64>,
 }
 
-/// Ends the search at the module that holds its address. This runs for every frame, so it does
-/// without `findshlibs`, which reads the executable's path on each pass.
+/// Ends the search at the module that holds its address. This may run for every stack, so it
+/// does without `findshlibs`, which reads the executable's path on each pass.
 unsafe extern "C" fn visit(module: *mut dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
     // SAFETY: the loader describes a mapped module, and passes on the pointer to the `Search`.
     let (module, search) = unsafe { (&*module, &mut *search.cast::<Search>()) };

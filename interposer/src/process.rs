@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
-use wire::{Clock, Gap, Identity, Loss, Record, Refusal};
+use wire::{Clock, Gap, Identity, Loss, Record, Refusal, Ticks};
 
 use crate::arch::{self, OwnPage};
 use crate::channel::Outbox;
@@ -136,18 +136,7 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         Some(old) if resumes => {
             Identity { born, forked_from: None, is_resumed: true, ..old.identity }
         }
-        _ => Identity {
-            pid: os::pid(),
-            parent_pid: rustix::process::getppid().map_or(0, |pid| pid.as_raw_pid() as u32),
-            pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid")
-                .map_or(0, |namespace| namespace.st_ino),
-            start_time: os::start_time().unwrap_or(0),
-            born,
-            forked_from: earlier.map(|parent| (parent.identity.born, fork_serial)),
-            is_left_out: earlier
-                .map_or_else(|| !is_chosen(arguments), |parent| parent.identity.is_left_out),
-            ..Identity::default()
-        },
+        parent => identify(born, parent.map(|parent| (parent.identity, fork_serial)), arguments),
     };
     let process = create(joined, identity, arguments, earlier.filter(|_| !resumes));
     if let Some(earlier) = earlier {
@@ -161,6 +150,24 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         return None;
     }
     Some(process)
+}
+
+/// `fork` is the parent, and the serial of its record.
+fn identify(born: Ticks, fork: Option<(Identity, u64)>, arguments: &[u8]) -> Identity {
+    let parent = fork.map(|(parent, _)| parent);
+    let parent_pid = os::parent_pid();
+    // After a `chroot` there may be no `/proc`. The first process of a namespace sees no parent.
+    let inherited = parent.filter(|_| parent_pid != 0).map_or(0, |parent| parent.pid_namespace);
+    Identity {
+        pid: os::pid(),
+        parent_pid,
+        pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid").map_or(inherited, |own| own.st_ino),
+        start_time: os::start_time().unwrap_or(0),
+        born,
+        forked_from: fork.map(|(parent, serial)| (parent.born, serial)),
+        is_left_out: parent.map_or_else(|| !is_chosen(arguments), |parent| parent.is_left_out),
+        ..Identity::default()
+    }
 }
 
 /// Whether the user wants this program: by the name that it was given, or that it was run by.

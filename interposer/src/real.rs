@@ -89,8 +89,19 @@ impl Next {
     }
 
     pub(crate) fn look_up(&self) -> bool {
-        // SAFETY: the name is a C string.
-        let address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr()) } as usize;
+        let name = self.name.as_ptr();
+        // SAFETY: the names are C strings.
+        let address = unsafe {
+            let found = libc::dlsym(libc::RTLD_NEXT, name);
+            let of_version = |version: &CStr| libc::dlvsym(libc::RTLD_NEXT, name, version.as_ptr());
+            // An old glibc finds the old version of these, which runs scripts another way.
+            let is_spawn = self.name.to_bytes().starts_with(b"posix_spawn");
+            if is_spawn && found == of_version(c"GLIBC_2.2.5") {
+                of_version(c"GLIBC_2.15")
+            } else {
+                found
+            }
+        } as usize;
         self.address.store(address, Relaxed);
         address != 0
     }

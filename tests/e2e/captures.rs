@@ -72,7 +72,7 @@ fn a_capture_that_is_not_whole_is_named_with_its_cause() {
     }
     assert_eq!(fs::read_to_string(scratch.path("old.txt")).unwrap(), "kept");
     scratch.dripline(&["report", "line\nbreak"]).fail(2, &["line\\nbreak", "No such file"]);
-    scratch.dripline(&["report", "."]).fail(2, &["Is a directory"]);
+    scratch.dripline(&["report", "."]).fail(2, &["bad.drip"]);
     scratch.dripline(&["report", "/dev/zero"]).fail(2, &["not a dripline capture"]);
     scratch.dripline(&["report", "bad.drip", "-o", "./bad.drip"]).fail(2, &["named twice"]);
 }

@@ -89,6 +89,7 @@ impl Report {
                 let sites = || process.sites.iter().filter(|site| site.resource == *resource);
                 assert_eq!(sites().map(|site| site.blocks).sum::<u64>(), totals.live_blocks);
                 assert_eq!(totals.allocations - totals.frees, totals.live_blocks);
+                assert_eq!(sites().map(|site| site.bytes).sum::<u64>(), totals.live_bytes);
             }
             let ids =
                 std::collections::BTreeSet::from_iter(process.sites.iter().map(|site| &site.id));
@@ -106,6 +107,32 @@ impl Report {
         assert!(self.complete, "{:?}", self.incomplete_reasons);
         assert_eq!(self.processes.len(), 1);
         &self.processes[0]
+    }
+
+    /// The processes that ran `program`, but for those that `exec` replaced.
+    pub fn of(&self, program: &str) -> Vec<&Process> {
+        let is_it = |process: &&Process| process.command[0].rsplit('/').next() == Some(program);
+        self.processes
+            .iter()
+            .filter(is_it)
+            .filter(|process| process.end["how"] != "replaced")
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn assert_complete(&self) -> &Self {
+        assert!(self.complete, "{:?}", self.incomplete_reasons);
+        self
+    }
+
+    /// Asserts that it has one reason to be incomplete, with all of `words`.
+    #[track_caller]
+    pub fn assert_reason(&self, words: &[&str]) {
+        let reasons = &self.incomplete_reasons;
+        assert!(
+            reasons.len() == 1 && words.iter().all(|word| reasons[0].contains(word)),
+            "{reasons:?}"
+        );
     }
 
     /// Asserts that the checking mode saw every heap allocation, and found no difference.

@@ -1,16 +1,27 @@
 //! End-to-end tests: the `dripline` command on the programs of `tests/programs` and on stock ones.
 //! Each expected value comes from a program's construction or from another tool.
 
+mod allocators;
+mod bare;
 mod captures;
+mod checkpoints;
+mod collect;
 mod command;
+mod daemons;
 mod endings;
 mod hooks;
 mod install;
 mod interruptions;
 mod json;
+mod launches;
+mod libraries;
+mod limits;
 mod loader;
+mod mappings;
 mod processes;
 mod rings;
+mod server;
+mod signals;
 mod stacks;
 mod stock;
 mod support;

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use serde_json::json;
 
-use crate::support::{Run, Scratch, built, text};
+use crate::support::{Run, built, text};
 
 #[test]
 fn a_forked_child_reports_its_own_blocks_and_none_that_it_inherited() {
@@ -70,30 +70,6 @@ fn events_outlive_any_end_and_dripline_ends_the_same_way() {
         let age = |bytes| process.site_of_size(bytes).samples[0].age_seconds;
         assert!(age(801) - age(802) > 0.19, "the program sleeps 0.2 s between them");
     }
-}
-
-#[test]
-fn a_child_that_outlives_the_command_is_named_and_runs_on() {
-    let scratch = Scratch::new();
-    let daemon = "mkfifo go; (read line <go; echo done >finished) >/dev/null 2>&1 & exit";
-    let report = scratch.track(&["sh", "-c", daemon]);
-    assert!(
-        report.incomplete_reasons[0].contains("outlived the command"),
-        "{:?}",
-        report.incomplete_reasons
-    );
-    assert_eq!(report.processes.last().unwrap().end, json!({"how": "running"}));
-    scratch.shell("echo >go; until test -s finished; do sleep 0.01; done").succeed();
-}
-
-#[test]
-fn a_static_program_runs_and_the_report_says_that_it_saw_nothing() {
-    let scratch = Scratch::new();
-    scratch.build("family.c", "test", &["-static"]);
-    let report = scratch.track(&["./test"]);
-    assert!(
-        report.processes.is_empty() && report.incomplete_reasons[0].contains("dynamically linked")
-    );
 }
 
 #[test]

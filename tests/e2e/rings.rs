@@ -80,8 +80,8 @@ fn the_host_runs_on_when_the_collector_is_killed() {
     let output =
         scratch.run(&["sh", "-c", "echo $DRIPLINE_OUTPUT >folder; exec ./test kill"]).finish();
     assert_eq!((output.status.signal(), text(&output.stdout)), (Some(9), "done\n".into()));
-    std::fs::remove_dir_all(std::fs::read_to_string(scratch.path("folder")).unwrap().trim())
-        .unwrap();
+    let folder = std::fs::read_to_string(scratch.path("folder")).unwrap();
+    assert!(!std::fs::exists(folder.trim()).unwrap(), "the host clears the session away");
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Builds test programs in a scratch folder, and runs them with and without dripline.
 
 use std::ffi::OsStr;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
@@ -33,6 +36,60 @@ pub fn line(source: &str, mark: &str) -> u32 {
 
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
+}
+
+/// A file that `scripts/need` has found on the system, or unpacked.
+pub fn needed(path: &str) -> String {
+    let roots = ["/".into(), PathBuf::from(env::var_os("TOOLS").unwrap_or_default())];
+    let found = roots.iter().map(|root| root.join(path)).find(|path| path.exists());
+    found
+        .unwrap_or_else(|| panic!("this test needs /{path}; `make test` fetches it"))
+        .to_str()
+        .unwrap()
+        .into()
+}
+
+/// Whether a test that `needs` a right, which `probe` tries, can run. In CI it must.
+pub fn can_run(needs: &str, probe: &str) -> bool {
+    let can = Command::new("sh").args(["-c", probe]).finish().status.success();
+    if !can {
+        let message = format!("{} cannot run: it needs {needs}", thread::current().name().unwrap());
+        assert!(env::var_os("CI").is_none(), "{message}");
+        // Past the harness, which hides what a passing test prints.
+        writeln!(io::stderr(), "{message}").unwrap();
+    }
+    can
+}
+
+pub fn is_root() -> bool {
+    can_run("root", "test $(id -u) = 0")
+}
+
+/// Runs what follows as the first process of a container.
+pub const CONTAINER: &str = "unshare --map-root-user --pid --fork --mount-proc";
+
+pub fn has_containers() -> bool {
+    can_run("user namespaces", &format!("{CONTAINER} true"))
+}
+
+/// Waits until `holds`. Only a hang fails.
+#[track_caller]
+pub fn until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never happened");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Reads a line that a running child prints, and no more. Only a hang fails.
+#[track_caller]
+pub fn read_line(from: &mut Option<impl Read + AsFd>) -> String {
+    let (pipe, mut line) = (from.as_mut().unwrap(), String::new());
+    let ready = poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&PATIENCE.try_into().unwrap()));
+    assert_eq!(ready, Ok(1), "it hangs");
+    BufReader::with_capacity(1, pipe).read_line(&mut line).unwrap();
+    line
 }
 
 pub trait Run {
@@ -150,6 +207,20 @@ impl Scratch {
 
     pub fn report(&self) -> Report {
         Report::parse(&fs::read(self.path("report.json")).unwrap())
+    }
+
+    /// The report of a capture or a folder.
+    #[track_caller]
+    pub fn read(&self, capture: &str) -> Report {
+        Report::parse(&self.dripline(&["report", capture, "--format", "json"]).succeed().stdout)
+    }
+
+    /// A line of shell in which `$BARE` is the variables for a bare preload that writes to `spool`.
+    pub fn bare(&self, line: &str) -> Command {
+        self.dripline(&["lib", "-o", "libdripline.so"]).succeed();
+        let mut command = self.shell(line);
+        command.env("BARE", "LD_PRELOAD=./libdripline.so DRIPLINE_OUTPUT=spool");
+        command
     }
 
     #[track_caller]

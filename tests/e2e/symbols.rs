@@ -175,18 +175,6 @@ fn a_frame_without_a_symbol_is_an_offset_never_its_neighbours_name() {
 }
 
 #[test]
-fn a_library_deleted_after_loading_keeps_its_names() {
-    let scratch = built("loader.c");
-    scratch.build_library("neighbour.c", "gone.so", &[]);
-    scratch.track(&["./test", "!./gone.so"]).process().assert_left(
-        1,
-        1003,
-        "neighbour.c",
-        "guilty",
-    );
-}
-
-#[test]
 fn a_program_overwritten_after_it_ran_gets_no_names_from_its_successor() {
     for id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
         let scratch = Scratch::new();

@@ -7,8 +7,7 @@ use std::{fs, io};
 use hashbrown::HashSet;
 
 use super::Collector;
-use super::gaps::Gap;
-use super::history::Event;
+use super::history::{Event, key_of};
 use super::image::Image;
 use super::store::Store;
 use crate::text;
@@ -59,11 +58,15 @@ impl Collector {
     }
 
     fn open(&mut self, path: &Path) -> io::Result<Option<Image>> {
-        let store = Rc::new(Store::open(path, &self.folder, self.common.own_namespace)?);
+        let store = Rc::new(Store::open(path, &self.folder)?);
         let image = Image::adopt(store.clone(), None, &self.folder, &mut self.common);
         let image = image.ok_or_else(|| io::Error::other("their header is damaged"))?;
         if store.channel().reader().is_some() && !self.folder.is_temporary() {
-            self.common.history.reasons.add(None, image.identity.pid, &Gap::ReadByAnother);
+            self.common.history.add(
+                key_of(image.identity),
+                image.identity.born,
+                Event::ReadByAnother,
+            );
             return Ok(None);
         }
         self.folder.collector.inspect(|&collector| store.channel().set_reader(collector));

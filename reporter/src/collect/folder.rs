@@ -56,7 +56,8 @@ fn map_for_good(page: &File) -> io::Result<&'static [AtomicU64]> {
 }
 
 impl Folder {
-    /// Makes that of a `dripline run`, in memory where that is possible.
+    /// Makes that of a `dripline run`, in memory where that is possible. The calling thread must
+    /// outlive it.
     pub(super) fn create(settings: Settings) -> Result<Self> {
         let fallback = std::env::temp_dir();
         Self::create_in("/dev/shm".as_ref(), settings).or_else(|_| Self::create_in(&fallback, settings)).map_err(|error| {
@@ -83,7 +84,7 @@ impl Folder {
         page.write_all(&[0; PAGE_BYTES])?;
         let session =
             Session::create(map_for_good(&page)?, settings).ok_or(io::ErrorKind::UnexpectedEof)?;
-        let collector = Some(lifeline::open(session)?);
+        let collector = Some(lifeline::open(session));
         Ok(Self { path, session, collector, is_of_this_boot: true, temporary: Some(directory) })
     }
 
@@ -112,7 +113,8 @@ impl Folder {
         if collects && matches!(page.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             bail!("another `dripline collect` is reading it");
         }
-        let collector = collects.then(|| lifeline::open(session)).transpose().map_err(plain)?;
+        let collector =
+            collects.then(|| lifeline::open_aside(session)).transpose().map_err(plain)?;
         // The lock lasts as long as this process.
         std::mem::forget(collects.then_some(page));
         let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -46,6 +46,8 @@ pub(super) enum Event {
     Launch(Launch),
     LaunchFailed,
     Refused(i32),
+    /// An image whose records another collector has taken.
+    ReadByAnother,
     Reaped(Ending),
 }
 
@@ -87,9 +89,19 @@ impl History {
         let mut due = Vec::from_iter(self.open.extract_if(is_due));
         due.sort_unstable_by_key(|(_, events)| events.first().map(|(at, _)| *at));
         for (key, events) in due {
-            let mut judge = Judge { history: self, key, timeline, image: None, launch: None };
+            let mut judge = Judge {
+                history: self,
+                key,
+                timeline,
+                image: None,
+                launch: None,
+                is_read_by_another: false,
+            };
             events.into_iter().for_each(|(at, event)| judge.take(at, event));
             judge.end(None);
+            if judge.is_read_by_another {
+                judge.gap(None, &Gap::ReadByAnother);
+            }
         }
         if self.processes.len() > MOST_PROCESSES + MOST_PROCESSES / 8 {
             self.drop_least();
@@ -125,6 +137,7 @@ struct Judge<'a> {
     image: Option<Closed>,
     /// A program that has been started, and has not reported in.
     launch: Option<(Ticks, Launch)>,
+    is_read_by_another: bool,
 }
 
 impl Judge<'_> {
@@ -138,6 +151,8 @@ impl Judge<'_> {
             }
             Event::LaunchFailed => self.launch = None,
             Event::Image(new) => {
+                // It gives that reason itself, and with its name.
+                self.is_read_by_another &= !new.identity.is_resumed;
                 if new.identity.forked_from.is_none() && !new.identity.is_resumed {
                     self.launch = None;
                     let old = self.image.as_ref().map(|old| old.identity.start_time);
@@ -154,6 +169,11 @@ impl Judge<'_> {
                     launch.as_ref().map(|launch| launch.program.as_str()),
                     &Gap::Refused(errno),
                 );
+            }
+            Event::ReadByAnother => {
+                let launch = self.launch.take();
+                self.close(launch.map(|_| Ending::Replaced));
+                self.is_read_by_another = true;
             }
             Event::Reaped(ending) => self.end(Some((at, ending))),
         }

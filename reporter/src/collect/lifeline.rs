@@ -6,13 +6,18 @@ use std::{io, thread};
 
 use wire::Session;
 
-/// Makes this process the session's collector, and returns its number. A thread has one robust
-/// list, which serves one page, so each session gets a thread that does nothing else.
-pub(super) fn open(session: Session<'static>) -> io::Result<u64> {
+/// Makes the calling thread, which must outlive the session, its collector. Returns its number.
+/// A thread has one robust list, which serves one page, and replaces glibc's for robust mutexes.
+pub(super) fn open(session: Session<'static>) -> u64 {
+    tie(session.lifeline());
+    session.open(rustix::thread::gettid().as_raw_pid() as u32)
+}
+
+/// The same for one session of several, on a thread that does nothing else.
+pub(super) fn open_aside(session: Session<'static>) -> io::Result<u64> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().stack_size(64 << 10).spawn(move || {
-        tie(session.lifeline());
-        let _ = sender.send(session.open(rustix::thread::gettid().as_raw_pid() as u32));
+        let _ = sender.send(open(session));
         loop {
             thread::park();
         }

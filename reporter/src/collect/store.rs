@@ -18,7 +18,7 @@ pub(super) struct Store {
     /// How many words the file is known to have. To touch one past its end would be a SIGBUS.
     length: AtomicUsize,
     pub(super) path: PathBuf,
-    /// It is kept open only where the path is gone and the lock will be needed.
+    /// It is kept open only where the path is gone.
     file: Option<File>,
     /// The session whose folder is to be rid of it.
     owner: Option<Session<'static>>,
@@ -40,8 +40,7 @@ pub(super) fn words_of(mapping: &MmapRaw) -> &[AtomicU64] {
 }
 
 impl Store {
-    /// `own_namespace` is the pid namespace in which pids can be asked about.
-    pub(super) fn open(path: &Path, folder: &Folder, own_namespace: u64) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, folder: &Folder) -> io::Result<Self> {
         let collects = folder.collector.is_some();
         let file = open_in_place(path, collects)?;
         // Should the collector be killed, its memory is then freed with the process's.
@@ -63,12 +62,8 @@ impl Store {
                 .or_else(|error| if collects { Err(error) } else { Ok(mapping) })?;
         }
         let owner = collects.then_some(folder.session);
-        let mut store =
-            Self { mapping, geometry, length: length.into(), path: path.into(), file: None, owner };
-        let is_foreign =
-            store.channel().identity().is_some_and(|owner| owner.pid_namespace != own_namespace);
-        store.file = (folder.is_temporary() && is_foreign).then_some(file);
-        Ok(store)
+        let file = folder.is_temporary().then_some(file);
+        Ok(Self { mapping, geometry, length: length.into(), path: path.into(), file, owner })
     }
 
     fn words(&self) -> &[AtomicU64] {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use libc::{SIGABRT, SIGALRM, SIGCHLD, SIGHUP, SIGPWR, SIGUSR1, SIGUSR2, SIGWINCH};
-use rustix::process::{Pid, getpgid, getpgrp, getpid, getsid};
+use rustix::process::Pid;
 
 use super::signals::{Set, Signal, Stop};
 use super::witness::Witness;
@@ -57,13 +57,15 @@ impl Listener {
     /// Sends `signal` to `command`, which has not been waited for, unless that has it already.
     pub(super) fn pass_on(&mut self, signal: Signal, command: Pid) {
         let is_to_group = self.is_to_group(signal);
-        let group = getpgid(Some(command));
+        let command = command.as_raw_pid();
+        // SAFETY: they only ask. In a container, a group that began outside it is 0.
+        let (group, own_group) = unsafe { (libc::getpgid(command), libc::getpgrp()) };
         let target = match signal.sender {
-            Some(sender) if sender == command.as_raw_pid() as u32 => return,
-            _ if is_to_group && group == Ok(getpgrp()) => return,
+            Some(sender) if sender == command as u32 => return,
+            _ if is_to_group && group == own_group => return,
             // Alone, it would have led the group that was meant.
-            _ if is_to_group && group == Ok(command) => -command.as_raw_pid(),
-            _ => command.as_raw_pid(),
+            _ if is_to_group && group == command => -command,
+            _ => command,
         };
         // SAFETY: it only sends a signal.
         unsafe { libc::kill(target, signal.number) };
@@ -79,7 +81,8 @@ impl Listener {
         }
         match (signal.sender, signal.number) {
             // A terminal signals the whole process group, but hangs up on the session's leader.
-            (None, SIGHUP) => getsid(None) != Ok(getpid()),
+            // SAFETY: they only ask.
+            (None, SIGHUP) => unsafe { libc::getsid(0) != libc::getpid() },
             (None, number) => number != SIGALRM,
             (Some(_), number) => is_witnessed || (is_echo && Stop::SIGNALS.contains(&number)),
         }

@@ -27,12 +27,16 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+fn seeded() -> ProptestConfig {
+    ProptestConfig {
         rng_seed: RngSeed::Fixed(2),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_ledger_agrees_with_a_plain_map(steps in vec(step(), 0..400)) {
@@ -70,5 +74,35 @@ proptest! {
             prop_assert_eq!(totals.allocated_bytes.0 - totals.freed_bytes.0, bytes);
         }
         prop_assert_eq!(BTreeMap::from_iter(ledger.heap.into_own().map(|live| (live.address.0, live))), own);
+    }
+
+    /// The model is the mapping that each page belongs to.
+    #[test]
+    fn mappings_agree_with_a_table_of_pages(steps in vec((0..4u8, 0..60u64, 1..20u64), 0..60)) {
+        const PAGE: u64 = 4096;
+        let (mut ledger, mut pages) = (Ledger::new(Ticks(0)), BTreeMap::new());
+        for (number, (kind, first, count)) in (1..).zip(steps) {
+            let (address, bytes, range) = (Address(first * PAGE), Bytes(count * PAGE), first..first + count);
+            if kind < 2 {
+                ledger.mappings.map(Live { address, bytes, born: Ticks(1), stack: Stack(number), thread: 1 });
+                pages.extend(range.map(|page| (page, number)));
+            } else if kind == 2 {
+                ledger.mappings.unmap(address, bytes);
+                pages.retain(|page, _| !range.contains(page));
+            } else {
+                let cut = ledger.mappings.unmap(address, bytes);
+                ledger.mappings.keep(address, cut);
+            }
+        }
+        let (totals, live) = (ledger.mappings.book.totals, Vec::from_iter(ledger.mappings.book.into_own()));
+        let pages_of = |live: &Live| {
+            let (first, stack) = (live.address.0 / PAGE, live.stack.0);
+            (first..first + live.bytes.0 / PAGE).map(move |page| (page, stack))
+        };
+        let runs = pages.iter().filter(|&(page, number)| pages.get(&(page + 1)) != Some(number)).count();
+        prop_assert_eq!((totals.live_blocks, live.len()), (runs as u64, runs));
+        prop_assert_eq!(totals.live_bytes.0, pages.len() as u64 * PAGE);
+        prop_assert_eq!(totals.allocated_bytes.0 - totals.freed_bytes.0, totals.live_bytes.0);
+        prop_assert_eq!(BTreeMap::from_iter(live.iter().flat_map(pages_of)), pages);
     }
 }

@@ -15,7 +15,8 @@ use crate::stack::cfi::Tables;
 use crate::{arch, os, private};
 
 pub(crate) struct Module {
-    /// From its lowest address to its highest.
+    /// From its lowest address to the end of its code. The kernel may put another module into the
+    /// gap before the data of the loader or the executable, which older linkers make 2 MiB wide.
     pub(super) code: Range<u64>,
     pub(in crate::stack) tables: Option<Tables>,
     /// The address of the loader's copy of its name.
@@ -32,12 +33,15 @@ struct Parts<'a> {
     bias: u64,
     build_id: &'a [u8],
     eh_frame_hdr: Option<u64>,
+    /// Where its last executable segment ends, before the bias is added.
+    code_end: Option<u64>,
 }
 
 impl Module {
     fn new<I: Iterator<Item = Range<u64>>>(parts: Parts, segments: impl Fn() -> I) -> Option<Self> {
         let first = segments().min_by_key(|segment| segment.start)?;
-        let code = first.start..segments().map(|segment| segment.end).max()?;
+        let code =
+            first.start..parts.code_end.map_or(first.end, |end| end.wrapping_add(parts.bias));
         let mapped = |address: u64| {
             let segment = segments().find(|segment| segment.contains(&address))?;
             // SAFETY: the loader mapped the segment. The slice is used only while code of the module
@@ -77,6 +81,7 @@ impl Module {
                 _ => &[],
             },
             eh_frame_hdr: index.map(|index| index.actual_virtual_memory_address(library).0 as u64),
+            code_end: code_end_of(library),
         };
         Self::new(parts, || segments_of(library))
     }
@@ -132,9 +137,15 @@ fn segments_of<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = Ran
     })
 }
 
-/// From its lowest address to its highest.
+fn code_end_of(library: &TargetSharedLibrary) -> Option<u64> {
+    let code = library.segments().filter(Segment::is_code);
+    code.map(|code| (code.stated_virtual_memory_address().0 + code.len()) as u64).max()
+}
+
+/// What would be its [`Module::code`], if it has any code.
 pub(crate) fn span_of(library: &TargetSharedLibrary) -> Option<Range<u64>> {
-    segments_of(library).reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+    let end = code_end_of(library)?.wrapping_add(library.virtual_memory_bias().0 as u64);
+    Some(segments_of(library).map(|segment| segment.start).min()?..end)
 }
 
 pub(crate) fn holds(library: &TargetSharedLibrary, address: u64) -> bool {
@@ -202,6 +213,10 @@ impl LinkMap {
             bias: self.bias,
             build_id: build_id.unwrap_or_default(),
             eh_frame_hdr: of_type(libc::PT_GNU_EH_FRAME).next().map(address),
+            code_end: of_type(libc::PT_LOAD)
+                .filter(|segment| segment.p_flags & libc::PF_X != 0)
+                .map(|code| code.p_vaddr.wrapping_add(code.p_memsz))
+                .max(),
         };
         Module::new(parts, || {
             of_type(libc::PT_LOAD)

@@ -63,7 +63,7 @@ pub(crate) fn notice_allocation_by_loader() {
     MAP.store(0, Relaxed);
     record(|recorder| {
         guard::as_dripline(|| {
-            if known(map.dynamic).next().is_some() {
+            if known(map.bias).next().is_some() {
                 return Some(());
             }
             let Some(module) = map.describe_new() else {

@@ -128,6 +128,11 @@ fn known(address: u64) -> impl Iterator<Item = &'static Module> {
     SLOTS.iter().filter(move |slot| slot.span.contains(address)).filter_map(Slot::module)
 }
 
+/// The `.eh_frame_hdr` of the module at `address`, if that is known already. It takes no lock.
+pub(crate) fn known_index(address: u64) -> Option<u64> {
+    known(address).find_map(|module| Some(module.tables?.index_address()))
+}
+
 /// A quick test that is false for most addresses outside any module.
 pub(super) fn may_hold(address: u64) -> bool {
     match real::find_object() {
