@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -93,6 +94,30 @@ def memory(dripline: str, churn: Workload, work: Path) -> None:
         row(f"{blocks:,} live blocks", f"{peak / 1e6:.0f} MB", each, f"{size / 1e3:,.1f} kB")
 
 
+def footprint(dripline: str, runs: int, work: Path) -> None:
+    """What a process pays for starting, and a thread for being there."""
+    idle = workloads.c_program("idle", work)
+    library = subprocess.check_output([dripline, "lib"], text=True).strip()
+
+    def least(prefix: list[str], *arguments: str) -> float:
+        def once() -> float:
+            shutil.rmtree(work / "spool", ignore_errors=True)
+            command = [*prefix, idle, *arguments]
+            return float(subprocess.check_output(command, cwd=work, stderr=subprocess.DEVNULL))
+
+        return min(once() for _ in range(runs))
+
+    tools = [[dripline, "run", "--"], ["env", f"LD_PRELOAD={library}", "DRIPLINE_OUTPUT=spool"]]
+    header("added cost", "dripline run", "bare preload")
+    for name, arguments, unit in (
+        ("a process that does nothing", ["processes", "1000"], "{:.2f} ms"),
+        ("an idle thread, of 100", ["threads", "100"], "{:.0f} KiB"),
+        ("an idle thread, of 1,000", ["threads", "1000"], "{:.0f} KiB"),
+    ):
+        native = least([], *arguments)
+        row(name, *(unit.format(least(tool, *arguments) - native) for tool in tools))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dripline", type=Path)
@@ -105,6 +130,7 @@ def main() -> None:
         built = workloads.build(work)
         speed(dripline, [each for each in built if options.only in each.name], options.runs, work)
         memory(dripline, built[0], work)
+        footprint(dripline, options.runs, work)
 
 
 if __name__ == "__main__":

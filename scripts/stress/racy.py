@@ -14,7 +14,8 @@ class Row:
     arguments: str = ""
     # The fewest processes that allocate.
     processes: int = 1
-    # These three are those of `Case`.
+    # These four are those of `Case`.
+    status: int = 0
     left: dict[int, int] = field(default_factory=dict)
     varies: str | None = None
     prints_allocations: bool = False
@@ -28,11 +29,23 @@ TABLE = [
     # Up to 100 threads, it does not print the growth of its address space.
     Row("threads.c", "", "short 100", left={8: 0, 51: 100}),
     Row("threads.c", "", "crowd 64", left={52: 64}),
-    Row("interrupted.c", "", "", left={40: 0}, varies=NUMBERS, prints_allocations=True),
-    Row("interrupted.c", "", "altstack", left={40: 0}, varies=NUMBERS, prints_allocations=True),
+    Row("interrupted.c", "", "50", left={40: 0}, varies=NUMBERS, prints_allocations=True),
+    Row("interrupted.c", "", "50 altstack", left={40: 0}, varies=NUMBERS, prints_allocations=True),
     Row("fork_in_handler.c", "", "fork", varies=NUMBERS, prints_allocations=True),
     Row("fork_in_handler.c", "", "_Fork", varies=NUMBERS, prints_allocations=True),
     Row("daemon.c", "", "", left={704: 1}),
+    Row("daemonic.c", "", "files 1000", processes=22, left={1301: 1, 1302: 1, 1303: 20}),
+    Row("launches.c", "", "clone emptied /bin/true", left={24: 0, 1201: 1, 1202: 1}),
+    Row("launches.c", "", "vfork kept /bin/true", left={24: 0, 1201: 1, 1202: 1}),
+    Row("mappings.c", "", "100", left={4096: 0, 101: 1}),
+    Row("exits.c", "", "exit 1000", status=3, left={811: 3}),
+    Row("exits.c", "", "kill 1000", status=-9, left={811: 3}),
+    Row("leaderless.c", "", "PLUGIN 1000", left={823: 1}),
+    Row("libc_in_use.c", "", "50", left={831: 1}),
+    Row("locked.c", "-rdynamic", "iterate 20 PLUGIN", left={871: 20, 1000: 20}),
+    Row("jumps.c", "", "20 2", left={891: 40}),
+    Row("cancelled.c", "", "async 20", left={912: 20}),
+    Row("coroutines.c", "", "5", left={621: 40, 622: 40}),
 ]
 
 
@@ -44,10 +57,16 @@ def recipe(row: Row) -> Recipe:
         usual = [standard, "-O2", "-g", "-fomit-frame-pointer", "-pthread"]
         usual += ["-I", str(REPOSITORY / "interposer/include")]
         tool(work, compiler, *usual, source, "-o", source.stem, *row.flags.split(), "-ldl")
+        plugin = ["-shared", "-fPIC", "-DNAME=in_plugin", "-DFRAME=1000", "-o", "plugin.so"]
+        tool(work, "cc", source.with_name("plugin.c"), *plugin)
+        arguments = [
+            work / "plugin.so" if each == "PLUGIN" else each for each in row.arguments.split()
+        ]
         return Case(
-            [work / source.stem, *row.arguments.split()],
+            [work / source.stem, *arguments],
             {source.stem: row.processes},
             limit=60,
+            status=row.status,
             left=row.left,
             varies=row.varies,
             prints_allocations=row.prints_allocations,

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 from case import Case, Failure
 
@@ -22,9 +23,7 @@ def check(case: Case, document: str, stdout: str) -> None:
         if count > 0 and process["command"]
     )
     for name, fewest in case.tracked.items():
-        # A server's children have its title as their command, such as "nginx: master process".
-        pattern = rf"(^|/){re.escape(name)}($|[ :])"
-        if sum(count for program, count in seen.items() if re.search(pattern, program)) < fewest:
+        if sum(count for program, count in seen.items() if Path(program).name == name) < fewest:
             raise Failure(f"expected allocations in {fewest} of {name}, but saw {dict(seen)}")
 
     left: Counter[int] = Counter()

@@ -23,9 +23,9 @@ fn assert_tracked(report: &Report) {
 fn check(ways: &[&str]) {
     let scratch = built("daemonic.c");
     for how in ways {
-        assert_tracked(&scratch.track_unchanged(&["--wait", "forever"], &["./test", how]));
+        assert_tracked(&scratch.track_unchanged(&["--wait", "forever"], &["./test", how, "500000"]));
         // The pipe ends when the daemon has.
-        let output = scratch.bare(&format!("rm -rf spool; env $BARE ./test {how} | cat")).succeed();
+        let output = scratch.bare(&format!("rm -rf spool; env $BARE ./test {how} 500000 | cat")).succeed();
         assert_eq!((text(&output.stdout), text(&output.stderr)), ("done\n".into(), "".into()));
         assert_tracked(&scratch.read("spool"));
     }

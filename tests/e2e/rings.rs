@@ -51,7 +51,7 @@ fn threads_beyond_the_number_of_rings_are_tracked_too() {
 #[test]
 fn a_signal_handler_that_interrupts_a_hook_is_recorded_with_its_stack() {
     let scratch = built("interrupted.c");
-    for arguments in [&["./test"][..], &["./test", "altstack"]] {
+    for arguments in [&["./test", "400"][..], &["./test", "400", "altstack"]] {
         let output = text(&scratch.run(arguments).succeed().stdout);
         let counts =
             Vec::from_iter(output.split_whitespace().map(|count| count.parse::<u64>().unwrap()));

@@ -1,6 +1,6 @@
-/* daemonic plain|user|root|files: hazard 9. Becomes a daemon that has no descriptor but its
+/* daemonic plain|user|root|files PAIRS: hazard 9. Becomes a daemon that has no descriptor but its
  * output. Before its second fork it drops its user, changes its root, or may open no more files.
- * It then makes more events than the rings hold, leaves a block, and forks 20 workers that each
+ * It then allocates and frees that often, leaves a block, and forks 20 workers that each
  * leave one. The first process is gone long before. */
 #define _GNU_SOURCE
 #include "test.h"
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 int main(int argc, char **argv) {
-    CHECK(argc == 2);
+    CHECK(argc == 3);
     KEEP(malloc(1301)); // @first
     if (fork() != 0)
         return 0;
@@ -30,8 +30,8 @@ int main(int argc, char **argv) {
     if (fork() != 0)
         _exit(0);
 
-    usleep(300000);
-    for (int i = 0; i < 500000; i++)
+    usleep(atol(argv[2]) / 2);
+    for (long i = atol(argv[2]); i > 0; i--)
         free(KEEP(malloc(24)));
     KEEP(malloc(1302)); // @daemon
     for (int i = 0; i < 20; i++) {
