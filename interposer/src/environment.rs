@@ -60,6 +60,8 @@ impl Environment {
                     *current.0.add(first) = entry.as_ptr().cast();
                 }
             }
+            // Go reads the array from its old start, and passes over empty entries.
+            (0..first).for_each(|index| *current.0.add(index) = c"".as_ptr());
             environ = current.0.add(first);
         }
     }

@@ -125,8 +125,8 @@ pub(crate) fn withdraw(names: impl Iterator<Item = &'static CStr> + Clone) {
     });
 }
 
-/// Writes to a library's tables, and leaves their pages with the rights that they had. It is for
-/// start-up, when the process has one thread.
+/// Writes to a library's tables, and leaves their pages with the rights that they had. Other
+/// threads may read the tables meanwhile, but none may be patching or relocating the library.
 pub(crate) struct Patcher<'a> {
     library: &'a TargetSharedLibrary<'a>,
     /// The page that it has made writable.
@@ -151,17 +151,13 @@ impl<'a> Patcher<'a> {
     /// `place` is an aligned word of the library, and `value` serves whoever reads it.
     pub(crate) unsafe fn write(&mut self, place: usize, value: usize) -> Option<()> {
         let page = place / arch::PAGE * arch::PAGE;
-        // SAFETY: the caller's promise. What the trial spoils is written next.
-        unsafe {
-            if self.opened != Some(page)
-                && !os::back(core::slice::from_raw_parts(place as *const _, 1))
-            {
-                self.close();
-                self.protect(page, MprotectFlags::WRITE)?;
-                self.opened = Some(page);
-            }
-            (place as *mut usize).write_volatile(value);
+        if self.opened != Some(page) && !os::is_writable(place) {
+            self.close();
+            self.protect(page, MprotectFlags::WRITE)?;
+            self.opened = Some(page);
         }
+        // SAFETY: the caller's promise.
+        unsafe { (place as *mut usize).write_volatile(value) };
         Some(())
     }
 

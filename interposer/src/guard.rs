@@ -126,6 +126,16 @@ struct Call {
     recorded: (usize, usize),
 }
 
+/// Whether the thread is in a real call of a heap hook, however deep.
+pub(crate) fn is_inside_allocator(caller: Caller) -> bool {
+    let call = local().call.get();
+    let slot = call.sp.wrapping_sub(arch::RETURN_SLOT);
+    // SAFETY: the slot was just found readable, and a return address is aligned.
+    call.sp > caller.sp()
+        && os::is_readable(slot)
+        && unsafe { (slot as *const u64).read_volatile() } == call.return_address
+}
+
 /// A hook's view of the hook that it runs inside, if any.
 ///
 /// `new` calls `malloc`, and a wrapper's `realloc` may call `malloc` and `free`. An inner call that

@@ -2,12 +2,13 @@
 //! cancellation points, and do not run the host's own wrappers.
 
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicU64;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustix::fd::{AsFd, OwnedFd};
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::thread::futex::{self, Flags, WakeOp, WakeOpCmp};
 
 use crate::arch;
 
@@ -45,20 +46,32 @@ pub(crate) fn map_shared(file: impl AsFd, words: usize) -> Result<&'static [Atom
     }
 }
 
-/// Whether the eight bytes at `address` can be read.
+/// A futex that nobody waits on.
+static NOBODYS: AtomicU32 = AtomicU32::new(0);
+
+/// Whether the page of `address` can be read. The kernel compares a word there, and moves no waiter.
 pub(crate) fn is_readable(address: u64) -> bool {
-    // SAFETY: nothing is written. The kernel reads the new mask before it refuses the bad `how`.
-    address != 0
-        && unsafe { arch::sigprocmask(-1, address as usize, 0) } == -i64::from(libc::EINVAL)
+    // SAFETY: only the kernel follows the reference, and checks it first.
+    let word = unsafe { ((address & !3) as *const AtomicU32).as_ref() };
+    word.is_some_and(|word| {
+        matches!(
+            futex::cmp_requeue(word, Flags::PRIVATE, 0, 0, &NOBODYS, 0),
+            Ok(_) | Err(Errno::AGAIN)
+        )
+    })
 }
 
-/// Gives unused pages of a sparse file their memory, and spoils the first word of each. The kernel
-/// does the write, so a full file system is an error here instead of a SIGBUS later.
+/// Whether the word at `address`, which is aligned, can be written. The kernel adds 0 to it, so a
+/// page of a sparse file gets its memory, and a full file system shows here instead of as a SIGBUS.
+pub(crate) fn is_writable(address: usize) -> bool {
+    // SAFETY: only the kernel follows the reference, and checks it first.
+    let word = unsafe { &*(address as *const AtomicU32) };
+    futex::wake_op(&NOBODYS, Flags::PRIVATE, 0, 0, word, WakeOp::Add, WakeOpCmp::Eq, 0, 1).is_ok()
+}
+
+/// Gives the pages of a sparse file their memory.
 pub(crate) fn back(words: &[AtomicU64]) -> bool {
-    words.iter().step_by(arch::PAGE / 8).all(|word| {
-        // SAFETY: the word is an atomic that nobody uses yet. The mask does not change.
-        unsafe { arch::sigprocmask(libc::SIG_BLOCK, 0, word.as_ptr() as usize) == 0 }
-    })
+    words.iter().step_by(arch::PAGE / 8).all(|word| is_writable(word.as_ptr() as usize))
 }
 
 /// Runs `job` where no signal handler can interrupt it.
@@ -126,14 +139,15 @@ pub(crate) fn limit(resource: rustix::process::Resource) -> u64 {
 /// Makes a file that only this user can open. Its name is new, so it is no planted link.
 pub(crate) fn create(path: &core::ffi::CStr) -> Result<OwnedFd, Errno> {
     let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let file = rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?;
+    let file = rustix::fs::openat(CWD, path, flags, Mode::RUSR | Mode::WUSR)?;
     // The host's umask could take the owner's rights.
     let _ = rustix::fs::fchmod(&file, Mode::RUSR | Mode::WUSR);
     Ok(file)
 }
 
+/// Through `openat`, as libc does: a seccomp filter may forbid the older call.
 pub(crate) fn open(path: &core::ffi::CStr, flags: OFlags) -> Result<OwnedFd, Errno> {
-    rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())
+    rustix::fs::openat(CWD, path, flags | OFlags::CLOEXEC, Mode::empty())
 }
 
 /// Runs `job` with `count` zeros. They are on the stack unless they are many: what a `vfork` child

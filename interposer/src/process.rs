@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
@@ -42,6 +42,17 @@ static STATE: OwnPage<AtomicUsize> = OwnPage(AtomicUsize::new(UNSTARTED));
 /// The last process that started. In a child, until it starts, that is its parent.
 static LATEST: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
+static IS_SANDBOXED: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the host may be about to install a seccomp filter.
+pub(crate) fn expect_sandbox() {
+    IS_SANDBOXED.store(true, Relaxed);
+}
+
+pub(crate) fn is_sandboxed() -> bool {
+    IS_SANDBOXED.load(Relaxed)
+}
+
 fn latest() -> Option<&'static Process> {
     // SAFETY: it is null or a leaked process.
     unsafe { LATEST.load(Acquire).as_ref() }
@@ -58,6 +69,11 @@ impl Process {
         LATEST.load(SeqCst).cast_const() != self
     }
 
+    /// False in a child that shares its parent's memory. A sandbox may forbid the question.
+    pub(crate) fn is_caller(&self) -> bool {
+        is_sandboxed() || self.identity.pid == os::pid()
+    }
+
     /// What [`STATE`] holds while this process is the current one.
     fn state(&self) -> usize {
         if self.identity.is_left_out { LEFT_OUT } else { ptr::from_ref(self) as usize }
@@ -66,11 +82,13 @@ impl Process {
     /// Stops recording, after an event was lost. The outbox names any other cause first.
     #[cold]
     pub(crate) fn stop(&self) {
+        // In a child that a signal handler forked, its channel is no longer mapped.
+        if self.is_superseded() {
+            return;
+        }
         let outbox = &self.outbox;
         let next = if outbox.is_orphaned() && !outbox.joined.is_over() { ORPHANED } else { OFF };
-        if !self.is_superseded()
-            && STATE.0.compare_exchange(self.state(), next, Relaxed, Relaxed).is_ok()
-        {
+        if STATE.0.compare_exchange(self.state(), next, Relaxed, Relaxed).is_ok() {
             outbox.channel.set_loss(Loss::NoMemory);
             outbox.joined.clear_away_if_over();
         }
@@ -144,6 +162,9 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         unsafe { earlier.outbox.disown(in_hook || resumes) };
     }
     let process = process?;
+    if is_sandboxed() {
+        process.outbox.extend_fully();
+    }
     LATEST.store(ptr::from_ref(process).cast_mut(), SeqCst);
     if introduce(process).is_none() {
         process.outbox.channel.set_loss(Loss::NoMemory);
@@ -158,6 +179,8 @@ fn identify(born: Ticks, fork: Option<(Identity, u64)>, arguments: &[u8]) -> Ide
     let parent_pid = os::parent_pid();
     // After a `chroot` there may be no `/proc`. The first process of a namespace sees no parent.
     let inherited = parent.filter(|_| parent_pid != 0).map_or(0, |parent| parent.pid_namespace);
+    let (is_left_out, is_skipped) =
+        parent.map_or_else(|| choose(arguments), |parent| (parent.is_left_out, parent.is_skipped));
     Identity {
         pid: os::pid(),
         parent_pid,
@@ -165,13 +188,14 @@ fn identify(born: Ticks, fork: Option<(Identity, u64)>, arguments: &[u8]) -> Ide
         start_time: os::start_time().unwrap_or(0),
         born,
         forked_from: fork.map(|(parent, serial)| (parent.born, serial)),
-        is_left_out: parent.map_or_else(|| !is_chosen(arguments), |parent| parent.is_left_out),
+        is_left_out,
+        is_skipped,
         ..Identity::default()
     }
 }
 
-/// Whether the user wants this program: by the name that it was given, or that it was run by.
-fn is_chosen(arguments: &[u8]) -> bool {
+/// Whether this program is left out, and whether by name: the one that it was given, or run by.
+fn choose(arguments: &[u8]) -> (bool, bool) {
     let first = arguments.split(|&byte| byte == 0).next();
     // SAFETY: the kernel gives every process the path of its `exec`, as a C string.
     let path = unsafe {
@@ -180,7 +204,8 @@ fn is_chosen(arguments: &[u8]) -> bool {
             .map(|path| CStr::from_ptr(path))
     };
     let names = [first.unwrap_or_default(), path.unwrap_or_default().to_bytes()];
-    settings::get().is_none_or(|settings| settings.choice().takes(&names))
+    let choice = settings::get().map(|settings| settings.choice()).unwrap_or_default();
+    (!choice.takes(&names), choice.skips(&names))
 }
 
 fn create(
@@ -224,8 +249,8 @@ fn introduce(process: &'static Process) -> Option<()> {
     if let Some(Err(subject)) = settings::get()?.spool_limit() {
         recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
     }
-    if let Some(subject) = allocators::unhooked() {
-        recorder.write(Record::Gap { gap: Gap::Unhooked, subject })?;
+    if let Some((gap, subject)) = allocators::gap() {
+        recorder.write(Record::Gap { gap, subject })?;
     }
     modules::introduce(recorder.pen())
 }

@@ -80,7 +80,7 @@ fn record_in_spare(process: &'static Process, job: &dyn Fn(&mut Recorder) -> Opt
 #[inline(never)]
 pub(crate) fn tell(process: &'static Process, news: Record) {
     let job = |recorder: &mut Recorder| recorder.write(news);
-    if process.is_running() && process.identity.pid == os::pid() {
+    if process.is_running() && process.is_caller() {
         record(job);
     } else {
         os::without_signals(|| record_in_spare(process, &job));

@@ -46,6 +46,9 @@ fn a_long_spool_stays_out_of_the_hosts_memory_and_is_read_while_it_runs_and_afte
     report.assert_reason(&["test (pid", "still running"]);
     assert_eq!(left_by(&report.processes[0]), 1200);
 
+    scratch.shell("cp -r spool copy").succeed();
+    scratch.read("copy").assert_reason(&["still running"]);
+
     server.ask(0, 30);
     server.0.kill().unwrap();
     server.end();
@@ -111,6 +114,10 @@ fn a_damaged_or_newer_spool_is_named_with_its_cause() {
     scratch.dripline(&["report", "spool"]).fail(2, &["version 63", "upgrade"]);
     scratch.shell("truncate -s 100 spool/*/session").succeed();
     scratch.dripline(&["report", "spool"]).fail(2, &["cut short"]);
+    scratch
+        .bare("mv $(echo spool/*) spool/spool-old; rm spool/spool-old/session; env $BARE ./test")
+        .succeed();
+    scratch.read("spool").assert_reason(&["spool-old", "No such file"]);
 }
 
 /// `tests/captures/v1.spool` is of `sh -c './ending 11; ./mappings'`, on another machine.

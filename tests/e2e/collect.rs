@@ -30,7 +30,6 @@ fn it_takes_old_spools_and_running_processes_and_lifts_the_spools_limit() {
         Server::start(&mut scratch.bare("exec env $BARE DRIPLINE_SPOOL_LIMIT=4M ./test"));
     server.ask(100_000, 100);
     let collector = collect(&scratch, &[]);
-    scratch.dripline(&["collect", "spool"]).fail(2, &["another `dripline collect`"]);
     server.ask(3_000_000, 20);
     server.end();
     assert!(stop(collector).contains("120 bytes in 2 blocks"));
@@ -63,6 +62,33 @@ fn a_process_outlives_a_killed_collector_and_the_next_one_goes_on_with_it() {
 }
 
 #[test]
+fn an_idle_process_that_a_collector_has_left_is_named_by_the_next() {
+    let scratch = built("served.c");
+    let first = collect(&scratch, &["-o", "first.drip", "--wait", "0"]);
+    let mut server = Server::start(&mut scratch.bare("exec env $BARE ./test"));
+    server.ask(0, 100);
+    assert!(stop(first).contains("still running"));
+    for _ in 0..2 {
+        assert!(
+            stop(collect(&scratch, &["-o", "later.drip"])).contains("another `dripline collect`")
+        );
+    }
+    server.end();
+}
+
+#[test]
+fn a_capture_that_cannot_be_saved_goes_to_the_cache_since_its_spool_is_gone() {
+    let scratch = built("served.c");
+    scratch.bare("echo 0 7 | env $BARE ./test").succeed();
+    let output = scratch.dripline(&["collect", "--once", "spool", "-o", "/dev/full"]).finish();
+    assert!(
+        output.status.code() == Some(125) && text(&output.stderr).contains("the capture is in"),
+        "{output:?}"
+    );
+    assert_eq!(left_by(scratch.read("cache/dripline/checkpoints").process()), 7);
+}
+
+#[test]
 fn a_sidecar_sees_the_end_of_a_process_in_another_pid_namespace() {
     if has_containers() {
         let scratch = built("served.c");
@@ -86,5 +112,8 @@ fn what_cannot_be_collected_is_refused_and_nothing_is_no_clean_report() {
     scratch.shell("touch file").succeed();
     scratch.dripline(&["collect", "file"]).fail(2, &["file", "no folder"]);
     scratch.dripline(&["collect", "spool", "-o", "absent/x"]).fail(125, &["absent/x"]);
-    assert!(stop(collect(&scratch, &[])).contains("no process was tracked"));
+    let collector = collect(&scratch, &[]);
+    scratch.dripline(&["collect", "spool"]).fail(2, &["another `dripline collect`"]);
+    assert!(stop(collector).contains("no process was tracked"));
+    assert!(!scratch.path("spool/collected.drip").exists());
 }

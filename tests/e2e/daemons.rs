@@ -23,9 +23,12 @@ fn assert_tracked(report: &Report) {
 fn check(ways: &[&str]) {
     let scratch = built("daemonic.c");
     for how in ways {
-        assert_tracked(&scratch.track_unchanged(&["--wait", "forever"], &["./test", how, "500000"]));
+        assert_tracked(
+            &scratch.track_unchanged(&["--wait", "forever"], &["./test", how, "500000"]),
+        );
         // The pipe ends when the daemon has.
-        let output = scratch.bare(&format!("rm -rf spool; env $BARE ./test {how} 500000 | cat")).succeed();
+        let output =
+            scratch.bare(&format!("rm -rf spool; env $BARE ./test {how} 500000 | cat")).succeed();
         assert_eq!((text(&output.stdout), text(&output.stderr)), ("done\n".into(), "".into()));
         assert_tracked(&scratch.read("spool"));
     }
@@ -41,6 +44,26 @@ fn a_daemon_that_has_dropped_its_user_or_its_root_is_tracked_with_its_workers() 
     if is_root() {
         check(&["user", "root"]);
     }
+}
+
+#[test]
+fn a_launcher_that_is_not_chosen_is_waited_for_unless_it_is_skipped() {
+    let scratch = built("launched.c");
+    let track = |options: &[&str], pause| {
+        let line = format!("./test; (sleep {pause}; ./test) >/dev/null 2>&1 &");
+        scratch.track(&[options, &["sh", "-c", &line]].concat())
+    };
+    assert_eq!(
+        track(&["--only", "test", "--wait", "forever"], 2.5).assert_complete().processes.len(),
+        2
+    );
+    assert!(
+        track(&["--only", "test", "--wait", "0"], 5.0).incomplete_reasons[0].contains("outlived")
+    );
+    assert_eq!(
+        track(&["--skip", "sh,sleep", "--wait", "forever"], 5.0).process().command,
+        ["./test"]
+    );
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod captures;
 mod checkpoints;
 mod collect;
 mod command;
+mod company;
 mod daemons;
 mod endings;
 mod hooks;

@@ -86,6 +86,12 @@ fn a_child_that_returns_into_an_interrupted_hook_leaves_its_parents_rings_alone(
 }
 
 #[test]
+fn a_child_that_returns_into_an_interrupted_spawn_comes_through() {
+    let report = built("fork_in_handler.c").track(&["./test", "_Fork", "/bin/true"]);
+    assert_eq!(report.of("test").len(), 101);
+}
+
+#[test]
 fn a_child_whose_parent_ends_at_once_is_not_missed() {
     let scratch = built("daemon.c");
     for _ in 0..20 {

@@ -16,6 +16,14 @@ fn children_of(pid: Pid) -> Vec<Pid> {
     list.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect()
 }
 
+/// A new terminal's far end, and its path.
+fn terminal() -> (File, String) {
+    let terminal = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    unlockpt(&terminal).unwrap();
+    let name = ptsname(&terminal, Vec::new()).unwrap().into_string().unwrap();
+    (terminal.into(), name)
+}
+
 /// Calls `send` once `counted.c` is ready, and asserts that it gets one signal. `find` gives dripline.
 #[track_caller]
 fn assert_once(scratch: &Scratch, mut child: Child, find: fn(Pid) -> Pid, send: impl FnOnce(Pid)) {
@@ -50,12 +58,8 @@ fn a_signal_to_dripline_its_group_or_each_of_its_processes_reaches_the_command_o
 fn ctrl_c_reaches_the_command_once_even_if_that_has_left_the_group() {
     let scratch = built("counted.c");
     for argument in ["", "leader"] {
-        let terminal =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        unlockpt(&terminal).unwrap();
-        let name = ptsname(&terminal, Vec::new()).unwrap().into_string().unwrap();
+        let (mut terminal, name) = terminal();
         let line = format!("setsid --ctty $0 run -o run.drip ./test {argument} <{name}; exit");
-        let mut terminal = File::from(terminal);
         assert_once(
             &scratch,
             scratch.shell(&line).start(),
@@ -63,6 +67,14 @@ fn ctrl_c_reaches_the_command_once_even_if_that_has_left_the_group() {
             |_| terminal.write_all(b"\x03").unwrap(),
         );
     }
+}
+
+#[test]
+fn a_command_that_makes_its_own_group_can_still_read_the_terminal() {
+    let (scratch, (mut terminal, name)) = (Scratch::new(), terminal());
+    terminal.write_all(b"typed\n").unwrap();
+    let line = format!("setsid --ctty $0 run timeout 60 head -n 1 <{name} >out 2>err && cat out");
+    assert_eq!(text(&scratch.shell(&line).succeed().stdout), "typed\n");
 }
 
 #[test]

@@ -56,7 +56,7 @@ pub fn can_run(needs: &str, probe: &str) -> bool {
         let message = format!("{} cannot run: it needs {needs}", thread::current().name().unwrap());
         assert!(env::var_os("CI").is_none(), "{message}");
         // Past the harness, which hides what a passing test prints.
-        writeln!(io::stderr(), "{message}").unwrap();
+        io::stderr().write_all((message + "\n").as_bytes()).unwrap();
     }
     can
 }

@@ -1,9 +1,11 @@
-/* fork_in_handler fork|_Fork: hazard 6. A timer's handler forks, and the child returns into
- * whatever it interrupted, most often a hook. Prints the parent's malloc/free pairs. */
+/* fork_in_handler fork|_Fork [PROGRAM]: hazard 6. A timer's handler forks, and the child returns
+ * into whatever it interrupted, most often a hook. Prints the parent's malloc/free pairs. With a
+ * program, it also spawns that after each pair. */
 #define _GNU_SOURCE
 #include "test.h"
 #include <dlfcn.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,13 +25,17 @@ static void on_timer(int signal) {
 }
 
 int main(int argc, char **argv) {
-    CHECK(argc == 2);
+    CHECK(argc >= 2);
     make_child = (pid_t (*)(void))dlsym(RTLD_DEFAULT, argv[1]);
     signal(SIGALRM, on_timer);
     raise(SIGALRM);
     long pairs = 0;
-    for (; children < 100 && !is_child; pairs++)
+    for (; children < 100 && !is_child; pairs++) {
         free(KEEP(malloc(40)));
+        pid_t other;
+        if (argc > 2 && posix_spawn(&other, argv[2], NULL, NULL, argv + 2, environ) == 0)
+            waitpid(other, NULL, 0);
+    }
     if (is_child)
         _exit(0);
     signal(SIGALRM, SIG_IGN);

@@ -10,18 +10,26 @@ pub struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// Whether a program that goes by these paths is tracked. A pattern without a slash is for the
-    /// last part of a path.
+    /// Whether a program that goes by these paths is tracked.
     pub fn takes(&self, paths: &[&[u8]]) -> bool {
-        let names = |list| {
-            patterns(list).any(|pattern| {
-                let is_divider = |&byte: &u8| byte == b'/' && !pattern.contains(&b'/');
-                let mut names = paths.iter().filter_map(|path| path.rsplit(is_divider).next());
-                names.any(|name| matches(pattern, name))
-            })
-        };
-        (patterns(self.only).next().is_none() || names(self.only)) && !names(self.skip)
+        (patterns(self.only).next().is_none() || names(self.only, paths)) && !self.skips(paths)
     }
+
+    /// Whether `skip` names it.
+    pub fn skips(&self, paths: &[&[u8]]) -> bool {
+        names(self.skip, paths)
+    }
+}
+
+/// A pattern without a slash is for the last part of a path.
+fn names(list: &[u8], paths: &[&[u8]]) -> bool {
+    patterns(list).any(|pattern| {
+        let is_divider = |&byte: &u8| byte == b'/' && !pattern.contains(&b'/');
+        paths
+            .iter()
+            .filter_map(|path| path.rsplit(is_divider).next())
+            .any(|name| matches(pattern, name))
+    })
 }
 
 fn patterns(list: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -22,6 +22,8 @@ pub struct Identity {
     pub is_resumed: bool,
     /// Whether the user left it out. It still tells of the programs that it starts.
     pub is_left_out: bool,
+    /// Whether the user named it for that, and so wants nobody to wait for it.
+    pub is_skipped: bool,
     /// Whether its file stays locked for as long as the address space lives.
     pub holds_lock: bool,
 }
@@ -41,7 +43,8 @@ impl Identity {
             fork_serial,
             u64::from(self.is_resumed)
                 | u64::from(self.is_left_out) << 1
-                | u64::from(self.holds_lock) << 2,
+                | u64::from(self.holds_lock) << 2
+                | u64::from(self.is_skipped) << 3,
         ]
     }
 
@@ -58,6 +61,7 @@ impl Identity {
             is_resumed: flags & 1 != 0,
             is_left_out: flags & 2 != 0,
             holds_lock: flags & 4 != 0,
+            is_skipped: flags & 8 != 0,
         })
     }
 

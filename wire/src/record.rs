@@ -103,6 +103,8 @@ pub enum Gap {
     BadSetting,
     /// The entry points of an allocator could not be hooked.
     Unhooked,
+    /// A library that defines `malloc` comes before dripline's.
+    Shadowed,
 }
 
 /// One event.
@@ -329,7 +331,8 @@ impl<'a> Record<'a> {
                 Self::Reaped { pid: pid.try_into().ok()?, at: Ticks(at), status: status as i32 }
             }
             (GAP, &[gap, ..]) => {
-                let all = [Gap::DeepBind, Gap::Namespace, Gap::BadSetting, Gap::Unhooked];
+                let all =
+                    [Gap::DeepBind, Gap::Namespace, Gap::BadSetting, Gap::Unhooked, Gap::Shadowed];
                 Self::Gap { gap: all.into_iter().find(|&each| each as u64 == gap)?, subject: tail }
             }
             _ => return None,

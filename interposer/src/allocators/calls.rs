@@ -41,7 +41,9 @@ impl Entry {
         match self.shape {
             _ if guard::is_dripline() => real(),
             // The allocator would release its own blocks without a call.
-            Shape::Make(..) | Shape::MakeText | Shape::MakeAtPlace if super::holds(caller) => {
+            Shape::Make(..) | Shape::MakeText | Shape::MakeAtPlace
+                if super::find(caller).is_some() =>
+            {
                 real()
             }
             Shape::Make(size, family) => {

@@ -9,32 +9,36 @@ mod table;
 
 use core::ffi::CStr;
 use core::ops::Range;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
+use wire::Gap;
 use wire::program::join;
 
 use crate::arch::{Arguments, Caller, numbered_stubs};
 use crate::exports::{self, Patcher};
 use crate::real::{self, Function};
 use crate::stack::modules;
-use crate::{guard, private};
+use crate::{guard, private, process};
 use calls::Entry;
-use table::{ALLOCATORS, Allocator, OVERRIDES, STANDARD};
+use table::{ALLOCATORS, Allocator, OVERRIDES, Row, STANDARD};
 
 const MOST_ENTRIES: usize = 256;
 const LONGEST_NAME: usize = 48;
 
 #[derive(Default)]
 struct Survey {
-    libraries: Vec<Range<u64>>,
+    /// The code of each library that defines `malloc` or is one of [`ALLOCATORS`], and whether it is.
+    libraries: Vec<(Range<u64>, bool)>,
     is_in_executable: bool,
 }
 
 static SURVEY: OnceLock<Survey> = OnceLock::new();
 static ENTRIES: [OnceLock<Entry>; MOST_ENTRIES] = [const { OnceLock::new() }; MOST_ENTRIES];
-static UNHOOKED: OnceLock<Vec<u8>> = OnceLock::new();
+static GAP: OnceLock<(Gap, Vec<u8>)> = OnceLock::new();
 
 numbered_stubs!(stub, MOST_ENTRIES, enter);
 
@@ -52,16 +56,20 @@ fn allocators_in<'a>(
 /// It is first made while the process has one thread, and calls no allocator.
 fn survey() -> &'static Survey {
     let make = || {
-        let (mut survey, mut is_executable) = (Survey::default(), true);
+        let (mut survey, mut is_executable, mut is_ahead) = (Survey::default(), true, true);
         TargetSharedLibrary::each(|library| {
             let has_malloc = exports::find(library, c"malloc").is_some();
+            let is_known = allocators_in(library).next().is_some();
             if core::mem::take(&mut is_executable) {
                 survey.is_in_executable = has_malloc;
-            } else if !modules::is_dripline(library)
-                && (has_malloc || allocators_in(library).next().is_some())
+            } else if modules::is_dripline(library) {
+                is_ahead = false;
+            } else if let Some(span) = modules::span_of(library).filter(|_| has_malloc || is_known)
             {
-                modules::span_of(library)
-                    .and_then(|span| private::push(&mut survey.libraries, span));
+                private::push(&mut survey.libraries, (span, is_known));
+                if is_ahead && has_malloc {
+                    set_gap(Gap::Shadowed, library);
+                }
             }
         });
         survey
@@ -69,46 +77,86 @@ fn survey() -> &'static Survey {
     SURVEY.get().unwrap_or_else(|| guard::as_dripline(|| SURVEY.get_or_init(make)))
 }
 
-fn holds(caller: Caller) -> bool {
-    survey().libraries.iter().any(|span| span.contains(&caller.return_address()))
+/// Whether the library that makes a call is one of [`ALLOCATORS`], if the survey lists it.
+fn find(caller: Caller) -> Option<bool> {
+    let mut libraries = survey().libraries.iter();
+    libraries
+        .find(|(span, _)| span.contains(&caller.return_address()))
+        .map(|&(_, is_known)| is_known)
 }
 
-/// Whether a call may be an allocator's. One in the executable counts only until start-up is over:
-/// its blocks are not seen, so its mappings are all that shows of them.
+/// Whether a call may be an allocator's own. Any other library that defines `malloc` may be a mere
+/// wrapper. An allocator in the executable counts only until start-up is over: its blocks are not
+/// seen, so its mappings are all that shows of them.
 pub(crate) fn may_be(caller: Caller) -> bool {
-    holds(caller) || (survey().is_in_executable && !real::is_resolved())
+    match find(caller) {
+        Some(is_known) => is_known || guard::is_inside_allocator(caller) || !real::is_resolved(),
+        None => survey().is_in_executable && !real::is_resolved(),
+    }
 }
 
-/// The name of an allocator that could not be hooked.
-pub(crate) fn unhooked() -> Option<&'static [u8]> {
-    UNHOOKED.get().map(Vec::as_slice)
+/// What keeps an allocator from being seen, and its path.
+pub(crate) fn gap() -> Option<(Gap, &'static [u8])> {
+    GAP.get().map(|(gap, library)| (*gap, library.as_slice()))
 }
 
-/// Hooks the allocators' own entry points. Once, at start-up, as dripline's own work.
-pub(crate) fn hook() {
+fn set_gap(gap: Gap, library: &TargetSharedLibrary) {
+    GAP.get_or_init(|| (gap, private::concat(&[library.name().as_bytes()]).unwrap_or_default()));
+}
+
+/// Gives `job` each library of the survey, with its entry there.
+fn each_library(mut job: impl FnMut(&TargetSharedLibrary, &Range<u64>, bool)) {
     TargetSharedLibrary::each(|library| {
-        let is_allocator =
-            modules::span_of(library).filter(|span| survey().libraries.contains(span));
-        if let Some(span) = is_allocator.filter(|_| allocators_in(library).next().is_some())
-            && hook_exports(library).and_then(|()| hook_references(library, span)).is_none()
+        let span = modules::span_of(library);
+        if let Some((span, is_known)) =
+            survey().libraries.iter().find(|(own, _)| Some(own) == span.as_ref())
         {
-            UNHOOKED
-                .get_or_init(|| private::concat(&[library.name().as_bytes()]).unwrap_or_default());
+            job(library, span, *is_known);
         }
     });
 }
 
-/// Has whatever is bound from now on bound to the hooks.
-fn hook_exports(library: &TargetSharedLibrary) -> Option<()> {
-    let own = allocators_in(library).flat_map(|Allocator { prefix, rows, .. }| {
-        let standard = if prefix.is_empty() { &[] } else { STANDARD };
-        rows.iter().chain(standard).map(move |row| (*prefix, row))
+/// Hooks the allocators' own entry points. Once, at start-up, as dripline's own work.
+pub(crate) fn hook() {
+    each_library(|library, span, is_known| {
+        let own = allocators_in(library).flat_map(|Allocator { prefix, rows, .. }| {
+            let standard = if prefix.is_empty() { &[] } else { STANDARD };
+            rows.iter().chain(standard).map(move |row| (*prefix, row))
+        });
+        let rows = own.chain(OVERRIDES.iter().map(|row| ("", row)));
+        if is_known
+            && hook_exports(library, rows).and_then(|()| hook_references(library, span)).is_none()
+        {
+            set_gap(Gap::Unhooked, library);
+        }
     });
+}
+
+/// Hooks the standard functions where they are defined, for a host that asks a library's handle for
+/// them, as ctypes and JNA ask libc's. Only `dlopen` gives one, so start-up is spared the cost.
+pub(crate) fn hook_for_handles() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    real::resolve();
+    if !IS_DONE.swap(true, Relaxed)
+        && gap().is_none()
+        && !survey().is_in_executable
+        && !process::is_sandboxed()
+    {
+        let rows = || STANDARD.iter().map(|row| ("", row));
+        guard::as_dripline(|| each_library(|library, _, _| _ = hook_exports(library, rows())));
+    }
+}
+
+/// Has whatever is bound from now on to these functions, each with its prefix, bound to hooks.
+fn hook_exports(
+    library: &TargetSharedLibrary,
+    rows: impl Iterator<Item = (&'static str, &'static Row)>,
+) -> Option<()> {
     // SAFETY: it is that function of mimalloc's, in a library that stays loaded.
     let visit_heap =
         exports::find(library, c"mi_heap_visit_blocks").and_then(|at| unsafe { Function::at(at) });
     let (mut patcher, mut buffer) = (Patcher::new(library), [0; LONGEST_NAME]);
-    for (prefix, &(names, shape)) in own.chain(OVERRIDES.iter().map(|row| ("", row))) {
+    for (prefix, &(names, shape)) in rows {
         for name in names.split(' ') {
             let name = join(&[prefix.as_bytes(), name.as_bytes()], &mut buffer)?;
             // SAFETY: it is the function that the table describes, in a library that stays loaded.
@@ -127,7 +175,7 @@ fn hook_exports(library: &TargetSharedLibrary) -> Option<()> {
 }
 
 /// Binds anew the references that the loader has already bound to `allocator`, whose code is `span`.
-fn hook_references(allocator: &TargetSharedLibrary, span: Range<u64>) -> Option<()> {
+fn hook_references(allocator: &TargetSharedLibrary, span: &Range<u64>) -> Option<()> {
     let hook_of =
         |name: &CStr| exports::find(allocator, name).filter(|&at| !span.contains(&(at as u64)));
     let mut outcome = Some(());

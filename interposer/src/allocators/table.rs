@@ -38,7 +38,7 @@ pub(super) enum Shape {
 use Shape::*;
 
 /// Names, separated by spaces, and their shape.
-type Row = (&'static str, Shape);
+pub(super) type Row = (&'static str, Shape);
 
 /// One allocator's functions. A library is that allocator if it defines `sign`.
 pub(super) struct Allocator {
@@ -54,7 +54,7 @@ pub(super) static ALLOCATORS: [Allocator; 4] = [
     Allocator { prefix: "mi_", sign: c"mi_malloc", rows: MIMALLOC },
 ];
 
-/// The standard functions, which have hooks of their own unless they have a prefix.
+/// The standard functions, which an allocator may also define with its prefix.
 pub(super) static STANDARD: &[Row] = &[
     ("malloc valloc pvalloc", Make(At(0), Malloc)),
     ("calloc", Make(Product(0), Malloc)),

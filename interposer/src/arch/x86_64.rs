@@ -342,17 +342,19 @@ pub(crate) unsafe extern "C-unwind" fn call_with_room(
     )
 }
 
-/// The `truncate` system call.
+/// The `truncate` system call. Returns 0 or a negative `errno`.
 ///
 /// # Safety
 /// `path` is a C string, and nobody uses what the call may cut off.
-pub(crate) unsafe fn truncate(path: usize, bytes: u64) {
+pub(crate) unsafe fn truncate(path: usize, bytes: u64) -> i64 {
+    let result;
     // SAFETY: the kernel only reads the path.
     unsafe {
         asm!(
             "syscall",
-            inlateout("rax") libc::SYS_truncate => _, in("rdi") path, in("rsi") bytes,
+            inlateout("rax") libc::SYS_truncate => result, in("rdi") path, in("rsi") bytes,
             lateout("rcx") _, lateout("r11") _, options(nostack)
         );
     }
+    result
 }

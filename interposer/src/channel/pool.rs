@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64};
 use core::{ptr, slice};
 
 use rustix::fd::OwnedFd;
-use rustix::fs;
+use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, MremapFlags};
 use rustix::process::Resource;
@@ -148,7 +148,12 @@ impl Pool {
             let path = self.path.as_c_str();
             if fs::lstat(path).is_ok_and(|file| (file.st_size as u64) < bytes) {
                 // SAFETY: the path is a C string, and the file only grows.
-                unsafe { arch::truncate(path.as_ptr() as usize, bytes) };
+                let refusal = -unsafe { arch::truncate(path.as_ptr() as usize, bytes) } as i32;
+                // A seccomp filter that the process inherited has let it make the file this way.
+                if [libc::EPERM, libc::ENOSYS].contains(&refusal) {
+                    let _ =
+                        os::open(path, OFlags::RDWR).and_then(|file| fs::ftruncate(file, bytes));
+                }
             }
             channel.growing().store(0, Release);
         });

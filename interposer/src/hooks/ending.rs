@@ -8,7 +8,7 @@ use wire::{Clock, Record};
 use super::wide_hooks;
 use crate::real::Next;
 use crate::recorder::tell;
-use crate::{guard, os, process};
+use crate::{guard, process};
 
 wide_hooks! { returns:
     EXIT = "_exit" => |arguments| exit(&EXIT, arguments.first());
@@ -34,7 +34,7 @@ pub(crate) fn register_handler() {
 
 fn tell_exit(status: u8) {
     let process = process::has_started().then(process::with_channel).flatten();
-    if let Some(process) = process.filter(|process| process.identity.pid == os::pid()) {
+    if let Some(process) = process.filter(|process| process.is_caller()) {
         process.outbox.session.calibrate();
         tell(process, Record::Exit { at: process.outbox.now(), status });
         process.outbox.joined.clear_away_if_over();
@@ -42,7 +42,10 @@ fn tell_exit(status: u8) {
 }
 
 fn exit(next: &Next, arguments: [usize; 6]) -> usize {
-    tell_exit(arguments[0] as u8);
+    // There, it cannot be told from the exit of a `vfork` child.
+    if !process::is_sandboxed() {
+        tell_exit(arguments[0] as u8);
+    }
     // SAFETY: the host's own call.
     unsafe { next.call(arguments) }
 }

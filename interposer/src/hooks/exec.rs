@@ -19,20 +19,14 @@ const PATH_BYTES: usize = 1024;
 wide_hooks! { returns:
     EXECVE = "execve" => |arguments| {
         let [path, list, environment, ..] = arguments.first();
-        exec(Lookup::Path, path, list, environment)
+        exec(Lookup::Path, path, list, Some(environment))
     };
     EXECVPE = "execvpe" => |arguments| {
         let [name, list, environment, ..] = arguments.first();
-        exec(Lookup::Search, name, list, environment)
+        exec(Lookup::Search, name, list, Some(environment))
     };
-    EXECV = "execv" => |arguments| {
-        let [path, list, ..] = arguments.first();
-        exec(Lookup::Path, path, list, Environment::current().address())
-    };
-    EXECVP = "execvp" => |arguments| {
-        let [name, list, ..] = arguments.first();
-        exec(Lookup::Search, name, list, Environment::current().address())
-    };
+    EXECV = "execv" => |arguments| exec(Lookup::Path, arguments.first()[0], arguments.first()[1], None);
+    EXECVP = "execvp" => |arguments| exec(Lookup::Search, arguments.first()[0], arguments.first()[1], None);
     EXECL = "execl" => |arguments| exec_listed(Lookup::Path, arguments, false);
     EXECLP = "execlp" => |arguments| exec_listed(Lookup::Search, arguments, false);
     EXECLE = "execle" => |arguments| exec_listed(Lookup::Path, arguments, true);
@@ -62,7 +56,7 @@ enum Lookup {
 
 /// The string at `address`. The kernel would refuse a bad pointer, so it must not crash here either.
 fn text<'a>(address: usize) -> &'a CStr {
-    if !os::is_readable(address as u64 & !7) {
+    if !os::is_readable(address as u64) {
         return c"";
     }
     // SAFETY: what the host passes there and can be read is a C string.
@@ -93,11 +87,18 @@ fn plan<'a>(
     Launch::new(path, name.to_bytes(), strings(list).entries().next(), strings(environment))
 }
 
-fn exec(lookup: Lookup, name: usize, list: usize, environment: usize) -> usize {
-    let next = if lookup == Lookup::Search { &EXECVPE } else { &EXECVE };
-    // SAFETY: the call that the host's is defined as, but for the environment.
-    let real = |environment| unsafe { next.call([name, list, environment, 0, 0, 0]) };
-    plan(lookup, name, list, environment, &mut [0; PATH_BYTES]).exec(environment, real)
+/// No `given` environment is the process's own.
+fn exec(lookup: Lookup, name: usize, list: usize, given: Option<usize>) -> usize {
+    let (plain, with_environment) =
+        if lookup == Lookup::Search { (&EXECVP, &EXECVPE) } else { (&EXECV, &EXECVE) };
+    let usual = given.unwrap_or(Environment::current().address());
+    let real = |environment| {
+        // Another preloaded library may wrap just the form that the host has called.
+        let next = if given.is_none() && environment == usual { plain } else { with_environment };
+        // SAFETY: the host's call or the one that it is defined as, but for the environment.
+        unsafe { next.call([name, list, environment, 0, 0, 0]) }
+    };
+    plan(lookup, name, list, usual, &mut [0; PATH_BYTES]).exec(usual, real)
 }
 
 /// For the forms that take the program's arguments one by one, up to a null pointer.
@@ -105,8 +106,7 @@ fn exec_listed(lookup: Lookup, arguments: Arguments, has_environment: bool) -> u
     // SAFETY: none is read past that null pointer, but the environment that follows it.
     let nth = |index| unsafe { arguments.nth(index) };
     let count = (1..).take_while(|&index| nth(index) != 0).count();
-    let environment =
-        if has_environment { nth(count + 2) } else { Environment::current().address() };
+    let environment = has_environment.then(|| nth(count + 2));
     let result = os::with_words(count + 1, |list| {
         list.iter_mut().zip(1..).for_each(|(place, index)| *place = nth(index));
         exec(lookup, nth(0), list.as_ptr() as usize, environment)

@@ -1,4 +1,4 @@
-//! Notes the loads that bind a library to libc's allocator directly, past the hooks (hazard 14).
+//! Prepares for the loads that lead to libc's allocator directly, past the hooks (hazard 14).
 //!
 //! The real function is reached by a jump, and so sees the host as its caller (hazard 20).
 
@@ -7,6 +7,7 @@ use core::ffi::CStr;
 use wire::Gap;
 
 use super::wide_hooks;
+use crate::allocators;
 use crate::real::Next;
 use crate::stack::modules;
 
@@ -32,6 +33,7 @@ fn load(next: &Next, name: usize, gap: Option<Gap>) -> usize {
     }
 
     if name != 0 {
+        allocators::hook_for_handles();
         // SAFETY: the host's name for the library is a C string.
         modules::expect(unsafe { CStr::from_ptr(name as *const _) }.to_bytes(), gap);
     }

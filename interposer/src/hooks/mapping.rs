@@ -9,7 +9,7 @@ use super::wide_hooks;
 use crate::arch::{ADDRESS_LIMIT, Arguments, Caller, PAGE};
 use crate::real::{Function, Next};
 use crate::recorder::{record, tell};
-use crate::{allocators, guard, os, process};
+use crate::{allocators, guard, process};
 
 wide_hooks! { returns:
     MMAP = "mmap" => |arguments| mmap(&MMAP, arguments);
@@ -146,7 +146,7 @@ fn record_map(address: usize, bytes: usize, caller: Caller) {
     let Some(process) = process::start() else { return };
     let map =
         |stack| Record::Map { address: Address(address as u64), bytes: Bytes(bytes as u64), stack };
-    if process.identity.pid == os::pid() {
+    if process.is_caller() {
         record(|recorder| {
             let stack = recorder.stack(caller)?;
             recorder.write(map(stack))

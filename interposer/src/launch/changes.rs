@@ -4,6 +4,7 @@
 //! child puts that back before `main`, so `env -i env` still prints nothing.
 
 use wire::folder::OUTPUT;
+use wire::program::is_sanitizer;
 
 use crate::environment::{Environment, value_in};
 use crate::os;
@@ -42,6 +43,11 @@ fn preloads<'a>(
         .map(move |path| (path, file_name(path) == file_name(library)))
 }
 
+/// Whether `given` preloads the runtime of a sanitizer.
+pub(super) fn has_sanitizer(given: Environment) -> bool {
+    preloads(given.get(PRELOAD), b"").any(|(path, _)| is_sanitizer(file_name(path)))
+}
+
 impl<'a> Changes<'a> {
     pub(super) fn none(given: Environment) -> Self {
         Self { given, library: b"", list: [None; MOST], has_notes: false }
@@ -50,9 +56,11 @@ impl<'a> Changes<'a> {
     /// For a program that will load the library.
     pub(super) fn with_library(settings: &'a Settings, given: Environment) -> Self {
         let (library, old) = (settings.library.as_bytes(), given.get(PRELOAD));
-        // A relative path fails once the host has changed its folder.
-        let has_it =
-            preloads(old, library).any(|(path, is_ours)| is_ours && path.starts_with(b"/"));
+        // A relative path fails once the host has changed its folder, and an allocator before it
+        // would take its calls.
+        let has_it = preloads(old, library)
+            .next()
+            .is_some_and(|(path, is_ours)| is_ours && path.starts_with(b"/"));
         let preload = (!has_it).then_some(Change { name: PRELOAD, old, new: library });
         let output = settings.output.as_ref().map(|output| Change {
             name: OUTPUT,

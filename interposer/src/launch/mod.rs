@@ -44,7 +44,8 @@ impl<'a> Launch<'a> {
             Self { process, name, exists, obstacle: None, changes: Changes::none(given) };
         let Some(settings) = settings::get() else { return launch };
 
-        let of_file = program::obstacle(file);
+        let of_file = program::obstacle(file)
+            .or(changes::has_sanitizer(given).then_some(Obstacle::Sanitizer));
         let can_load = can_access(settings.library.as_c_str(), Access::READ_OK);
         let obstacle = of_file
             .or((!can_load).then_some(Obstacle::NoAccess))

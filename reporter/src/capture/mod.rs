@@ -31,7 +31,7 @@ impl Capture {
     /// Keeps a capture of nothing from passing for a clean one.
     pub(crate) fn note_if_empty(&mut self) {
         if self.processes.is_empty() && self.incomplete_reasons.is_empty() {
-            let reason = "no process was tracked; check that one started, and that --only and --skip leave it in";
+            let reason = "no process was tracked; check that one started, that it may write to the folder, and that --only and --skip leave it in";
             self.incomplete_reasons.push(reason.into());
         }
     }

@@ -11,9 +11,6 @@ use wire::{Bytes, folder};
 
 use crate::render::{Format, Style};
 
-/// How long processes that are just starting or ending get. It is also the default of `--wait`.
-pub(super) const GRACE: Duration = Duration::from_secs(2);
-
 const EXAMPLES: &str = "\
 Examples:
   dripline run -- ./server --once             what the program left allocated, and where

@@ -1,6 +1,6 @@
 //! `dripline collect`.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -77,11 +77,18 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         .recursive(true)
         .mode(0o700)
         .create(folder)
-        .and_then(|()| fs::read_dir(folder));
-    opened.map_err(|error| {
+        .and_then(|()| fs::read_dir(folder).and(File::open(folder)));
+    let lock = opened.map_err(|error| {
         let cause = if folder.is_file() { "it is no folder".into() } else { text::cause(&error) };
         Failure(Status::BadInput, anyhow!("cannot collect {}: {cause}", folder.display()))
     })?;
+    if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+        let refusal = anyhow!(
+            "cannot collect {}: another `dripline collect` is reading it",
+            folder.display()
+        );
+        return Err(Failure(Status::BadInput, refusal));
+    }
     let (output, reports) = ending::check_outputs(options)?;
     let output = output.map_or_else(|| Output::check(&folder.join(CAPTURE)), Ok)?;
     let file = CaptureFile::new(Some(output), "collect", true);
@@ -114,7 +121,9 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         if args.once && has_met_any && activity == Activity::None {
             break;
         }
-        checkpoints.tick(|| sidecar.checkpoint());
+        if has_met_any {
+            checkpoints.tick(|| sidecar.checkpoint());
+        }
         checkpoints.take_failure().inspect(|error| note(&format!("no checkpoint: {error}")));
     }
     ending::wait_for_the_rest(options.wait.0, None, |thorough| {
@@ -122,9 +131,16 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         sidecar.round(thorough)
     });
 
-    let (mut capture, file) =
+    let (mut capture, mut file) =
         checkpoints.finish(sidecar.collectors.into_iter().map(Collector::finish).collect());
     capture.incomplete_reasons.append(&mut sidecar.refusals);
+    // In the folder, it would mar every later report.
+    if capture.processes.is_empty()
+        && capture.incomplete_reasons.is_empty()
+        && options.output.is_none()
+    {
+        file.discard();
+    }
     capture.note_if_empty();
     Ok(if ending::deliver(options, capture, file, reports) {
         ExitCode::SUCCESS

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, Write};
 use std::time::{Duration, Instant};
 
-use super::args::{Collecting, GRACE};
+use super::args::Collecting;
 use super::{Failure, keep_apart, note, wants_colour};
-use crate::collect::Activity;
+use crate::collect::{Activity, GRACE};
 use crate::keep::CaptureFile;
 use crate::launch::Stop;
 use crate::output::Output;
@@ -42,14 +42,13 @@ pub(super) fn wait_for_the_rest(
     let mut last_wanted = began;
     progress::with_bar("waiting for the last processes", |_| {
         loop {
-            match round(began.elapsed() < EAGER) {
-                Activity::None => return,
-                Activity::Tracked if !stop.is_some_and(Stop::is_asked) => {
-                    last_wanted = Instant::now()
-                }
-                _ => {}
+            let activity = round(began.elapsed() < EAGER);
+            if activity >= Activity::Tracked && !stop.is_some_and(Stop::is_asked) {
+                last_wanted = Instant::now();
             }
-            if last_wanted.elapsed() > GRACE || wait.is_some_and(|wait| began.elapsed() >= wait) {
+            let least = if activity == Activity::Arriving { GRACE } else { Duration::ZERO };
+            let is_late = wait.is_some_and(|wait| began.elapsed() >= wait.max(least));
+            if activity == Activity::None || is_late || last_wanted.elapsed() > GRACE {
                 return;
             }
         }
@@ -84,9 +83,7 @@ pub(super) fn deliver(
     let _ =
         Format::Text.render(&report, &args.shown.style(wants_colour(&io::stderr())), &mut stderr);
     let _ = stderr.flush();
-    if let Some(path) = file.set_aside {
-        note(&format!("the earlier capture is kept as {}", path.display()));
-    }
+    file.notes.iter().for_each(|line| note(line));
     let failures = written.into_iter().filter_map(Result::err).map(Failure::from);
     failures.inspect(Failure::print).count() == 0
 }

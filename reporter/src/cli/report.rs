@@ -1,7 +1,7 @@
 //! `dripline report`.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -61,14 +61,22 @@ fn read_folder(folder: &Path, search: &Search) -> Result<Vec<Capture>> {
     );
 
     launch::allow_many_files();
-    let mut captures = files.iter().map(|file| read_file(file)).collect::<Result<Vec<_>>>()?;
-    let replay = |session: &std::path::PathBuf| {
-        Collector::replay(session).map_err(|error| cannot_read(session, &error))
+    // What cannot be read is a reason, unless nothing can.
+    let mut failures = Vec::new();
+    let mut captures = Vec::from_iter(
+        files.iter().filter_map(|file| read_file(file).map_err(|error| failures.push(error)).ok()),
+    );
+    let replay = |session: &PathBuf| {
+        Collector::replay(session).map_err(|error| failures.push(cannot_read(session, &error))).ok()
     };
     let spools = progress::with_bar("reading the spool", |_| {
-        sessions.iter().map(replay).collect::<Result<Vec<_>>>()
-    })?;
+        Vec::from_iter(sessions.iter().filter_map(replay))
+    });
+    if captures.is_empty() && spools.is_empty() {
+        return Err(failures.swap_remove(0));
+    }
     let mut spools = Collected::name(spools, search);
+    spools.incomplete_reasons.extend(failures.iter().map(ToString::to_string));
     if captures.is_empty() {
         spools.note_if_empty();
     }

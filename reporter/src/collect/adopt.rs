@@ -67,6 +67,7 @@ impl Collector {
                 image.identity.born,
                 Event::ReadByAnother,
             );
+            self.husks.push(store);
             return Ok(None);
         }
         self.folder.collector.inspect(|&collector| store.channel().set_reader(collector));

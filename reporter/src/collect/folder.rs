@@ -30,11 +30,13 @@ pub(super) struct Folder {
 /// The sessions' folders in a folder that bare preloads write to.
 pub(crate) fn sessions_in(output: &Path) -> io::Result<Vec<PathBuf>> {
     let mut found = entries(output, |name| name.starts_with(folder::SPOOL_PREFIX))?;
-    // One that is another user's is kept, so that the refusal is told.
+    // One that is just being made has nothing yet. Another user's is kept, so that the refusal is told.
+    let has_content =
+        |name: &str| name == folder::SESSION || name.ends_with(folder::CHANNEL_SUFFIX);
     found.retain(|path| {
         !path.is_symlink()
             && path.is_dir()
-            && !matches!(fs::exists(path.join(folder::SESSION)), Ok(false))
+            && !entries(path, has_content).is_ok_and(|files| files.is_empty())
     });
     Ok(found)
 }
@@ -88,7 +90,7 @@ impl Folder {
         Ok(Self { path, session, collector, is_of_this_boot: true, temporary: Some(directory) })
     }
 
-    /// Opens that of bare preloads, to become its collector or only to read it.
+    /// Opens that of bare preloads, to become its one collector or only to read it.
     pub(super) fn open(path: &Path, collects: bool) -> Result<Self> {
         let plain = |error: io::Error| anyhow!(text::cause(&error));
         let mut page = open_in_place(&path.join(folder::SESSION), collects).map_err(plain)?;
@@ -110,13 +112,8 @@ impl Folder {
             }
             _ => bail!("it is damaged: its `{}` is not dripline's", folder::SESSION),
         };
-        if collects && matches!(page.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            bail!("another `dripline collect` is reading it");
-        }
         let collector =
             collects.then(|| lifeline::open_aside(session)).transpose().map_err(plain)?;
-        // The lock lasts as long as this process.
-        std::mem::forget(collects.then_some(page));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_of_this_boot = name.starts_with(&folder::spool_prefix_of_this_boot());
         Ok(Self { path: path.into(), session, collector, is_of_this_boot, temporary: None })

@@ -31,7 +31,14 @@ const SPOOL_ADVICE: &str =
 impl Gap {
     /// Whether it hides which programs the process started, and not only its blocks.
     pub(super) fn hides_children(&self) -> bool {
-        matches!(self, Self::Corrupt(_) | Self::Lost(_) | Self::ReadByAnother)
+        matches!(
+            self,
+            Self::Corrupt(_)
+                | Self::Lost(_)
+                | Self::ReadByAnother
+                | Self::Outlived
+                | Self::StillRunning
+        )
     }
 
     /// A sentence about the process, without its subject.
@@ -49,7 +56,7 @@ impl Gap {
                 format!("was not tracked: it could not make its rings: {cause}; check its limits, and the room in the folder's file system (/dev/shm for `dripline run`)")
             }
             Self::Absent(obstacle) => format!("was not tracked: {}", absence(*obstacle)),
-            Self::ReadByAnother => "gave its earlier events to another `dripline collect`; that one's capture has the blocks from before".into(),
+            Self::ReadByAnother => "gave its earlier events to another `dripline collect`; its blocks from before this one took over are missing, so look in that one's capture too".into(),
             Self::OwnAllocator => "has an allocator linked into its executable, which a preloaded library cannot hook; use a build with the system's, or link it as a shared library".into(),
             Self::UnseenFrees(count) => format!("freed at least {count} of its blocks through calls that dripline does not see, so others shown as allocated may be gone too; look for a library that calls the allocator directly"),
             Self::TooManyKinds => format!("declared more than {} kinds of resource, and the rest are not tracked; declare fewer", ledger::MAX_KINDS),
@@ -57,8 +64,9 @@ impl Gap {
             Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),
             Self::Told(wire::Gap::BadSetting, value) => format!("had {value:?} in DRIPLINE_SPOOL_LIMIT, and used the default; give a size such as 512MiB"),
             Self::Told(wire::Gap::Unhooked, library) => format!("did not let dripline hook the entry points of {library}; allow it to call mprotect"),
-            Self::Outlived => "outlived the command, and is shown as it stood then; give it time with --wait, or leave it out with --skip".into(),
-            Self::StillRunning => "was still running, and is shown as it stood then; report again when it has ended".into(),
+            Self::Told(wire::Gap::Shadowed, library) => format!("loads {library} before libdripline.so, and so takes its blocks from there unseen; put libdripline.so first in LD_PRELOAD"),
+            Self::Outlived => "outlived the command, and is shown as it stood then; give it time with --wait, or leave it out with --skip or DRIPLINE_SKIP".into(),
+            Self::StillRunning => "was still running, and is shown as it stood then; collect it, or report its spool, until it has ended".into(),
         }
     }
 }
@@ -66,20 +74,25 @@ impl Gap {
 fn absence(obstacle: Option<Obstacle>) -> &'static str {
     match obstacle {
         Some(Obstacle::Static) => {
-            "it is statically linked; use a dynamically linked build, or leave it out with --skip"
+            "it is statically linked; use a dynamically linked build, or leave it out with --skip or DRIPLINE_SKIP"
         }
         Some(Obstacle::Privileged) => {
-            "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD; use a copy without them, or leave it out with --skip"
+            "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD; use a copy without them, or leave it out with --skip or DRIPLINE_SKIP"
         }
-        Some(Obstacle::Musl) => "it uses musl; use a build for glibc, or leave it out with --skip",
+        Some(Obstacle::Musl) => {
+            "it uses musl; use a build for glibc, or leave it out with --skip or DRIPLINE_SKIP"
+        }
         Some(Obstacle::Foreign) => {
-            "it is 32-bit, or for another processor; use an x86-64 build, or leave it out with --skip"
+            "it is 32-bit, or for another processor; use an x86-64 build, or leave it out with --skip or DRIPLINE_SKIP"
+        }
+        Some(Obstacle::Sanitizer) => {
+            "it has a sanitizer's runtime, which must be the first library; use a build without, or leave it out with --skip or DRIPLINE_SKIP"
         }
         Some(Obstacle::NoAccess) => {
             "it runs as another user or in another root, where dripline's files are out of reach; start dripline after that change"
         }
         Some(Obstacle::OwnSession) => {
-            "it was given another DRIPLINE_OUTPUT; look for its report there, or leave it out with --skip"
+            "it was given another DRIPLINE_OUTPUT; look for its report there, or leave it out with --skip or DRIPLINE_SKIP"
         }
         Some(Obstacle::Unwanted) | None => {
             "it never loaded the library; check that it is a dynamically linked x86-64 glibc program, and that no sandbox hides dripline's files"

@@ -12,6 +12,8 @@ use crate::capture::{Ending, Process};
 
 /// A program that a signal ended within so many seconds may not have come to load the library.
 const LOADING_SECONDS: f64 = 1.0;
+/// No pid is used again within so many seconds.
+const REPEAT_SECONDS: f64 = 0.1;
 /// What the loader exits with when it cannot start a program.
 const LOADER_FAILED: Ending = Ending::Exited { status: 127 };
 /// How many ended processes a capture holds. Past that, those that left the least are dropped.
@@ -73,10 +75,10 @@ impl History {
         self.add(key_of(closed.identity), closed.identity.born, Event::Image(closed.into()));
     }
 
-    /// When each program was started that should report in, and that has no image yet.
-    pub(super) fn awaited(&self) -> impl Iterator<Item = Ticks> {
-        self.open.values().filter_map(|events| match events.last()? {
-            (at, Event::Launch(Launch { obstacle: None, .. })) => Some(*at),
+    /// The programs that should report in and have no closed image, with when they were started.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = (Key, Ticks)> {
+        self.open.iter().filter_map(|(&key, events)| match events.last()? {
+            (at, Event::Launch(Launch { obstacle: None, .. })) => Some((key, *at)),
             _ => None,
         })
     }
@@ -144,7 +146,11 @@ impl Judge<'_> {
     fn take(&mut self, at: Ticks, event: Event) {
         match event {
             Event::Launch(launch) => {
-                if !launch.is_exec {
+                // Another preloaded library may pass one call on to a second hook.
+                let is_repeat = self.launch.as_ref().is_some_and(|(first, _)| {
+                    self.timeline.seconds_between(*first, at) < REPEAT_SECONDS
+                });
+                if !launch.is_exec && !is_repeat {
                     self.end(None);
                 }
                 self.launch = Some((at, launch));
@@ -204,7 +210,8 @@ impl Judge<'_> {
         if is_replaced {
             process.release_all();
         }
-        if process.ending == Ending::Running && !self.history.is_checkpoint {
+        if process.ending == Ending::Running && !self.history.is_checkpoint && !identity.is_skipped
+        {
             gaps.push(if self.history.command.is_some() {
                 Gap::Outlived
             } else {

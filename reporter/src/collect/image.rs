@@ -128,6 +128,10 @@ impl Image {
     fn summary(&self, timeline: Timeline, common: &Common) -> Closed {
         let Self { identity, state, .. } = self;
         let ending = match (self.ending, state.exit) {
+            // Its memory goes a moment before the process does.
+            (None, Some((_, status))) if self.store.has_lock() && !self.store.is_mapped() => {
+                Ending::Exited { status: status.into() }
+            }
             (None, _) => Ending::Running,
             (Some(Ending::Ended), Some((_, status))) => Ending::Exited { status: status.into() },
             (Some(ending), _) => ending,

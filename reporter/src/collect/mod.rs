@@ -16,6 +16,7 @@ mod watch;
 mod witness;
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -29,6 +30,7 @@ pub(crate) use folder::{entries, sessions_in};
 use history::{Event, History, Launch, key_of};
 use image::Image;
 pub(crate) use naming::Collected;
+use store::Store;
 use timeline::Timeline;
 
 /// The pause between rounds. The longer one also bounds the error of a birth time.
@@ -36,6 +38,8 @@ const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const IDLE_PAUSE: Duration = Duration::from_millis(10);
 /// Asking whether a process is gone takes a system call or two, so many are asked less often.
 const ROLL_CALL_PAUSE_EACH: Duration = Duration::from_micros(200);
+/// How long processes that are just starting or ending get at the end of a run.
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
 /// A child that has not reported in by then never will.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -46,6 +50,8 @@ pub(crate) struct Collector {
     folder: Folder,
     channels_seen: Option<u64>,
     files_seen: HashSet<PathBuf>,
+    /// Files that another collector has read, and that their processes have not left yet.
+    husks: Vec<Rc<Store>>,
     /// That of the newest image that is no fork.
     newest_birth: Option<Ticks>,
     next_roll_call: Instant,
@@ -71,9 +77,11 @@ impl Round {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Activity {
     None,
-    /// A child is on its way, or a process that was left out may still start one.
-    Expected,
+    /// Only processes that the user has skipped run. They may still start another.
+    Skipped,
     Tracked,
+    /// A child is on its way.
+    Arriving,
 }
 
 impl Collector {
@@ -92,6 +100,7 @@ impl Collector {
         let mut collector = Self::new(Folder::open(session, false)?);
         loop {
             let has_more = collector.adopt(true);
+            collector.images.iter_mut().for_each(Image::roll_call);
             collector.drain(true);
             if !has_more {
                 return Ok(collector.finish());
@@ -107,6 +116,7 @@ impl Collector {
             folder,
             channels_seen: None,
             files_seen: HashSet::new(),
+            husks: Vec::new(),
             newest_birth: None,
             next_roll_call: now,
             next_tidying: now + PATIENCE,
@@ -175,37 +185,40 @@ impl Collector {
         is_busy
     }
 
-    fn is_recent(timeline: Timeline, at: Ticks) -> bool {
-        timeline.now.is_some_and(|now| timeline.seconds_between(at, now) < PATIENCE.as_secs_f64())
-    }
-
     /// Lets go of what is over, so that a run can last for days.
     fn tidy(&mut self) {
         let timeline = Timeline::of(&self.folder);
         let live = HashSet::<_>::from_iter(self.images.iter().map(|image| key_of(image.identity)));
-        self.common.forks.retain(|_, fork| Self::is_recent(timeline, fork.at));
+        self.common.forks.retain(|_, fork| timeline.is_within(fork.at, PATIENCE));
+        self.husks.retain(|store| store.is_mapped());
         // The command's end is still to come, whatever runs under its pid.
         let command = self.common.history.command;
         self.common.history.settle(timeline, |key, at| {
-            !live.contains(&key) && !Self::is_recent(timeline, at) && Some(key) != command
+            !live.contains(&key) && !timeline.is_within(at, PATIENCE) && Some(key) != command
         });
     }
 
     pub(crate) fn activity(&self) -> Activity {
-        if self.channels_seen.is_none()
-            || self.images.iter().any(|image| !image.identity.is_left_out)
-        {
-            return Activity::Tracked;
-        }
         let (timeline, common) = (Timeline::of(&self.folder), &self.common);
+        let has_come = |key, at| {
+            self.images
+                .iter()
+                .any(|image| key_of(image.identity) == key && image.identity.born > at)
+        };
+        let is_recent = |&at: &Ticks| timeline.is_within(at, GRACE);
+        let mut launches = common.history.awaited().filter(|(_, at)| is_recent(at));
         let shell = common.last_shell.filter(|&at| self.newest_birth < Some(at));
-        let mut awaited =
-            common.history.awaited().chain(common.forks.values().map(|fork| fork.at)).chain(shell);
-        if !self.images.is_empty() || awaited.any(|at| Self::is_recent(timeline, at)) {
-            Activity::Expected
-        } else {
-            Activity::None
+        let mut others = common.forks.values().map(|fork| fork.at).chain(shell);
+        if self.channels_seen.is_none()
+            || others.any(|at| is_recent(&at))
+            || launches.any(|(key, at)| !has_come(key, at))
+        {
+            return Activity::Arriving;
         }
+        let of_image = |image: &Image| {
+            if image.identity.is_skipped { Activity::Skipped } else { Activity::Tracked }
+        };
+        self.images.iter().map(of_image).max().unwrap_or(Activity::None)
     }
 
     /// Whether any process has reported in.
@@ -230,6 +243,12 @@ impl Collector {
         while self.adopt(false) {
             self.drain(false);
         }
+        // Their files tell the next collector that something is missing.
+        self.husks.iter().filter(|store| store.is_mapped()).for_each(|store| store.leave());
+        self.images
+            .iter()
+            .filter(|image| image.ending.is_none())
+            .for_each(|image| image.store.leave());
         self.drain(true);
         let history = std::mem::take(&mut self.common.history);
         self.collected(history)

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use memmap2::{MmapOptions, MmapRaw};
 use wire::{Annex, Channel, ChunkId, Geometry, Session};
@@ -22,6 +22,7 @@ pub(super) struct Store {
     file: Option<File>,
     /// The session whose folder is to be rid of it.
     owner: Option<Session<'static>>,
+    is_left: AtomicBool,
 }
 
 /// Opens a file that a process of the session made, and follows no link that it planted.
@@ -63,7 +64,15 @@ impl Store {
         }
         let owner = collects.then_some(folder.session);
         let file = folder.is_temporary().then_some(file);
-        Ok(Self { mapping, geometry, length: length.into(), path: path.into(), file, owner })
+        Ok(Self {
+            mapping,
+            geometry,
+            length: length.into(),
+            path: path.into(),
+            file,
+            owner,
+            is_left: false.into(),
+        })
     }
 
     fn words(&self) -> &[AtomicU64] {
@@ -76,8 +85,18 @@ impl Store {
         Channel::new(self.words(), self.geometry).expect("`open` checked the size").with_annex(self)
     }
 
-    /// Whether an address space still has it mapped, if its maker `holds_lock`.
-    pub(super) fn is_locked(&self) -> bool {
+    /// Has the file stay in the folder.
+    pub(super) fn leave(&self) {
+        self.is_left.store(true, Relaxed);
+    }
+
+    /// Whether its lock can tell that an address space has it mapped.
+    pub(super) fn has_lock(&self) -> bool {
+        self.channel().identity().is_some_and(|maker| maker.holds_lock)
+    }
+
+    /// Whether its lock tells that.
+    pub(super) fn is_mapped(&self) -> bool {
         let is_held = |file: &File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         match &self.file {
             Some(file) => is_held(file),
@@ -100,7 +119,7 @@ impl Annex for Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        if let Some(session) = self.owner {
+        if let Some(session) = self.owner.filter(|_| !self.is_left.load(Relaxed)) {
             session.release(
                 Geometry { chunks: self.channel().used(), ..self.geometry }.words() as u64 * 8,
             );

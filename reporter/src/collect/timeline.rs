@@ -1,5 +1,7 @@
 //! Turns the session's ticks into time since it began.
 
+use std::time::Duration;
+
 use wire::{Clock, Ticks};
 
 use super::folder::Folder;
@@ -27,6 +29,11 @@ impl Timeline {
     pub(super) fn time(self, at: Ticks) -> Micros {
         let at = self.now.map_or(at, |now| at.min(now));
         Micros((at.0.saturating_sub(self.first.0) as f64 * self.micros_per_tick) as u64)
+    }
+
+    /// Whether `at` was less than `time` ago.
+    pub(super) fn is_within(self, at: Ticks, time: Duration) -> bool {
+        self.now.is_some_and(|now| self.seconds_between(at, now) < time.as_secs_f64())
     }
 
     pub(super) fn seconds_between(self, earlier: Ticks, later: Ticks) -> f64 {

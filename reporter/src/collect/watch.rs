@@ -37,15 +37,17 @@ impl Watch {
         folder: &Folder,
         own_namespace: u64,
     ) -> Self {
-        let has_lock = store.channel().identity().is_some_and(|maker| maker.holds_lock);
-        let is_near = identity.pid_namespace == own_namespace;
-        // A spool may be old enough for its pids to be another's by now.
-        let is_stale = || match stat_of(identity.pid) {
-            _ if has_lock => !store.is_locked(),
-            Some(stat) if is_near && identity.start_time != 0 => {
-                Identity::start_time_in(&stat) != Some(identity.start_time)
+        let (has_lock, is_near) = (store.has_lock(), identity.pid_namespace == own_namespace);
+        // A spool may be old enough for its pids to be another's by now, or a copy with no lock.
+        let is_stale = || {
+            let is_same = stat_of(identity.pid)
+                .filter(|_| is_near && identity.start_time != 0)
+                .map(|stat| Identity::start_time_in(&stat) == Some(identity.start_time));
+            if has_lock {
+                is_same != Some(true) && !store.is_mapped()
+            } else {
+                is_same == Some(false)
             }
-            _ => false,
         };
         if !folder.is_of_this_boot || (!folder.is_temporary() && is_stale()) {
             return Self::Gone;
@@ -84,7 +86,7 @@ impl Watch {
                     || test_kill_process(*pid) == Err(Errno::SRCH),
                 None,
             ),
-            Self::Lock => (!store.is_locked(), None),
+            Self::Lock => (!store.is_mapped(), None),
             Self::Blind => (has_exited, None),
         };
         is_gone.then(|| status.map_or(Ending::Ended, Ending::of_wait_status))

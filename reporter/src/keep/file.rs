@@ -8,7 +8,7 @@ use std::{env, io};
 
 use anyhow::{Result, anyhow};
 
-use crate::capture::{Capture, Ending};
+use crate::capture::{Capture, Ending, Process};
 use crate::output::Output;
 use crate::{launch, text};
 
@@ -18,59 +18,84 @@ const LONG_RUN: f64 = 60.0;
 pub(crate) struct CaptureFile {
     /// What the user named.
     output: Option<Output>,
-    /// Where checkpoints go if that is no plain file, once there is one.
+    /// The file in the cache, once that one has not served.
     stand_in: Option<Output>,
     program: String,
-    /// Whether the run is one that cannot be made again, so that no earlier capture is replaced.
+    /// Whether the run is one that cannot be made again, so that no earlier capture is replaced,
+    /// and its own goes to the cache rather than nowhere.
     keeps_all: bool,
     has_written: bool,
-    /// Where the file's earlier content is now.
-    pub(crate) set_aside: Option<PathBuf>,
+    /// What the user should hear about where captures are.
+    pub(crate) notes: Vec<String>,
 }
 
 impl CaptureFile {
     pub(crate) fn new(output: Option<Output>, program: &str, keeps_all: bool) -> Self {
         let program = text::file_name(program).chars().take(50).collect();
-        Self { output, stand_in: None, program, keeps_all, has_written: false, set_aside: None }
+        Self { output, stand_in: None, program, keeps_all, has_written: false, notes: Vec::new() }
     }
 
     /// Writes a checkpoint, or the capture if the user wants one.
     pub(crate) fn save(&mut self, capture: &Capture) -> Result<()> {
-        let target = self.output.as_ref().and_then(Output::target);
-        if capture.is_checkpoint && target.is_none() {
-            let stand_in = self.stand_in.take().map_or_else(|| stand_in(&self.program), Ok)?;
-            return self.stand_in.insert(stand_in).write(|out| capture.write_to(out));
+        if capture.is_checkpoint && self.output.as_ref().and_then(Output::target).is_none() {
+            return self.save_to_cache(capture).map(drop);
         }
-        if let Some(target) = target
-            .filter(|target| !self.has_written && self.set_aside.is_none() && self.is_dear(target))
+        let saved = self.save_as_named(capture);
+        if saved.is_ok() {
+            self.stand_in.take().as_ref().and_then(Output::target).map(fs::remove_file);
+        } else if let Some(Ok(path)) = self.keeps_all.then(|| self.save_to_cache(capture)) {
+            self.notes.extend(
+                (!capture.is_checkpoint)
+                    .then(|| format!("the capture is in {} instead", path.display())),
+            );
+        }
+        saved
+    }
+
+    /// Has it write nothing at the end.
+    pub(crate) fn discard(&mut self) {
+        self.output = None;
+    }
+
+    fn save_as_named(&mut self, capture: &Capture) -> Result<()> {
+        let Some(output) = &self.output else { return Ok(()) };
+        if let Some(target) =
+            output.target().filter(|target| !self.has_written && self.is_dear(target))
         {
-            let cannot = |error| {
+            let kept = set_aside(target).map_err(|error| {
                 anyhow!(
                     "cannot set the earlier {} aside: {}",
                     target.display(),
                     text::cause(&error)
                 )
-            };
-            self.set_aside = Some(set_aside(target).map_err(cannot)?);
+            })?;
+            self.notes.push(format!("the earlier capture is kept as {}", kept.display()));
         }
-        self.output.iter().try_for_each(|output| output.write(|out| capture.write_to(out)))?;
+        output.write(|out| capture.write_to(out))?;
         self.has_written = true;
-        if let Some(checkpoint) = self.stand_in.as_ref().and_then(Output::target) {
-            let _ = fs::remove_file(checkpoint);
-        }
         Ok(())
+    }
+
+    fn save_to_cache(&mut self, capture: &Capture) -> Result<PathBuf> {
+        let stand_in = self.stand_in.take().map_or_else(|| stand_in(&self.program), Ok)?;
+        let stand_in = self.stand_in.insert(stand_in);
+        stand_in.write(|out| capture.write_to(out))?;
+        Ok(stand_in.target().map(PathBuf::from).unwrap_or_default())
     }
 
     /// Whether `path` holds what a restart must not overwrite.
     fn is_dear(&self, path: &Path) -> bool {
+        // The second is what a script gives when its child is killed.
+        let kills = [
+            Ending::Killed { signal: libc::SIGKILL },
+            Ending::Exited { status: 128 + libc::SIGKILL },
+        ];
+        let is_dear = |process: &Process| {
+            process.seconds() >= LONG_RUN
+                || (process.is_command() && kills.contains(&process.ending))
+        };
         Capture::read(path).is_ok_and(|old| {
-            let was_killed = Ending::Killed { signal: libc::SIGKILL };
-            self.keeps_all
-                || old.is_checkpoint
-                || old.processes.iter().any(|process| {
-                    process.seconds() >= LONG_RUN
-                        || (process.is_command() && process.ending == was_killed)
-                })
+            self.keeps_all || old.is_checkpoint || old.processes.iter().any(is_dear)
         })
     }
 }

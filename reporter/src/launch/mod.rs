@@ -4,6 +4,7 @@ mod inherited;
 mod library;
 mod relay;
 mod signals;
+mod terminal;
 mod witness;
 
 use std::ffi::{CString, OsStr, OsString};
@@ -12,6 +13,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 use std::{env, io, thread};
 
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getpid, getrlimit, setrlimit, wait};
@@ -22,6 +24,11 @@ pub(crate) use library::{cache_home, library, write_library};
 use relay::Listener;
 pub(crate) use relay::Relay;
 pub(crate) use signals::{Stop, end_as};
+
+use terminal::Terminal;
+
+/// How soon a command that has made its own process group gets the terminal.
+const FOLLOW_EVERY: Duration = Duration::from_millis(50);
 
 /// The running command.
 pub(crate) struct Host {
@@ -43,11 +50,16 @@ impl Host {
         relay: &Relay,
         session: Session<'static>,
     ) -> io::Result<Self> {
-        let obstacle = obstacle(&command[0]);
+        let preloads = preload_list(library);
+        let is_sanitizer = |path: &[u8]| {
+            path.rsplit(|&byte| byte == b'/').next().is_some_and(program::is_sanitizer)
+        };
+        let has_sanitizer = preloads.as_bytes().split(|&byte| byte == b':').any(is_sanitizer);
+        let obstacle = obstacle(&command[0]).or(has_sanitizer.then_some(Obstacle::Sanitizer));
         let mut process = Command::new(&command[0]);
         process.args(&command[1..]);
         if !obstacle.is_some_and(Obstacle::refuses_library) {
-            process.env("LD_PRELOAD", preload_list(library)).envs(variables);
+            process.env("LD_PRELOAD", preloads).envs(variables);
         }
         // SAFETY: `restore` makes only async-signal-safe calls.
         unsafe { process.pre_exec(inherited::restore) };
@@ -81,14 +93,26 @@ fn watch(
     stop: &Stop,
     session: Session,
 ) {
-    let mut is_running = true;
+    let (mut is_running, mut terminal) = (true, Terminal::for_command(command.as_raw_pid()));
     loop {
-        let signal = listener.next();
+        terminal.iter_mut().for_each(Terminal::follow);
+        let Some(signal) = listener.next(terminal.as_ref().and(Some(FOLLOW_EVERY))) else {
+            continue;
+        };
         if signal.number == libc::SIGCHLD {
-            while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-                is_running &= pid != command;
-                let _ = endings
-                    .send((pid.as_raw_pid() as u32, Ending::of_wait_status(status.as_raw())));
+            while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+                if status.stopped() {
+                    let is_ctrl_z =
+                        pid == command && status.stopping_signal() == Some(libc::SIGTSTP);
+                    terminal.iter_mut().filter(|_| is_ctrl_z).for_each(Terminal::stop_too);
+                    continue;
+                }
+                if pid == command {
+                    is_running = false;
+                    terminal.take().map(|mut terminal| terminal.take_back());
+                }
+                let ending = Ending::of_wait_status(status.as_raw());
+                let _ = endings.send((pid.as_raw_pid() as u32, ending));
             }
         } else if is_running {
             listener.pass_on(signal, command);

@@ -50,8 +50,8 @@ impl Drop for Relay {
 }
 
 impl Listener {
-    pub(super) fn next(&self) -> Signal {
-        self.set.next()
+    pub(super) fn next(&self, limit: Option<Duration>) -> Option<Signal> {
+        self.set.next(limit)
     }
 
     /// Sends `signal` to `command`, which has not been waited for, unless that has it already.

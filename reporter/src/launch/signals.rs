@@ -1,15 +1,17 @@
 //! Takes the signals that are sent to dripline in turn, and ends dripline as another process did.
 
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 use crate::capture::Ending;
+
+/// `timeout` and its like send one request in two ways, within this time.
+const ONE_REQUEST: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub(super) struct Set(pub(super) libc::sigset_t);
@@ -37,16 +39,19 @@ impl Set {
         unsafe { libc::pthread_sigmask(how, &raw const self.0, ptr::null_mut()) };
     }
 
-    /// Waits for one of the set, which every thread has blocked.
-    pub(super) fn next(&self) -> Signal {
+    /// Waits for one of the set, which every thread has blocked, for `limit` at most.
+    pub(super) fn next(&self, limit: Option<Duration>) -> Option<Signal> {
+        let limit = limit.map(|limit| libc::timespec {
+            tv_sec: limit.as_secs() as _,
+            tv_nsec: limit.subsec_nanos().into(),
+        });
+        let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
         // SAFETY: zero is a valid `siginfo_t`. Its sender is read only when a process sent it.
         unsafe {
             let mut info: libc::siginfo_t = mem::zeroed();
-            while libc::sigwaitinfo(&raw const self.0, &raw mut info) <= 0 {}
-            Signal {
-                number: info.si_signo,
-                sender: (info.si_code <= libc::SI_USER).then(|| info.si_pid() as u32),
-            }
+            let number = libc::sigtimedwait(&raw const self.0, &raw mut info, limit);
+            let sender = (info.si_code <= libc::SI_USER).then(|| info.si_pid() as u32);
+            (number > 0).then_some(Signal { number, sender })
         }
     }
 }
@@ -54,7 +59,7 @@ impl Set {
 /// Whether dripline itself has been asked to stop. It then finishes its capture, unless it is
 /// asked a second time.
 #[derive(Clone, Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+pub(crate) struct Stop(Arc<OnceLock<Instant>>);
 
 impl Stop {
     pub(super) const SIGNALS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -67,22 +72,24 @@ impl Stop {
         let listener = stop.clone();
         thread::spawn(move || {
             loop {
-                listener.ask(set.next().number);
+                set.next(None).inspect(|signal| listener.ask(signal.number));
             }
         });
         stop
     }
 
-    /// Only Ctrl-C and Ctrl-\ count twice: `timeout` and its like send one request in two ways.
+    /// Only Ctrl-C and Ctrl-\ count twice.
     pub(super) fn ask(&self, signal: i32) {
-        if self.0.swap(true, SeqCst) && [SIGINT, SIGQUIT].contains(&signal) {
+        if self.0.get_or_init(Instant::now).elapsed() > ONE_REQUEST
+            && [SIGINT, SIGQUIT].contains(&signal)
+        {
             die_of(signal);
             std::process::exit(128 + signal);
         }
     }
 
     pub(crate) fn is_asked(&self) -> bool {
-        self.0.load(SeqCst)
+        self.0.get().is_some()
     }
 }
 

@@ -6,8 +6,8 @@
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::ptr;
 use std::time::Duration;
-use std::{mem, ptr};
 
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -15,8 +15,8 @@ use super::signals::Set;
 
 /// A service manager sends these to one process after the other, so the witness waits longer for them.
 const STOPPING: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGTERM];
-const STOPPING_NANOS: i64 = 20_000_000;
-const OTHER_NANOS: i64 = 1_000_000;
+const STOPPING_WAIT: Duration = Duration::from_millis(20);
+const OTHER_WAIT: Duration = Duration::from_millis(1);
 
 pub(super) struct Witness {
     socket: UnixStream,
@@ -60,19 +60,15 @@ impl Witness {
 fn serve(mut socket: UnixStream) -> ! {
     // Under another name, since `pkill dripline` must not look like a signal to the group.
     let _ = rustix::thread::set_name(c"signal-witness");
+    // SAFETY: the descriptors are used no more.
+    (0..3).filter(|&fd| fd != socket.as_raw_fd()).for_each(|fd| _ = unsafe { libc::close(fd) });
     let mut question = [0];
-    // SAFETY: the set and the time are valid, and the descriptors are used no more.
-    unsafe {
-        (0..3).filter(|&fd| fd != socket.as_raw_fd()).for_each(|fd| _ = libc::close(fd));
-        while socket.read_exact(&mut question).is_ok() {
-            let signal = i32::from(question[0]);
-            let nanos = if STOPPING.contains(&signal) { STOPPING_NANOS } else { OTHER_NANOS };
-            let limit = libc::timespec { tv_nsec: nanos, ..mem::zeroed() };
-            let has_had =
-                libc::sigtimedwait(&Set::of([signal]).0, ptr::null_mut(), &raw const limit)
-                    == signal;
-            let _ = socket.write_all(&[question[0], has_had.into()]);
-        }
-        libc::_exit(0)
+    while socket.read_exact(&mut question).is_ok() {
+        let signal = i32::from(question[0]);
+        let limit = if STOPPING.contains(&signal) { STOPPING_WAIT } else { OTHER_WAIT };
+        let has_had = Set::of([signal]).next(Some(limit)).is_some();
+        let _ = socket.write_all(&[question[0], has_had.into()]);
     }
+    // SAFETY: it has nothing to flush, and the parent's exit handlers are not its own.
+    unsafe { libc::_exit(0) }
 }

@@ -257,9 +257,7 @@ impl<'r> Page<'_, 'r> {
                 ),
             };
             let is_notable = group.has_crashed()
-                || (processes == 1
-                    && first.ending != Ending::Exited { status: 0 }
-                    && first.ending != Ending::Ended);
+                || (processes == 1 && first.ending != Ending::Exited { status: 0 });
             let how = if is_notable {
                 format!("; {}", ending(first).trim_start_matches("was "))
             } else {

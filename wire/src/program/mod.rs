@@ -2,9 +2,11 @@
 //!
 //! It runs in a `vfork` child, so it never allocates, leaves `errno` alone, and needs little stack.
 
+mod elf;
+
 use core::ffi::CStr;
 
-use rustix::fd::OwnedFd;
+use rustix::fd::{AsFd, BorrowedFd};
 use rustix::fs::{self, Access, AtFlags, FileType, Mode, Stat};
 use rustix::process::{getegid, geteuid, getgid, getuid};
 
@@ -27,24 +29,28 @@ pub enum Obstacle {
     OwnSession,
     /// The user left it out, or it is tracked in another user's session of the same folder.
     Unwanted,
+    /// It has the runtime of a sanitizer, which fails unless it is the first library.
+    Sanitizer,
 }
 
 impl Obstacle {
     pub(crate) fn from_number(number: u64) -> Option<Self> {
         use Obstacle::*;
-        let all = [Static, Privileged, Musl, Foreign, NoAccess, OwnSession, Unwanted];
+        let all = [Static, Privileged, Musl, Foreign, NoAccess, OwnSession, Unwanted, Sanitizer];
         all.into_iter().find(|&each| each as u64 == number)
     }
 
     /// Whether the program would fail or complain if `LD_PRELOAD` named the library.
     pub fn refuses_library(self) -> bool {
-        matches!(self, Self::Musl | Self::Foreign)
+        matches!(self, Self::Musl | Self::Foreign | Self::Sanitizer)
     }
 }
 
 /// The kernel reads this much of a script's first line, and follows so many interpreters.
 const LINE: usize = 256;
 const INTERPRETERS: usize = 5;
+/// How many descriptors are searched for a program's own file.
+const LOW_DESCRIPTORS: i32 = 32;
 
 /// Whether the caller, with its effective ids, has these rights to `path`.
 pub fn can_access(path: &CStr, rights: Access) -> bool {
@@ -83,13 +89,14 @@ pub fn obstacle(path: &CStr) -> Option<Obstacle> {
     let (mut start, mut interpreter) = ([0; LINE], [0; LINE]);
     let mut path = path;
     for _ in 0..=INTERPRETERS {
-        let is_privileged = is_privileged(path, &plain_file(path)?);
-        let Some(file) = file::open(path) else {
-            return is_privileged.then_some(Obstacle::Privileged);
-        };
-        let start = file::read_at(&file, 0, &mut start)?;
+        let found = plain_file(path)?;
+        let privileged = is_privileged(path, &found).then_some(Obstacle::Privileged);
+        let hosts = already_open(&found);
+        let own = hosts.is_none().then(|| file::open(path)).flatten();
+        let Some(file) = hosts.or(own.as_ref().map(AsFd::as_fd)) else { return privileged };
+        let Some(start) = file::read_at(file, 0, &mut start) else { return privileged };
         let Some(line) = start.strip_prefix(b"#!") else {
-            return of_elf(&file, start).or(is_privileged.then_some(Obstacle::Privileged));
+            return elf::obstacle(file, start).or(privileged);
         };
         let name = line.trim_ascii_start().split(|byte| b" \t\n".contains(byte)).next()?;
         path = join(&[name], &mut interpreter)?;
@@ -107,27 +114,20 @@ fn is_privileged(path: &CStr, file: &Stat) -> bool {
     (user, group) != (getuid().as_raw(), getgid().as_raw()) || (user != 0 && has_capabilities())
 }
 
-fn of_elf(file: &OwnedFd, header: &[u8]) -> Option<Obstacle> {
-    const CLASS_64: u64 = 2;
-    const PT_INTERP: u64 = 3;
-    let number = |bytes: &[u8], at: usize, length: usize| {
-        Some(bytes.get(at..at + length)?.iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte)))
-    };
-    header.strip_prefix(b"\x7fELF")?;
-    if (number(header, 4, 1)?, number(header, 18, 2)?) != (CLASS_64, crate::arch::ELF_MACHINE) {
-        return Some(Obstacle::Foreign);
-    }
-    let (first, size, count) =
-        (number(header, 32, 8)?, number(header, 54, 2)?, number(header, 56, 2)?);
-    let mut buffer = [0; LINE];
-    for index in 0..count {
-        let segment = file::read_at(file, first.checked_add(index * size)?, &mut buffer)?;
-        if number(segment, 0, 4)? == PT_INTERP {
-            let loader = file::read_at(file, number(segment, 8, 8)?, &mut buffer)?;
-            let loader = CStr::from_bytes_until_nul(loader).ok()?.to_bytes();
-            let name = loader.rsplit(|&byte| byte == b'/').next()?;
-            return name.starts_with(b"ld-musl").then_some(Obstacle::Musl);
-        }
-    }
-    Some(Obstacle::Static)
+/// Whether a library of this file name is the runtime of a sanitizer that replaces `malloc`.
+pub fn is_sanitizer(name: &[u8]) -> bool {
+    let name = name.strip_prefix(b"libclang_rt.").or(name.strip_prefix(b"lib")).unwrap_or_default();
+    let kind = name.split(|byte| b".-".contains(byte)).next();
+    matches!(kind, Some(b"asan" | b"hwasan" | b"lsan" | b"tsan"))
+}
+
+/// A descriptor that the process has for `file`. Closing another would drop its `fcntl` locks there,
+/// which a script may hold on itself.
+fn already_open(file: &Stat) -> Option<BorrowedFd<'static>> {
+    // SAFETY: the descriptors are only asked and read, which fails harmlessly on one that is closed.
+    let mut descriptors =
+        (0..LOW_DESCRIPTORS).map(|number| unsafe { BorrowedFd::borrow_raw(number) });
+    descriptors.find(|open| {
+        fs::fstat(open).is_ok_and(|open| (open.st_dev, open.st_ino) == (file.st_dev, file.st_ino))
+    })
 }
