@@ -21,6 +21,7 @@ mod ledger;
 mod output;
 mod progress;
 mod render;
+mod room;
 mod symbols;
 mod text;
 

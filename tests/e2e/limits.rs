@@ -68,3 +68,16 @@ fn low_limits_on_files_and_their_size_end_the_spool_and_not_the_host() {
     run("--fsize=1000000").assert_reason(&["ran out of room", "file size"]);
     run("--as=100000000").assert_reason(&["ran out of room", "address space"]);
 }
+
+#[test]
+fn dripline_itself_gets_by_with_the_low_limits_that_it_inherits() {
+    let scratch = built("served.c");
+    for limit in ["--nofile=9", "--as=40000000", "--as=60000000", "--as=90000000"] {
+        scratch
+            .shell(&format!(
+                "echo 100000 7 | prlimit {limit} $0 run --report json=report.json ./test"
+            ))
+            .succeed();
+        assert_eq!(left_by(scratch.report().process()), 7, "{limit}");
+    }
+}

@@ -13,9 +13,9 @@ use hashbrown::HashSet;
 use super::{Failure, Status, args, ending, note};
 use crate::collect::{self, Activity, Collected, Collector};
 use crate::keep::{CaptureFile, Checkpoints};
-use crate::launch::{self, Stop};
+use crate::launch::Stop;
 use crate::output::Output;
-use crate::text;
+use crate::{room, text};
 
 /// Where the capture goes in the folder, unless the user says otherwise.
 const CAPTURE: &str = "collected.drip";
@@ -93,7 +93,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
     let output = output.map_or_else(|| Output::check(&folder.join(CAPTURE)), Ok)?;
     let file = CaptureFile::new(Some(output), "collect", true);
     let mut checkpoints = Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);
-    launch::allow_many_files();
+    room::widen();
 
     let mut sidecar = Sidecar {
         folder,

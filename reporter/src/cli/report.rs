@@ -10,7 +10,7 @@ use super::{Failure, Status, keep_apart, to_stdout, wants_colour};
 use crate::collect::{self, Collected, Collector};
 use crate::output::Output;
 use crate::symbols::Search;
-use crate::{Capture, Report, launch, progress, text};
+use crate::{Capture, Report, progress, room, text};
 
 pub(super) fn report(args: &args::Report) -> Result<(), Failure> {
     let output = args.output.as_deref().map(Output::check).transpose()?;
@@ -60,7 +60,7 @@ fn read_folder(folder: &Path, search: &Search) -> Result<Vec<Capture>> {
         )
     );
 
-    launch::allow_many_files();
+    room::widen();
     // What cannot be read is a reason, unless nothing can.
     let mut failures = Vec::new();
     let mut captures = Vec::from_iter(

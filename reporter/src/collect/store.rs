@@ -11,6 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use wire::{Annex, Channel, ChunkId, Geometry, Session};
 
 use super::folder::Folder;
+use crate::room;
 
 pub(super) struct Store {
     mapping: MmapRaw,
@@ -63,7 +64,7 @@ impl Store {
                 .or_else(|error| if collects { Err(error) } else { Ok(mapping) })?;
         }
         let owner = collects.then_some(folder.session);
-        let file = folder.is_temporary().then_some(file);
+        let file = Some(file).filter(|file| folder.is_temporary() && room::may_keep(file));
         Ok(Self {
             mapping,
             geometry,
@@ -93,6 +94,7 @@ impl Store {
     /// Whether its lock can tell that an address space has it mapped.
     pub(super) fn has_lock(&self) -> bool {
         self.channel().identity().is_some_and(|maker| maker.holds_lock)
+            && (self.file.is_some() || self.path.exists())
     }
 
     /// Whether its lock tells that.

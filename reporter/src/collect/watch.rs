@@ -12,6 +12,7 @@ use wire::Identity;
 use super::folder::Folder;
 use super::store::Store;
 use crate::capture::Ending;
+use crate::room;
 
 /// The inode of this process's pid namespace; 0 without `/proc`, as in the host.
 pub(super) fn own_namespace() -> u64 {
@@ -22,7 +23,7 @@ pub(super) fn own_namespace() -> u64 {
 pub(super) enum Watch {
     Gone,
     Handle(OwnedFd),
-    /// Before Linux 5.3 there are no handles.
+    /// Before Linux 5.3 there are no handles, and descriptors may be scarce.
     Pid(Pid),
     /// A pid of another namespace means nothing here.
     Lock,
@@ -54,9 +55,9 @@ impl Watch {
         }
         match i32::try_from(identity.pid).ok().and_then(Pid::from_raw).filter(|_| is_near) {
             Some(pid) => match pidfd_open(pid, PidfdFlags::empty()) {
-                Ok(handle) => Self::Handle(handle),
+                Ok(handle) if room::may_keep(&handle) => Self::Handle(handle),
                 Err(Errno::SRCH) => Self::Gone,
-                Err(_) => Self::Pid(pid),
+                _ => Self::Pid(pid),
             },
             None if has_lock => Self::Lock,
             None => Self::Blind,

@@ -16,10 +16,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 use std::{env, io, thread};
 
-use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getpid, getrlimit, setrlimit, wait};
+use rustix::process::{Pid, WaitOptions, getpid, wait};
 use wire::{Obstacle, Session, program};
 
 use crate::capture::Ending;
+use crate::room;
 pub(crate) use library::{cache_home, library, write_library};
 use relay::Listener;
 pub(crate) use relay::Relay;
@@ -64,19 +65,13 @@ impl Host {
         // SAFETY: `restore` makes only async-signal-safe calls.
         unsafe { process.pre_exec(inherited::restore) };
         let pid = Pid::from_child(&process.spawn()?);
-        allow_many_files();
+        room::widen();
 
         let ((sender, endings), stop) = (mpsc::channel(), Stop::default());
         let (listener, asked) = (relay.listener(), stop.clone());
         thread::spawn(move || watch(pid, listener, &sender, &asked, session));
         Ok(Self { pid: pid.as_raw_pid() as u32, obstacle, endings, stop })
     }
-}
-
-/// A collector keeps each module's file open, and a handle on each process.
-pub(crate) fn allow_many_files() {
-    let most = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 }
 
 fn obstacle(name: &OsStr) -> Option<Obstacle> {

@@ -11,7 +11,7 @@ use object::{Object, ObjectSymbol};
 use wire::folder;
 
 use super::elf::{self, Elf};
-use crate::text;
+use crate::{room, text};
 
 /// What the host knows a module by.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,8 +30,11 @@ impl Key {
 
 pub(crate) struct Binary {
     key: Key,
-    /// The open file and when it was last written, or why there is none.
-    pinned: Result<(File, Option<SystemTime>), String>,
+    /// Its own path, or its copy's.
+    source: PathBuf,
+    /// When the file was last written and the open file, or why there is none. `None` if descriptors
+    /// are too scarce to keep it open.
+    pinned: Option<Result<(Option<SystemTime>, File), String>>,
     /// Whether that is a copy which the host made as it loaded the module.
     is_copy: bool,
     has_allocator: OnceLock<bool>,
@@ -39,6 +42,14 @@ pub(crate) struct Binary {
 
 fn modified(file: &File) -> Option<SystemTime> {
     file.metadata().and_then(|metadata| metadata.modified()).ok()
+}
+
+fn unreadable(error: std::io::Error) -> String {
+    format!("its file cannot be read: {}", text::cause(&error))
+}
+
+fn open(path: &Path) -> Result<File, String> {
+    elf::open(path).map_err(unreadable)
 }
 
 pub(super) fn hex(bytes: &[u8]) -> String {
@@ -49,21 +60,20 @@ impl Binary {
     /// Pins the copy in `copies`, or else the module's own file.
     pub(crate) fn pin(key: Key, copies: &Path) -> Self {
         let name = folder::module_name(&key.build_id, key.fingerprint) + folder::MODULE_SUFFIX;
-        let copy = elf::open(&copies.join(name));
-        let is_copy = copy.is_ok();
-        let pinned = copy
-            .or_else(|_| elf::open(&key.path))
-            .map_err(|error| format!("its file cannot be read: {}", text::cause(&error)));
+        let copy = Some(copies.join(name)).filter(|copy| copy.exists());
+        let (is_copy, source) = (copy.is_some(), copy.unwrap_or_else(|| key.path.clone()));
         let pinned =
-            pinned.map(|file| (modified(&file), file)).map(|(modified, file)| (file, modified));
-        Self { key, pinned, is_copy, has_allocator: OnceLock::new() }
+            Some(open(&source)).filter(|opened| opened.as_ref().map_or(true, room::may_keep));
+        let pinned = pinned.map(|opened| opened.map(|file| (modified(&file), file)));
+        Self { key, source, pinned, is_copy, has_allocator: OnceLock::new() }
     }
 
     /// Whether another load under the same key can use this pin. If not, it may have more luck.
     pub(crate) fn serves_a_new_load(&self) -> bool {
         match &self.pinned {
-            Ok((file, written)) => modified(file) == *written,
-            Err(_) => !self.key.path.is_file(),
+            Some(Ok((written, file))) => modified(file) == *written,
+            Some(Err(_)) => !self.key.path.is_file(),
+            None => true,
         }
     }
 
@@ -81,18 +91,20 @@ impl Binary {
 
     /// The file, if it is the one that the host loaded.
     pub(super) fn open(&self) -> Result<Elf, String> {
-        let (file, _) = self.pinned.as_ref().map_err(String::clone)?;
+        let file = match &self.pinned {
+            Some(Ok((_, file))) => file.try_clone().map_err(unreadable)?,
+            Some(Err(cause)) => return Err(cause.clone()),
+            None => open(&self.source)?,
+        };
+        let fingerprint = rustix::fs::fstat(&file).ok().map(|file| folder::fingerprint(&file));
         let is_same = |elf: &Elf| match self.raw_build_id() {
             Some(id) => elf.has_build_id(id),
-            None => {
-                self.is_copy
-                    || rustix::fs::fstat(file)
-                        .is_ok_and(|file| folder::fingerprint(&file) == self.key.fingerprint)
-            }
+            None => self.is_copy || fingerprint == Some(self.key.fingerprint),
         };
         let path = self.key.path.canonicalize().unwrap_or_else(|_| self.key.path.clone());
-        let elf = file.try_clone().ok().and_then(|file| Elf::of(file, &path));
-        elf.filter(is_same).ok_or_else(|| "its file was replaced after it was loaded".into())
+        Elf::of(file, &path)
+            .filter(is_same)
+            .ok_or_else(|| "its file was replaced after it was loaded".into())
     }
 
     /// Whether it is an executable with an allocator of its own, which no preloaded library can hook.

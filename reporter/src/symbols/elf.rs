@@ -7,8 +7,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
-use object::Object;
 use object::read::elf::ElfFile64;
+use object::{Object, ObjectSection};
 
 pub(super) type Parsed<'a> = ElfFile64<'a, object::NativeEndian>;
 
@@ -51,6 +51,17 @@ impl Elf {
 
     pub(super) fn has_dwarf(&self) -> bool {
         self.parsed().has_debug_symbols()
+    }
+
+    /// The size of its debug information, unpacked.
+    pub(super) fn dwarf_bytes(&self) -> u64 {
+        let parsed = self.parsed();
+        let sections = parsed
+            .sections()
+            .filter(|section| section.name().is_ok_and(|name| name.contains("debug_")));
+        sections
+            .filter_map(|section| section.compressed_file_range().ok())
+            .fold(0, |sum, range| sum.saturating_add(range.uncompressed_size))
     }
 
     /// A path that leads to this very file, even if it was deleted or replaced.

@@ -14,7 +14,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-use crate::progress;
+use crate::{progress, room};
 pub(crate) use binary::{Binary, Key};
 pub(crate) use debug_file::Search;
 
@@ -55,9 +55,13 @@ pub(crate) fn resolve_all(jobs: &[(&Binary, &[u64])], search: &Search) -> Vec<Re
             }
         };
         thread::scope(|scope| {
-            for _ in 0..thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
+            let is_tight = room::address_space().is_some();
+            let threads =
+                if is_tight { 1 } else { thread::available_parallelism().map_or(1, NonZero::get) };
+            for _ in 1..threads.min(jobs.len()) {
                 scope.spawn(work);
             }
+            work();
         });
     });
     results

@@ -11,6 +11,10 @@ use super::demangle::{demangle, original};
 use super::elf::{Elf, Parsed};
 use super::symtab::{Symbol, Symtab};
 use super::{Binary, Frame, Named, Resolved, Search, calls};
+use crate::room;
+
+/// Reading debug information takes up to so many times its size.
+const DWARF_FACTOR: u64 = 6;
 
 pub(super) fn resolve(
     binary: &Binary,
@@ -29,6 +33,12 @@ pub(super) fn resolve(
     };
     let dwarf =
         separate.as_ref().or(module.as_ref()).filter(|elf| elf.has_dwarf()).and_then(|elf| {
+            if room::address_space().is_some_and(|left| left / DWARF_FACTOR < elf.dwarf_bytes()) {
+                problem = Some(
+                    "its debug information does not fit dripline's limit on address space".into(),
+                );
+                return None;
+            }
             let supplement = search.supplement(elf);
             let dwarf =
                 Loader::new_with_sup(elf.sure_path(), supplement.as_ref().map(Elf::sure_path));
