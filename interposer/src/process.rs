@@ -1,17 +1,17 @@
 //! The recording state of one address space, and how it starts and stops.
 
-use core::ffi::CStr;
 use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
-use wire::{Clock, Gap, Identity, Loss, Record, Refusal, Ticks};
+use wire::{Clock, Gap, Identity, Loss, Record, Refusal};
 
 use crate::arch::{self, OwnPage};
 use crate::channel::Outbox;
 use crate::guard::{self, Mode};
+use crate::identity::identify;
 use crate::seats::Seats;
 use crate::session::{self, Joined};
 use crate::stack::{Tree, modules};
@@ -171,41 +171,6 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         return None;
     }
     Some(process)
-}
-
-/// `fork` is the parent, and the serial of its record.
-fn identify(born: Ticks, fork: Option<(Identity, u64)>, arguments: &[u8]) -> Identity {
-    let parent = fork.map(|(parent, _)| parent);
-    let parent_pid = os::parent_pid();
-    // After a `chroot` there may be no `/proc`. The first process of a namespace sees no parent.
-    let inherited = parent.filter(|_| parent_pid != 0).map_or(0, |parent| parent.pid_namespace);
-    let (is_left_out, is_skipped) =
-        parent.map_or_else(|| choose(arguments), |parent| (parent.is_left_out, parent.is_skipped));
-    Identity {
-        pid: os::pid(),
-        parent_pid,
-        pid_namespace: rustix::fs::stat(c"/proc/self/ns/pid").map_or(inherited, |own| own.st_ino),
-        start_time: os::start_time().unwrap_or(0),
-        born,
-        forked_from: fork.map(|(parent, serial)| (parent.born, serial)),
-        is_left_out,
-        is_skipped,
-        ..Identity::default()
-    }
-}
-
-/// Whether this program is left out, and whether by name: the one that it was given, or run by.
-fn choose(arguments: &[u8]) -> (bool, bool) {
-    let first = arguments.split(|&byte| byte == 0).next();
-    // SAFETY: the kernel gives every process the path of its `exec`, as a C string.
-    let path = unsafe {
-        (libc::getauxval(libc::AT_EXECFN) as *const libc::c_char)
-            .as_ref()
-            .map(|path| CStr::from_ptr(path))
-    };
-    let names = [first.unwrap_or_default(), path.unwrap_or_default().to_bytes()];
-    let choice = settings::get().map(|settings| settings.choice()).unwrap_or_default();
-    (!choice.takes(&names), choice.skips(&names))
 }
 
 fn create(

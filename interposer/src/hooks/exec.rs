@@ -11,7 +11,7 @@ use crate::arch::Arguments;
 use crate::environment::Environment;
 use crate::launch::{Launch, shell};
 use crate::real::Next;
-use crate::{guard, os};
+use crate::{guard, os, scratch};
 
 /// A longer path is run all the same, but is not looked at first.
 const PATH_BYTES: usize = 1024;
@@ -107,7 +107,7 @@ fn exec_listed(lookup: Lookup, arguments: Arguments, has_environment: bool) -> u
     let nth = |index| unsafe { arguments.nth(index) };
     let count = (1..).take_while(|&index| nth(index) != 0).count();
     let environment = has_environment.then(|| nth(count + 2));
-    let result = os::with_words(count + 1, |list| {
+    let result = scratch::with_words(count + 1, |list| {
         list.iter_mut().zip(1..).for_each(|(place, index)| *place = nth(index));
         exec(lookup, nth(0), list.as_ptr() as usize, environment)
     });

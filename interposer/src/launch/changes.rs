@@ -7,8 +7,8 @@ use wire::folder::OUTPUT;
 use wire::program::is_sanitizer;
 
 use crate::environment::{Environment, value_in};
-use crate::os;
 use crate::path::file_name;
+use crate::scratch;
 use crate::settings::Settings;
 
 pub(super) const PRELOAD: &str = "LD_PRELOAD";
@@ -121,13 +121,10 @@ impl<'a> Changes<'a> {
         }
         let (pointers, mut bytes) = (self.given.entries().count() + 2 * MOST + 1, 0);
         self.write(|piece| bytes += piece.len());
-        os::with_words(pointers + bytes.div_ceil(size_of::<usize>()), |words| {
+        scratch::with_words(pointers + bytes.div_ceil(size_of::<usize>()), |words| {
             let (array, text) = words.split_at_mut_checked(pointers)?;
-            let text = os::bytes_of(text).get_mut(..bytes)?;
-            let mut places = text.iter_mut();
-            self.write(|piece| {
-                piece.iter().zip(&mut places).for_each(|(&byte, place)| *place = byte)
-            });
+            let text = scratch::bytes_of(text).get_mut(..bytes)?;
+            self.write(scratch::filler(text));
 
             // An empty `LD_PRELOAD` is left out, and a replaced variable keeps its place.
             let new = text.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());

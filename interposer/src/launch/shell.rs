@@ -7,7 +7,7 @@ use wire::Clock;
 use super::Launch;
 use super::changes::{Changes, PRELOAD};
 use crate::environment::{Environment, value_in};
-use crate::{guard, os, private};
+use crate::{guard, private, scratch};
 
 const SHELL: &CStr = c"/bin/sh";
 
@@ -26,11 +26,8 @@ pub(crate) fn run(command: &CStr, real: impl Fn(usize) -> usize) -> usize {
     let wrapped = || {
         let mut bytes = 0;
         wrap(&launch.changes, command, |piece| bytes += piece.len());
-        os::with_words(bytes / size_of::<usize>() + 1, |words| {
-            let mut places = os::bytes_of(words).iter_mut();
-            wrap(&launch.changes, command, |piece| {
-                piece.iter().zip(&mut places).for_each(|(&byte, place)| *place = byte)
-            });
+        scratch::with_words(bytes / size_of::<usize>() + 1, |words| {
+            wrap(&launch.changes, command, scratch::filler(scratch::bytes_of(words)));
             real(words.as_ptr() as usize)
         })
     };

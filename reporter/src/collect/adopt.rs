@@ -41,6 +41,7 @@ impl Collector {
             }
         }
         self.take_lodgers(&mut new);
+        self.has_met_any |= !new.is_empty();
         for mut image in new {
             for other in &mut self.images {
                 other.yield_to(image.identity);

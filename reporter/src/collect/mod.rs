@@ -54,6 +54,7 @@ pub(crate) struct Collector {
     husks: Vec<Rc<Store>>,
     /// That of the newest image that is no fork.
     newest_birth: Option<Ticks>,
+    has_met_any: bool,
     next_roll_call: Instant,
     next_tidying: Instant,
 }
@@ -118,6 +119,7 @@ impl Collector {
             files_seen: HashSet::new(),
             husks: Vec::new(),
             newest_birth: None,
+            has_met_any: false,
             next_roll_call: now,
             next_tidying: now + PATIENCE,
         }
@@ -223,7 +225,7 @@ impl Collector {
 
     /// Whether any process has reported in.
     pub(crate) fn has_met_any(&self) -> bool {
-        self.newest_birth.is_some()
+        self.has_met_any
     }
 
     /// The session as it stands. Rounds go on meanwhile, so that no process has to wait.
