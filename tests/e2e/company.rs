@@ -53,6 +53,12 @@ fn another_preloads_wrappers_are_called_and_its_own_mappings_count() {
     assert!(text(&output.stdout).starts_with("wrapped\nwrapped\nwrapped\n1\n"), "{output:?}");
     let report = scratch.report();
     report.assert_complete().of("child")[0].assert_left(1, 1601, "companion.c", "mapped");
+
+    // The same library stands in for an old glibc's, whose mappings are not the program's.
+    scratch.shell("mv companion.so libpthread.so.9").succeed();
+    let report =
+        scratch.track(&["sh", "-c", "LD_PRELOAD=$LD_PRELOAD:./libpthread.so.9 ./child; true"]);
+    assert!(!report.of("child")[0].totals.contains_key("mapping"));
 }
 
 #[test]

@@ -20,6 +20,7 @@ use wire::program::join;
 
 use crate::arch::{Arguments, Caller, numbered_stubs};
 use crate::exports::{self, Patcher};
+use crate::path::file_name;
 use crate::real::{self, Function};
 use crate::stack::modules;
 use crate::{guard, private, process};
@@ -34,6 +35,8 @@ struct Survey {
     /// The code of each library that defines `malloc` or is one of [`ALLOCATORS`], and whether it is.
     libraries: Vec<(Range<u64>, bool)>,
     is_in_executable: bool,
+    /// An old glibc's maps the stacks of threads as a program would.
+    libpthread: Range<u64>,
 }
 
 static SURVEY: OnceLock<Survey> = OnceLock::new();
@@ -64,6 +67,8 @@ fn survey() -> &'static Survey {
                 survey.is_in_executable = has_malloc;
             } else if modules::is_dripline(library) {
                 is_ahead = false;
+            } else if file_name(library.name().as_bytes()).starts_with(b"libpthread.") {
+                survey.libpthread = modules::span_of(library).unwrap_or_default();
             } else if let Some(span) = modules::span_of(library).filter(|_| has_malloc || is_known)
             {
                 private::push(&mut survey.libraries, (span, is_known));
@@ -85,12 +90,13 @@ fn find(caller: Caller) -> Option<bool> {
         .map(|&(_, is_known)| is_known)
 }
 
-/// Whether a call may be an allocator's own. Any other library that defines `malloc` may be a mere
+/// Whether a call may be an allocator's own, or libc's. Any other library that defines `malloc` may be a mere
 /// wrapper. An allocator in the executable counts only until start-up is over: its blocks are not
 /// seen, so its mappings are all that shows of them.
 pub(crate) fn may_be(caller: Caller) -> bool {
     match find(caller) {
         Some(is_known) => is_known || guard::is_inside_allocator(caller) || !real::is_resolved(),
+        None if survey().libpthread.contains(&caller.return_address()) => true,
         None => survey().is_in_executable && !real::is_resolved(),
     }
 }

@@ -234,3 +234,42 @@ impl Judge<'_> {
         self.history.reasons.add(program, self.key.1, gap);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wire::Bytes;
+
+    use super::*;
+    use crate::capture::{Resource, Totals};
+
+    #[test]
+    fn past_its_limit_it_keeps_the_command_and_those_that_left_the_most_and_counts_the_others() {
+        let process = |pid: u32| {
+            let bytes = u64::from(pid.saturating_sub(10));
+            let totals =
+                Totals { live_blocks: bytes.min(1), live_bytes: Bytes(bytes), ..Totals::default() };
+            Process {
+                pid,
+                parent_pid: 0,
+                command: Vec::new(),
+                started: Default::default(),
+                ended: Default::default(),
+                ending: Ending::Ended,
+                resources: vec![Resource {
+                    name: "heap".into(),
+                    totals,
+                    origins: Vec::new(),
+                    live: Default::default(),
+                }],
+                is_child: pid != 0,
+            }
+        };
+        let last = MOST_PROCESSES as u32 + 29;
+        let mut history =
+            History { processes: (0..=last).map(process).collect(), ..History::default() };
+        history.drop_least();
+        let kept = history.processes.iter().map(|process| process.pid);
+        assert!(kept.eq([0].into_iter().chain((31..=last).rev())));
+        assert_eq!(history.dropped, 20, "ten of the thirty had nothing left");
+    }
+}
