@@ -86,8 +86,9 @@ impl<'a> Session<'a> {
         words[at::MONOTONIC].store((settings.clock == ClockKind::Monotonic).into(), Relaxed);
         words[at::CHECK_STACKS].store(settings.check_stacks.into(), Relaxed);
         words[at::TEMPORARY].store(settings.is_temporary.into(), Relaxed);
-        words[at::FIRST_TICKS].store(session.clock().now().0, Relaxed);
-        words[at::FIRST_NANOS].store(nanos(), Relaxed);
+        let (ticks, nanos) = session.both_clocks();
+        words[at::FIRST_TICKS].store(ticks, Relaxed);
+        words[at::FIRST_NANOS].store(nanos, Relaxed);
         words[at::MAGIC].store(MAGIC, Release);
         Some(session)
     }
@@ -123,10 +124,18 @@ impl<'a> Session<'a> {
         SessionClock { kind: self.settings.clock, last: &self.words[at::LAST_STAMP] }
     }
 
+    /// The ticks and the nanoseconds of one moment: of a few tries, the one least interrupted.
+    fn both_clocks(&self) -> (u64, u64) {
+        let tries = (0..3).map(|_| (nanos(), self.clock().now().0, nanos()));
+        let closest = tries.min_by_key(|&(before, _, after)| after.wrapping_sub(before));
+        closest.map(|(before, ticks, _)| (ticks, before)).unwrap_or_default()
+    }
+
     /// Measures the clock's speed, so that stamps can be read as time even after a reboot.
     pub fn calibrate(&self) {
-        let ticks = self.clock().now().0.saturating_sub(self.words[at::FIRST_TICKS].load(Relaxed));
-        let nanos = nanos().saturating_sub(self.words[at::FIRST_NANOS].load(Relaxed));
+        let (ticks, nanos) = self.both_clocks();
+        let ticks = ticks.saturating_sub(self.words[at::FIRST_TICKS].load(Relaxed));
+        let nanos = nanos.saturating_sub(self.words[at::FIRST_NANOS].load(Relaxed));
         self.words[at::NANOS_PER_TICK]
             .store((nanos as f64 / ticks.max(1) as f64).to_bits(), Relaxed);
     }

@@ -60,7 +60,8 @@ pub(super) struct History {
     pub(super) command: Option<Key>,
     /// Whether the session goes on, so that a process which still runs is no gap of its own.
     pub(super) is_checkpoint: bool,
-    processes: Vec<Process>,
+    /// With their births in ticks. Their times were converted one by one, and may be out of order.
+    processes: Vec<(Ticks, Process)>,
     dropped: usize,
     pub(super) reasons: Reasons,
 }
@@ -111,23 +112,30 @@ impl History {
     }
 
     fn drop_least(&mut self) {
-        self.processes
-            .sort_by_key(|process| std::cmp::Reverse((!process.is_child, process.heap_bytes())));
-        self.dropped +=
-            self.processes.drain(MOST_PROCESSES..).filter(|process| process.has_live()).count();
+        self.processes.sort_by_key(|(_, process)| {
+            std::cmp::Reverse((!process.is_child, process.heap_bytes()))
+        });
+        self.dropped += self
+            .processes
+            .drain(MOST_PROCESSES..)
+            .filter(|(_, process)| process.has_live())
+            .count();
     }
 
     /// The processes in the order in which they began, and the reasons.
     pub(super) fn finish(mut self, timeline: Timeline) -> (Vec<Process>, Vec<String>) {
         self.settle(timeline, |_, _| true);
-        self.processes.sort_by_key(|process| process.started);
+        self.processes.sort_by_key(|&(born, _)| born);
         if self.dropped > 0 {
             self.reasons.add_other(format!(
                 "{} ended processes with the least still allocated are left out, since a capture holds {MOST_PROCESSES}; choose fewer with --only or --skip",
                 self.dropped
             ));
         }
-        (self.processes, self.reasons.into_lines())
+        (
+            self.processes.into_iter().map(|(_, process)| process).collect(),
+            self.reasons.into_lines(),
+        )
     }
 }
 
@@ -226,7 +234,7 @@ impl Judge<'_> {
         let did_nothing = process.resources.iter().all(|resource| resource.totals.allocations == 0);
         if !(identity.is_left_out || (is_replaced && did_nothing && identity.forked_from.is_some()))
         {
-            self.history.processes.push(process);
+            self.history.processes.push((identity.born, process));
         }
     }
 
@@ -265,10 +273,12 @@ mod tests {
             }
         };
         let last = MOST_PROCESSES as u32 + 29;
-        let mut history =
-            History { processes: (0..=last).map(process).collect(), ..History::default() };
+        let mut history = History {
+            processes: (0..=last).map(|pid| (Ticks(0), process(pid))).collect(),
+            ..History::default()
+        };
         history.drop_least();
-        let kept = history.processes.iter().map(|process| process.pid);
+        let kept = history.processes.iter().map(|(_, process)| process.pid);
         assert!(kept.eq([0].into_iter().chain((31..=last).rev())));
         assert_eq!(history.dropped, 20, "ten of the thirty had nothing left");
     }
