@@ -20,7 +20,7 @@ static void on_timer(int signal) {
     is_child = child == 0;
     CHECK(is_child || (waitpid(child, &status, 0) == child && status == 0));
     children++;
-    if (!is_child)
+    if (!is_child && children < 100)
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 300}}, NULL);
 }
 
