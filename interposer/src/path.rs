@@ -37,8 +37,3 @@ impl Path {
         self.as_c_str().to_bytes()
     }
 }
-
-/// The last part of a path.
-pub(crate) fn file_name(path: &[u8]) -> &[u8] {
-    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
-}

@@ -65,11 +65,20 @@ impl Identity {
         })
     }
 
+    /// Whether it began with an `exec`, rather than as a copy or the sequel of another.
+    pub fn is_exec(&self) -> bool {
+        self.forked_from.is_none() && !self.is_resumed
+    }
+
     /// The `start_time` in the text of `/proc/PID/stat`. `exec` does not change it.
     pub fn start_time_in(stat: &[u8]) -> Option<u64> {
-        // It is field 22. The second is the command's name, in parentheses, and may hold anything.
-        let field =
-            stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(20)?;
-        str::from_utf8(field).ok()?.parse().ok()
+        stat_field(stat, 22)?.parse().ok()
     }
+}
+
+/// A field of `/proc/PID/stat` from the third on, by its number in `proc_pid_stat(5)`.
+pub fn stat_field(stat: &[u8], number: usize) -> Option<&str> {
+    // The second is the command's name, in parentheses, and may hold anything.
+    let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    rest.split_ascii_whitespace().nth(number.checked_sub(3)?)
 }

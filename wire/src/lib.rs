@@ -33,7 +33,7 @@ mod writer;
 pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::Choice;
 pub use clock::{Clock, ClockKind, SessionClock, nanos};
-pub use identity::Identity;
+pub use identity::{Identity, stat_field};
 pub use merge::{MAX_RINGS, Merger, Sink};
 pub use program::Obstacle;
 pub use reader::Corrupt;

@@ -16,11 +16,10 @@ use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::Gap;
-use wire::program::join;
+use wire::program::{file_name, join};
 
 use crate::arch::{Arguments, Caller, numbered_stubs};
 use crate::exports::{self, Patcher};
-use crate::path::file_name;
 use crate::real::{self, Function};
 use crate::stack::modules;
 use crate::{guard, private, process};

@@ -14,13 +14,14 @@ use std::os::unix::ffi::OsStrExt;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::Family::{self, New, NewArray};
+use wire::program::file_name;
 
 use super::{allocate, hooks, release};
 use crate::arch::Caller;
 use crate::guard::{self, Request};
 use crate::real::{Function, Next};
 use crate::stack::modules;
-use crate::{early, exports, path};
+use crate::{early, exports};
 
 /// Defines each form from its symbol and its operator, whose options may name the second argument.
 macro_rules! operators {
@@ -75,7 +76,7 @@ pub(crate) fn resolve() {
 }
 
 fn is_runtime(library: &TargetSharedLibrary) -> bool {
-    let file = path::file_name(library.name().as_bytes());
+    let file = file_name(library.name().as_bytes());
     file.starts_with(b"libstdc++") || file.starts_with(b"libc++")
 }
 

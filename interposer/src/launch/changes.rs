@@ -4,10 +4,9 @@
 //! child puts that back before `main`, so `env -i env` still prints nothing.
 
 use wire::folder::OUTPUT;
-use wire::program::is_sanitizer;
+use wire::program::{self, file_name};
 
 use crate::environment::{Environment, value_in};
-use crate::path::file_name;
 use crate::scratch;
 use crate::settings::Settings;
 
@@ -38,14 +37,8 @@ fn preloads<'a>(
     value: Option<&'a [u8]>,
     library: &'a [u8],
 ) -> impl Iterator<Item = (&'a [u8], bool)> {
-    let all = value.unwrap_or_default().split(|byte| b": ".contains(byte));
-    all.filter(|path| !path.is_empty())
+    program::preloads(value.unwrap_or_default())
         .map(move |path| (path, file_name(path) == file_name(library)))
-}
-
-/// Whether `given` preloads the runtime of a sanitizer.
-pub(super) fn has_sanitizer(given: Environment) -> bool {
-    preloads(given.get(PRELOAD), b"").any(|(path, _)| is_sanitizer(file_name(path)))
 }
 
 impl<'a> Changes<'a> {

@@ -45,7 +45,7 @@ impl<'a> Launch<'a> {
         let Some(settings) = settings::get() else { return launch };
 
         let of_file = program::obstacle(file)
-            .or(changes::has_sanitizer(given).then_some(Obstacle::Sanitizer));
+            .or(given.get(changes::PRELOAD).and_then(program::obstacle_in_preloads));
         let can_load = can_access(settings.library.as_c_str(), Access::READ_OK);
         let obstacle = of_file
             .or((!can_load).then_some(Obstacle::NoAccess))

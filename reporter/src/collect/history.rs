@@ -167,7 +167,7 @@ impl Judge<'_> {
             Event::Image(new) => {
                 // It gives that reason itself, and with its name.
                 self.is_read_by_another &= !new.identity.is_resumed;
-                if new.identity.forked_from.is_none() && !new.identity.is_resumed {
+                if new.identity.is_exec() {
                     self.launch = None;
                     let old = self.image.as_ref().map(|old| old.identity.start_time);
                     self.close((old == Some(new.identity.start_time)).then_some(Ending::Replaced));

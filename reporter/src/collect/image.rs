@@ -154,9 +154,7 @@ impl Image {
 
     fn gaps(&self, common: &Common) -> Vec<Gap> {
         let state = &self.state;
-        let executable = state
-            .first_module
-            .filter(|_| self.identity.forked_from.is_none() && !self.identity.is_resumed);
+        let executable = state.first_module.filter(|_| self.identity.is_exec());
         let unseen = state.ledger.heap.unseen_deaths;
         let gaps = [
             self.corrupt.map(Gap::Corrupt).or(self.channel().loss().map(Gap::Lost)),

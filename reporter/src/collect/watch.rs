@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
-use wire::Identity;
+use wire::{Identity, stat_field};
 
 use super::folder::Folder;
 use super::store::Store;
@@ -102,11 +102,9 @@ fn stat_of(pid: u32) -> Option<Vec<u8>> {
 fn of_zombie(identity: Identity) -> Option<i32> {
     let stat = stat_of(identity.pid)
         .filter(|stat| Identity::start_time_in(stat) == Some(identity.start_time))?;
-    let stat = String::from_utf8_lossy(&stat);
-    let fields = Vec::from_iter(stat.rsplit(')').next()?.split_whitespace());
+    let field = |number| stat_field(&stat, number);
     // To one who may not trace the process it shows as 0, and so does field 35.
-    (fields.first() == Some(&"Z") && fields.get(35 - 3) != Some(&"0"))
-        .then(|| fields.get(52 - 3)?.parse().ok())?
+    (field(3) == Some("Z") && field(35) != Some("0")).then(|| field(52)?.parse().ok())?
 }
 
 /// The status of a process that has been waited for. The kernel keeps it from 6.15 on.

@@ -52,11 +52,7 @@ impl Host {
         session: Session<'static>,
     ) -> io::Result<Self> {
         let preloads = preload_list(library);
-        let is_sanitizer = |path: &[u8]| {
-            path.rsplit(|&byte| byte == b'/').next().is_some_and(program::is_sanitizer)
-        };
-        let has_sanitizer = preloads.as_bytes().split(|&byte| byte == b':').any(is_sanitizer);
-        let obstacle = obstacle(&command[0]).or(has_sanitizer.then_some(Obstacle::Sanitizer));
+        let obstacle = obstacle(&command[0]).or(program::obstacle_in_preloads(preloads.as_bytes()));
         let mut process = Command::new(&command[0]);
         process.args(&command[1..]);
         if !obstacle.is_some_and(Obstacle::refuses_library) {
@@ -126,7 +122,7 @@ fn watch(
 fn preload_list(library: &Path) -> OsString {
     let mut list = OsString::from(library);
     let others = env::var_os("LD_PRELOAD").unwrap_or_default();
-    for other in others.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes) {
+    for other in program::preloads(others.as_bytes()).map(OsStr::from_bytes) {
         if Path::new(other).file_name().is_some_and(|name| name != library::NAME) {
             list.extend([":".as_ref(), other]);
         }

@@ -62,7 +62,7 @@ impl Elf<'_> {
     /// The last part of the path at `offset`.
     fn file_name<'b>(&self, offset: u64, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
         let path = CStr::from_bytes_until_nul(file::read_at(self.file, offset, buffer)?).ok()?;
-        path.to_bytes().rsplit(|&byte| byte == b'/').next()
+        Some(super::file_name(path.to_bytes()))
     }
 
     /// Where the name of the first library that it needs stands.

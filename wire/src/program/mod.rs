@@ -114,8 +114,23 @@ fn is_privileged(path: &CStr, file: &Stat) -> bool {
     (user, group) != (getuid().as_raw(), getgid().as_raw()) || (user != 0 && has_capabilities())
 }
 
+/// The last part of a path.
+pub fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
+/// The libraries in a value of `LD_PRELOAD`.
+pub fn preloads(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|byte| b": ".contains(byte)).filter(|path| !path.is_empty())
+}
+
+/// What in a value of `LD_PRELOAD` keeps the library out of any program.
+pub fn obstacle_in_preloads(value: &[u8]) -> Option<Obstacle> {
+    preloads(value).map(file_name).any(is_sanitizer).then_some(Obstacle::Sanitizer)
+}
+
 /// Whether a library of this file name is the runtime of a sanitizer that replaces `malloc`.
-pub fn is_sanitizer(name: &[u8]) -> bool {
+fn is_sanitizer(name: &[u8]) -> bool {
     let name = name.strip_prefix(b"libclang_rt.").or(name.strip_prefix(b"lib")).unwrap_or_default();
     let kind = name.split(|byte| b".-".contains(byte)).next();
     matches!(kind, Some(b"asan" | b"hwasan" | b"lsan" | b"tsan"))

@@ -8,11 +8,11 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use wire::program::file_name;
 use wire::{Gap, Record};
 
 use super::describe::LinkMap;
 use super::{IS_LIST_STALE, add, keep, known};
-use crate::path::file_name;
 use crate::recorder::record;
 use crate::{arch, guard, os};
 
