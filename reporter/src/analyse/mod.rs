@@ -3,13 +3,17 @@
 
 mod brief;
 mod chain;
+mod filter;
 mod frames;
 mod groups;
 mod outline;
+mod query;
 mod site_id;
 mod sites;
 mod suppressed;
 mod verdict;
+
+use std::sync::Arc;
 
 use wire::Bytes;
 
@@ -17,16 +21,24 @@ use crate::capture::{Capture, Ending, Kind, Place, Process, StackCheck};
 use crate::suppress::{Source, Suppressions};
 pub(crate) use brief::{Line, brief};
 pub(crate) use chain::{Chain, Root};
+pub(crate) use filter::{Filter, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
 pub(crate) use outline::{Focus, Fold};
+pub(crate) use query::{Query, View};
 pub(crate) use sites::{Link, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use verdict::{Extent, Gap, Growth, Outcome, Standing, Verdict};
 
+/// Whose code made a resource. Only native code is told apart so far.
+pub(crate) const OWNER: &str = "native";
+/// Stands for the op of what was made outside any, in tables and filters.
+pub(crate) const NO_OP: &str = "(unknown)";
+
 /// What one or more captures left allocated, by process and site.
 pub struct Report<'a> {
     pub(crate) captures: &'a [Capture],
+    pub(crate) query: Query,
     pub(crate) processes: Vec<ProcessReport<'a>>,
     pub(crate) incomplete_reasons: Vec<&'a str>,
     pub(crate) stack_check: Option<StackCheck>,
@@ -41,6 +53,8 @@ pub struct Report<'a> {
 pub(crate) struct ProcessReport<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) process: &'a Process,
+    /// The query's filter, made ready for its capture.
+    pub(crate) sieve: Arc<Sieve>,
     /// Each kind of resource in turn, and its largest first.
     pub(crate) sites: Vec<Site<'a>>,
 }
@@ -53,9 +67,15 @@ impl<'a> Report<'a> {
     }
 
     pub(crate) fn with(captures: &'a [Capture], samples: usize, rules: &Suppressions) -> Self {
+        Self::answer(captures, Query { samples, ..Query::default() }, rules)
+    }
+
+    pub(crate) fn answer(captures: &'a [Capture], query: Query, rules: &Suppressions) -> Self {
+        let (samples, filter) = (query.samples, &query.filter);
         let (mut processes, mut suppressor) = (Vec::new(), suppressed::Suppressor::new(rules));
         for capture in captures {
             let keys = site_id::StackKeys::of(&capture.stacks);
+            let sieve = Arc::new(Sieve::new(filter, &capture.stacks));
             for process in &capture.processes {
                 let grouping = sites::Grouping { end: process.ended, keys: &keys, samples };
                 let mut sites = Vec::new();
@@ -63,7 +83,7 @@ impl<'a> Report<'a> {
                     let rules = suppressor.rules_for(process, resource, &capture.stacks);
                     grouping.add(resource, &rules, &mut sites);
                 }
-                processes.push(ProcessReport { capture, process, sites });
+                processes.push(ProcessReport { capture, process, sieve: sieve.clone(), sites });
             }
         }
         let stack_check = captures.iter().filter_map(|capture| capture.stack_check.clone()).reduce(
@@ -77,6 +97,7 @@ impl<'a> Report<'a> {
         let reasons = captures.iter().flat_map(|capture| &capture.incomplete_reasons);
         Self {
             captures,
+            query,
             processes,
             incomplete_reasons: reasons.map(String::as_str).collect(),
             stack_check,

@@ -12,7 +12,7 @@ use super::baseline::BaselineFile;
 use super::delivery::Delivery;
 use super::run::{self, Job};
 use super::{Failure, Status, args, captures};
-use crate::analyse::Outcome;
+use crate::analyse::{Filter, Outcome};
 use crate::gate::{self, Policy, Waivers};
 use crate::{Capture, Report, text};
 
@@ -27,7 +27,10 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     let mut kept = [args.captures.clone(), options.collecting.suppressing.files()].concat();
     let baseline = BaselineFile::open(gating, &kept)?;
     kept.extend(gating.baseline_path().cloned());
-    let mut delivery = Delivery::prepare(&options.collecting, &kept)?;
+    options.collecting.viewing.check(args.format).map_err(Failure::bad_input)?;
+    // A gate sees everything, and always shows what it has judged.
+    let query = options.collecting.query(Filter::default()).with_leaks();
+    let mut delivery = Delivery::prepare(&options.collecting, query, &kept)?;
     (delivery.format, delivery.is_quiet) = (args.format, options.quiet);
     let policy = Policy {
         fail_on: gating.fail_on.clone(),

@@ -95,7 +95,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         return Err(Failure(Status::BadInput, refusal));
     }
     let output = options.output.as_deref().map(Output::check).transpose()?;
-    let delivery = Delivery::prepare(options, &[])?;
+    let delivery = Delivery::prepare(options, options.query(args.filtering.filter()), &[])?;
     let output = output.map_or_else(|| Output::check(&folder.join(CAPTURE)), Ok)?;
     let file = CaptureFile::new(Some(output), "collect", true);
     let mut checkpoints = Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);

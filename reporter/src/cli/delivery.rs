@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::args::Collecting;
 use super::{Failure, interim, keep_apart, note, to_stdout, wants_colour};
-use crate::analyse::Outcome;
+use crate::analyse::{Outcome, Query};
 use crate::collect::Referee;
 use crate::keep::CaptureFile;
 use crate::output::Output;
@@ -15,6 +15,7 @@ use crate::{Capture, Format, Report, progress};
 
 pub(super) struct Delivery<'a> {
     args: &'a Collecting,
+    query: Query,
     suppressions: Arc<Suppressions>,
     files: Vec<(Format, Output)>,
     /// That of the report which is printed.
@@ -26,7 +27,11 @@ pub(super) struct Delivery<'a> {
 impl<'a> Delivery<'a> {
     /// Reads and checks the files that the options name, before anything starts. No output may
     /// replace one of `kept`.
-    pub(super) fn prepare(args: &'a Collecting, kept: &[PathBuf]) -> Result<Self, Failure> {
+    pub(super) fn prepare(
+        args: &'a Collecting,
+        query: Query,
+        kept: &[PathBuf],
+    ) -> Result<Self, Failure> {
         let suppressions = args.suppressing.load().map_err(Failure::bad_input)?.into();
         let mut taken = [kept, &args.suppressing.files()].concat();
         let mut check = |path: &PathBuf| {
@@ -37,9 +42,12 @@ impl<'a> Delivery<'a> {
         };
         args.output.as_ref().map(&mut check).transpose()?;
         let files = args.report.iter().flat_map(|files| &files.0);
-        let files = files.map(|(format, path)| Ok((*format, check(path)?)));
+        let files = files.map(|(format, path)| {
+            args.viewing.check_file(*format, &query).map_err(Failure::bad_input)?;
+            Ok((*format, check(path)?))
+        });
         let files = files.collect::<Result<_, Failure>>()?;
-        Ok(Self { args, suppressions, files, format: Format::Text, is_quiet: false })
+        Ok(Self { args, query, suppressions, files, format: Format::Text, is_quiet: false })
     }
 
     pub(super) fn referee(&self) -> Referee {
@@ -94,7 +102,7 @@ impl<'a> Delivery<'a> {
     }
 
     fn report<'c>(&self, captures: &'c [Capture], judge: impl FnOnce(&mut Report)) -> Report<'c> {
-        let mut report = Report::with(captures, self.args.shown.samples, &self.suppressions);
+        let mut report = Report::answer(captures, self.query.clone(), &self.suppressions);
         judge(&mut report);
         report
     }

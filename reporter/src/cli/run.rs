@@ -32,7 +32,8 @@ pub(super) struct Job<'a> {
 
 pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
     let options = &args.tracking;
-    let mut delivery = Delivery::prepare(&options.collecting, &[])?;
+    let query = options.collecting.query(args.filtering.filter());
+    let mut delivery = Delivery::prepare(&options.collecting, query, &[])?;
     delivery.is_quiet = options.quiet;
     let (scan, wipe) = (!args.no_scan, options.wipe().unwrap_or(false));
     let job = Job { options, command: &args.command, scan, wipe, delivery: &delivery };

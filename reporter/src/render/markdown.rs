@@ -10,8 +10,8 @@ use hashbrown::HashSet;
 use super::describe::{Describer, amount, grew, upkeep};
 use super::suite::{Leak, Suite, Test};
 use super::units::{count, number};
-use super::{Style, names};
-use crate::analyse::{Report, Site, Standing, Sum};
+use super::{Format, Style, names, text};
+use crate::analyse::{Report, Site, Standing, Sum, View};
 use crate::capture::Kind;
 use crate::text::printable;
 
@@ -25,13 +25,24 @@ const TALL: usize = 80;
 
 pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let suite = Suite::of(report);
+    let (judged, quoted): (Vec<View>, Vec<_>) =
+        report.query.views.iter().partition(|&&view| Format::Junit.can_show(view));
     let mut page = Page {
-        text: format!("## dripline: {}\n{}", title(&suite), totals(report)),
+        text: String::new(),
         describer: Describer::new(&suite, style),
         most: if style.top == 0 { usize::MAX } else { style.top },
     };
-    page.failures(&suite.tests);
-    page.lists(&suite);
+    if judged.is_empty() {
+        page.text += "## dripline\n";
+        page.list("Incomplete", report.incomplete_reasons.iter().map(|it| span(it)).collect());
+    } else {
+        page.text += &format!("## dripline: {}\n{}", title(&suite), totals(report));
+        page.failures(&suite.tests);
+        page.lists(&suite);
+    }
+    if !quoted.is_empty() {
+        page.quote(&quoted, &text::excerpt(report, &quoted, style)?);
+    }
     out.write_all(page.text.as_bytes())
 }
 
@@ -165,6 +176,17 @@ impl<'r, 'a> Page<'r, 'a> {
         // The headings and counts that may follow are short.
         let added = self.fill(lines, MOST_BYTES - 500);
         self.more(items.len() - added, "line");
+    }
+
+    /// The text of the views that have no form of their own here.
+    fn quote(&mut self, views: &[View], text: &str) {
+        let lines = Vec::from_iter(text.lines().map(|line| names::clip(line, LONG) + "\n"));
+        let names = Vec::from_iter(views.iter().map(|view| view.name())).join(", ");
+        let (fence, all) = (fence(&lines.concat(), 3), lines.len());
+        self.text += &format!("\n### Views: {names}\n\n{fence}text\n");
+        let added = self.fill(lines.into_iter(), MOST_BYTES);
+        self.text += &format!("{fence}\n");
+        self.more(all - added, "line");
     }
 
     fn more(&mut self, rest: usize, noun: &str) {

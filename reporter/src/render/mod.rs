@@ -7,13 +7,15 @@ mod junit;
 mod markdown;
 mod names;
 mod sarif;
+mod sparkline;
 mod suite;
+mod table;
 mod text;
 mod units;
 
 use std::io::{self, Write};
 
-use crate::analyse::Report;
+use crate::analyse::{Report, View};
 
 /// A form that a report can take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -52,6 +54,13 @@ impl Default for Style {
 }
 
 impl Format {
+    pub(crate) fn can_show(self, view: View) -> bool {
+        match self {
+            Self::Text | Self::Json | Self::Markdown => true,
+            Self::Junit | Self::Sarif => view == View::Leaks,
+        }
+    }
+
     /// Writes `report` to `out`, which should be buffered.
     pub fn render(self, report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
         match self {

@@ -1,9 +1,11 @@
 //! The command line: the subcommands, and which groups of options each takes.
 
+mod filtering;
 mod gating;
 mod showing;
 mod tracking;
 mod values;
+mod viewing;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -12,9 +14,11 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum, ValueHint};
 
 use crate::render::Format;
+pub(super) use filtering::Filtering;
 pub(super) use gating::Gating;
 pub(super) use showing::{Shown, Suppressing, Symbols};
 pub(super) use tracking::{Clock, Collecting, Tracking};
+pub(super) use viewing::Viewing;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -122,6 +126,8 @@ pub(super) struct Collect {
     pub(super) once: bool,
     #[command(flatten)]
     pub(super) collecting: Collecting,
+    #[command(flatten)]
+    pub(super) filtering: Filtering,
 }
 
 #[derive(Args)]
@@ -131,6 +137,8 @@ pub(super) struct Run {
     /// Do not look for what is lost; show all that is still allocated
     #[arg(long, env = "DRIPLINE_NO_SCAN", value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(super) no_scan: bool,
+    #[command(flatten)]
+    pub(super) filtering: Filtering,
     /// The command and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub(super) command: Vec<OsString>,
@@ -158,10 +166,7 @@ pub(super) struct Report {
     /// Files that `run -o` or `collect` wrote, or folders that DRIPLINE_OUTPUT named
     #[arg(value_name = "CAPTURE", required = true)]
     pub(super) captures: Vec<PathBuf>,
-    /// What to show
-    #[arg(long, default_value = "leaks")]
-    pub(super) view: View,
-    /// How to show it
+    /// The form of the report
     #[arg(long, env = "DRIPLINE_FORMAT", default_value = "text")]
     pub(super) format: Format,
     /// Write to a file instead of stdout
@@ -173,6 +178,10 @@ pub(super) struct Report {
     pub(super) symbols: Symbols,
     #[command(flatten)]
     pub(super) suppressing: Suppressing,
+    #[command(flatten)]
+    pub(super) viewing: Viewing,
+    #[command(flatten)]
+    pub(super) filtering: Filtering,
 }
 
 #[derive(Args)]
@@ -201,10 +210,4 @@ pub(super) enum Syntax {
     Valgrind,
     /// LeakSanitizer's lines, each for all that one function allocates
     Lsan,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum View {
-    /// What was still allocated at the end, by site
-    Leaks,
 }

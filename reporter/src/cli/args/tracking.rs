@@ -7,7 +7,8 @@ use clap::{Args, ValueEnum, ValueHint};
 use wire::{Bytes, folder};
 
 use super::values::{ReportFiles, Time, report_files, size, time};
-use super::{Shown, Suppressing, Symbols};
+use super::{Shown, Suppressing, Symbols, Viewing};
+use crate::analyse::{Filter, Query};
 
 #[derive(Args)]
 pub(crate) struct Collecting {
@@ -29,6 +30,14 @@ pub(crate) struct Collecting {
     /// Save the capture this often while the run goes on, or `never`
     #[arg(long, value_name = "TIME", env = "DRIPLINE_CHECKPOINT", default_value = "30s", value_parser = |text: &str| time(text, "never"))]
     pub(crate) checkpoint: Time,
+    #[command(flatten)]
+    pub(crate) viewing: Viewing,
+}
+
+impl Collecting {
+    pub(crate) fn query(&self, filter: Filter) -> Query {
+        self.viewing.query(&self.shown, filter)
+    }
 }
 
 #[derive(Args)]

@@ -1,4 +1,4 @@
-//! The text report: for each process its totals in a line, then what it has lost.
+//! The text report: for each process a line on how it ended, then each view.
 
 mod notes;
 mod sites;
@@ -11,9 +11,10 @@ use std::path::PathBuf;
 use anstyle::{AnsiColor, Style as Ink};
 use indexmap::IndexMap;
 
+use super::table::Table;
 use super::units::{count, duration, size};
 use super::{Style, names};
-use crate::analyse::{Group, ProcessReport, Report, Sum, groups};
+use crate::analyse::{Group, ProcessReport, Report, Sum, View, groups};
 use crate::capture::{Ending, Kind, Module, Process, Resource, Scan};
 use crate::text::{command_line, printable};
 
@@ -30,8 +31,16 @@ const FULL_PROCESSES: usize = 3;
 const LISTED: usize = 10;
 
 pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-    let folder = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
-    Page { out, style, folder, unnamed: IndexMap::new(), is_blank: true }.report(report)
+    let mut page = Page::new(style, out);
+    page.processes(report, &report.query.views)?;
+    page.notes(report)
+}
+
+/// Only `views`, and no notes, for another format to quote.
+pub(super) fn excerpt(report: &Report, views: &[View], style: &Style) -> io::Result<String> {
+    let (style, mut text) = (Style { colour: false, ..style.clone() }, Vec::new());
+    Page::new(&style, &mut text).processes(report, views)?;
+    Ok(String::from_utf8_lossy(&text).into())
 }
 
 struct Page<'a, 'r> {
@@ -44,7 +53,12 @@ struct Page<'a, 'r> {
     is_blank: bool,
 }
 
-impl<'r> Page<'_, 'r> {
+impl<'a, 'r> Page<'a, 'r> {
+    fn new(style: &'a Style, out: &'a mut dyn Write) -> Self {
+        let folder = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());
+        Self { out, style, folder, unnamed: IndexMap::new(), is_blank: true }
+    }
+
     fn paint(&self, ink: Ink, text: impl Display) -> String {
         let text = text.to_string();
         let ink = if self.style.colour { ink } else { Ink::new() };
@@ -60,13 +74,19 @@ impl<'r> Page<'_, 'r> {
         if self.style.top == 0 { usize::MAX } else { usual }
     }
 
-    fn report(&mut self, report: &Report<'r>) -> io::Result<()> {
+    fn processes(&mut self, report: &Report<'r>, views: &[View]) -> io::Result<()> {
         let most = if report.verdict.is_some() { self.style.top } else { FULL_PROCESSES };
         let [full, rest] = report.by_interest(self.limit(most));
-        full.into_iter().try_for_each(|process| self.process(report, process))?;
+        full.into_iter().try_for_each(|process| self.process(report, process, views))?;
         self.other_processes(&rest)?;
-        self.symbols_note()?;
-        self.notes(report)
+        self.symbols_note()
+    }
+
+    fn table(&mut self, table: &Table) -> io::Result<()> {
+        let mut lines = table.lines();
+        let head = self.paint(FAINT, lines.next().unwrap_or_default());
+        writeln!(self.out, "  {head}")?;
+        lines.try_for_each(|line| writeln!(self.out, "  {line}"))
     }
 
     fn list<T>(
@@ -95,7 +115,12 @@ impl<'r> Page<'_, 'r> {
         format!("{} (pid {})", self.paint(STRONG, command), process.pid)
     }
 
-    fn process(&mut self, report: &Report<'r>, process: &ProcessReport<'r>) -> io::Result<()> {
+    fn process(
+        &mut self,
+        report: &Report<'r>,
+        process: &ProcessReport<'r>,
+        views: &[View],
+    ) -> io::Result<()> {
         let test =
             process.capture.test.as_ref().map(|test| format!("{}: ", self.paint(STRONG, test)));
         self.paragraph(format_args!(
@@ -105,6 +130,12 @@ impl<'r> Page<'_, 'r> {
             ending(process.process.ending),
             duration(process.process.seconds())
         ))?;
+        views.iter().try_for_each(|view| match view {
+            View::Leaks => self.leaks(report, process),
+        })
+    }
+
+    fn leaks(&mut self, report: &Report<'r>, process: &ProcessReport<'r>) -> io::Result<()> {
         let (definite, indirect) = (process.sum(Kind::Definite), process.sum(Kind::Indirect));
         let lost = match (&process.process.scan, process.lost()) {
             (Scan::Missing(clause), _) => format!("not known, since {}", printable(clause)),

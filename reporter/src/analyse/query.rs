@@ -1,0 +1,46 @@
+//! What a report is asked to show.
+
+use super::Filter;
+
+/// One way to look at a run. A new one needs an arm in `render/text/mod.rs` and in
+/// `render/json/mod.rs`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub(crate) enum View {
+    /// What was lost or still allocated at the end, by site
+    Leaks,
+}
+
+impl View {
+    /// As `--view` has it.
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Query {
+    /// Each once, in the order of [`View`].
+    pub(crate) views: Vec<View>,
+    pub(crate) filter: Filter,
+    /// How many of its oldest resources each site keeps.
+    pub(crate) samples: usize,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        Self { views: vec![View::Leaks], filter: Filter::default(), samples: 0 }
+    }
+}
+
+impl Query {
+    pub(crate) fn shows(&self, view: View) -> bool {
+        self.views.contains(&view)
+    }
+
+    pub(crate) fn with_leaks(mut self) -> Self {
+        if !self.shows(View::Leaks) {
+            self.views.insert(0, View::Leaks);
+        }
+        self
+    }
+}

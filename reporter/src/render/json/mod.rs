@@ -1,0 +1,157 @@
+//! The JSON report (see `docs/formats.md`). Fields may be added; none may go or change its meaning.
+
+mod frame;
+mod site;
+
+use std::io::{self, Write};
+
+use indexmap::IndexMap;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+use wire::Bytes;
+
+use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, View};
+use crate::capture::{Ending, Kind, Scan, StackCheck, Totals};
+use site::site;
+
+const SCHEMA: u32 = 1;
+
+/// A list that is made as it is written: all frames of all sites may not fit in memory.
+struct Lazy<F>(F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+#[derive(Serialize)]
+struct Document<'a, P> {
+    schema: u32,
+    complete: bool,
+    incomplete_reasons: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict<'a>>,
+    unused_suppressions: Vec<Rule<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack_check: Option<&'a StackCheck>,
+    processes: P,
+}
+
+#[derive(Serialize)]
+struct Verdict<'a> {
+    outcome: &'static str,
+    fail_on: &'a [Kind],
+    blocks: u64,
+    bytes: Bytes,
+    waived: Vec<String>,
+    gone: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Rule<'a> {
+    name: &'a str,
+    source: String,
+}
+
+#[derive(Serialize)]
+struct Process<'a, 'r, S> {
+    pid: u32,
+    parent_pid: u32,
+    command: &'a [String],
+    test: Option<&'a str>,
+    end: Ending,
+    scanned: bool,
+    unscanned_reason: Option<&'a str>,
+    seconds: f64,
+    totals: IndexMap<&'a str, Totals>,
+    sites: S,
+    growth: [(); 0],
+    findings: [(); 0],
+    #[serde(flatten)]
+    views: Views<'a, 'r>,
+}
+
+/// The keys that the chosen views add to a process.
+struct Views<'a, 'r>(&'a Report<'r>, &'a ProcessReport<'r>);
+
+impl Serialize for Views<'_, '_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(report, _process), keys) = (self, serializer.serialize_map(None)?);
+        for view in &report.query.views {
+            match view {
+                // Every process has its `sites`.
+                View::Leaks => {}
+            }
+        }
+        keys.end()
+    }
+}
+
+pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let incomplete_reasons = match &report.verdict {
+        Some(verdict) => Vec::from_iter(verdict.gaps.iter().map(|gap| gap.reason.clone())),
+        None => Vec::from_iter(report.incomplete_reasons.iter().map(ToString::to_string)),
+    };
+    let document = Document {
+        schema: SCHEMA,
+        complete: incomplete_reasons.is_empty(),
+        incomplete_reasons,
+        verdict: report.verdict.as_ref().map(verdict),
+        unused_suppressions: report.unused_rules().map(rule).collect(),
+        stack_check: report.stack_check.as_ref(),
+        processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
+    };
+    let mut out = io::BufWriter::new(out);
+    serde_json::to_writer_pretty(&mut out, &document)?;
+    writeln!(out)?;
+    out.flush()
+}
+
+fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {
+    let waived = verdict.gaps.iter().filter(|gap| gap.is_waived);
+    Verdict {
+        outcome: match verdict.outcome {
+            Outcome::Passed => "passed",
+            Outcome::Leaks => "leaks",
+            Outcome::Incomplete => "incomplete",
+            Outcome::CommandFailed(_) => "command-failed",
+        },
+        fail_on: &verdict.fail_on,
+        blocks: verdict.counted.blocks,
+        bytes: verdict.counted.bytes,
+        waived: waived.map(|gap| gap.reason.clone()).collect(),
+        gone: &verdict.gone,
+    }
+}
+
+fn rule(rule: &Listed) -> Rule<'_> {
+    Rule { name: &rule.name, source: rule.source.to_string() }
+}
+
+fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl Serialize {
+    let (process, rules) = (report.process, &whole.rules);
+    Process {
+        pid: process.pid,
+        parent_pid: process.parent_pid,
+        command: &process.command,
+        test: report.capture.test.as_deref(),
+        end: process.ending,
+        scanned: report.is_scanned(),
+        unscanned_reason: if let Scan::Missing(clause) = &process.scan {
+            Some(clause)
+        } else {
+            None
+        },
+        seconds: process.seconds(),
+        totals: process
+            .resources
+            .iter()
+            .map(|resource| (resource.name.as_str(), resource.totals))
+            .collect(),
+        sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),
+        growth: [],
+        findings: [],
+        views: Views(whole, report),
+    }
+}

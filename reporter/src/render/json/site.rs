@@ -1,0 +1,131 @@
+//! A site of the resources that were alive at the end.
+
+use serde::Serialize;
+use wire::Bytes;
+
+use super::frame::{Frame, frame};
+use super::{Lazy, Rule, rule};
+use crate::analyse::{self, Listed, OWNER, ProcessReport, Root};
+use crate::capture::Kind;
+use crate::suppress::ready_rule;
+
+#[derive(Serialize)]
+struct Site<'a, F> {
+    id: String,
+    resource: &'a str,
+    kind: Kind,
+    blocks: u64,
+    bytes: Bytes,
+    suppressed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppressed_by: Option<Rule<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppression: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standing: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grew: Option<analyse::Growth>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    holds: Vec<Link>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held_by: Vec<Link>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chain: Option<Chain<'a>>,
+    op: Option<&'a str>,
+    owner: &'static str,
+    frames: F,
+    samples: Vec<Sample>,
+}
+
+#[derive(Serialize)]
+struct Link {
+    id: String,
+    blocks: u64,
+    bytes: Bytes,
+}
+
+#[derive(Serialize)]
+struct Chain<'a> {
+    root: &'static str,
+    thread: Option<u32>,
+    frame: Option<Frame<'a>>,
+    through: Vec<Hop<'a>>,
+    more_blocks: u64,
+}
+
+#[derive(Serialize)]
+struct Hop<'a> {
+    frame: Frame<'a>,
+    blocks: u64,
+}
+
+#[derive(Serialize)]
+struct Sample {
+    address: String,
+    bytes: Bytes,
+    age_seconds: f64,
+    thread: u32,
+}
+
+pub(super) fn site<'a>(
+    report: &'a ProcessReport,
+    site: &'a analyse::Site,
+    rules: &'a [Listed],
+) -> impl Serialize + 'a {
+    let samples = site.samples.iter().map(|sample| Sample {
+        address: format!("{:#x}", sample.address.0),
+        bytes: sample.bytes,
+        age_seconds: sample.age_seconds,
+        thread: sample.thread,
+    });
+    let link = |&analyse::Link { site, blocks, bytes }: &_| Link {
+        id: report.sites[site].id.to_string(),
+        blocks,
+        bytes,
+    };
+    let is_suspect = site.kind < Kind::Reachable || site.standing.fails();
+    let suppression = || {
+        ready_rule(&format!("site {}", site.id), &Vec::from_iter(report.frames(site)), site.kind)
+    };
+    Site {
+        id: site.id.to_string(),
+        resource: site.resource,
+        kind: site.kind,
+        blocks: site.blocks,
+        bytes: site.bytes,
+        suppressed: site.suppressed_by.is_some(),
+        suppressed_by: site.suppressed_by.map(|index| rule(&rules[index])),
+        suppression: (is_suspect && site.suppressed_by.is_none()).then(suppression),
+        standing: site.standing.name(),
+        grew: site.standing.growth(),
+        holds: site.held.iter().map(link).collect(),
+        held_by: site.holders.iter().map(link).collect(),
+        chain: report.chain(site).map(chain),
+        op: None,
+        owner: OWNER,
+        frames: Lazy(move || report.frames(site).map(frame)),
+        samples: samples.collect(),
+    }
+}
+
+fn chain(chain: analyse::Chain) -> Chain {
+    let (root, thread, place) = match chain.root {
+        Root::Global(variable) => ("global", None, variable),
+        Root::Register(thread) => ("register", Some(thread), None),
+        Root::Stack(thread) => ("stack", Some(thread), None),
+        Root::Tls(thread) => ("tls", Some(thread), None),
+        Root::Mapping(maker) => ("mapping", None, maker),
+        Root::Region => ("region", None, None),
+        Root::Runtime => ("runtime", None, None),
+        Root::Ignored => ("ignored", None, None),
+    };
+    let through =
+        chain.through.into_iter().map(|(maker, blocks)| Hop { frame: frame(maker), blocks });
+    Chain {
+        root,
+        thread,
+        frame: place.map(frame),
+        through: through.collect(),
+        more_blocks: chain.more,
+    }
+}
