@@ -7,6 +7,7 @@ mod filter;
 mod frames;
 mod groups;
 mod outline;
+mod past;
 mod query;
 mod site_id;
 mod sites;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use wire::Bytes;
 
-use crate::capture::{Capture, Ending, Kind, Place, Process, StackCheck};
+use crate::capture::{Capture, Ending, Kind, Place, Process, Stack, StackCheck};
 use crate::suppress::{Source, Suppressions};
 pub(crate) use brief::{Line, brief};
 pub(crate) use chain::{Chain, Root};
@@ -25,7 +26,9 @@ pub(crate) use filter::{Filter, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
 pub(crate) use outline::{Focus, Fold};
+pub(crate) use past::{Change, Moment, Past, PastSite};
 pub(crate) use query::{Query, View};
+pub(crate) use site_id::SiteId;
 pub(crate) use sites::{Link, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use verdict::{Extent, Gap, Growth, Outcome, Standing, Verdict};
@@ -57,6 +60,7 @@ pub(crate) struct ProcessReport<'a> {
     pub(crate) sieve: Arc<Sieve>,
     /// Each kind of resource in turn, and its largest first.
     pub(crate) sites: Vec<Site<'a>>,
+    keys: Arc<site_id::StackKeys>,
 }
 
 impl<'a> Report<'a> {
@@ -74,16 +78,22 @@ impl<'a> Report<'a> {
         let (samples, filter) = (query.samples, &query.filter);
         let (mut processes, mut suppressor) = (Vec::new(), suppressed::Suppressor::new(rules));
         for capture in captures {
-            let keys = site_id::StackKeys::of(&capture.stacks);
             let sieve = Arc::new(Sieve::new(filter, &capture.stacks));
+            let keys = Arc::new(site_id::StackKeys::of(&capture.stacks));
             for process in &capture.processes {
-                let grouping = sites::Grouping { end: process.ended, keys: &keys, samples };
+                let grouping = sites::Grouping { process, keys: &keys, samples };
                 let mut sites = Vec::new();
                 for resource in &process.resources {
                     let rules = suppressor.rules_for(process, resource, &capture.stacks);
                     grouping.add(resource, &rules, &mut sites);
                 }
-                processes.push(ProcessReport { capture, process, sieve: sieve.clone(), sites });
+                processes.push(ProcessReport {
+                    capture,
+                    process,
+                    sieve: sieve.clone(),
+                    sites,
+                    keys: keys.clone(),
+                });
             }
         }
         let stack_check = captures.iter().filter_map(|capture| capture.stack_check.clone()).reduce(
@@ -159,7 +169,11 @@ impl<'a> ProcessReport<'a> {
 
     /// The frames of one of its sites, innermost first.
     pub(crate) fn frames(&self, site: &Site) -> impl Iterator<Item = Frame<'a>> + use<'a> {
-        frames::of(site.stack, &self.capture.stacks)
+        self.frames_of(site.stack)
+    }
+
+    pub(crate) fn frames_of(&self, stack: Stack) -> impl Iterator<Item = Frame<'a>> + use<'a> {
+        frames::of(stack, &self.capture.stacks)
     }
 
     /// Which of its function's calls to the same callee one of those frames is.

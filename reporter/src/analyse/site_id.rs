@@ -1,7 +1,7 @@
 //! What makes two stacks one site, and the id that names a site from one build to the next.
 //!
-//! The id hashes the resource and, for each frame from `main` inwards, the function's name and
-//! which of its calls to that callee this is. So it holds no line, path or address, except the
+//! The id hashes the resource, any op and, for each frame from `main` inwards, the function's name
+//! and which of its calls to that callee this is. So it holds no line, path or address, except the
 //! offset of a frame that has no name. Users keep ids: a change here renames every site.
 
 use std::fmt;
@@ -68,8 +68,8 @@ impl StackKeys {
         self.0[stack.0 as usize].shown
     }
 
-    pub(super) fn id(&self, stack: Stack, resource: &str) -> SiteId {
-        SiteId(mix_text(self.0[stack.0 as usize].stable, resource))
+    pub(super) fn id(&self, stack: Stack, resource: &str, op: Option<&str>) -> SiteId {
+        SiteId([resource].into_iter().chain(op).fold(self.0[stack.0 as usize].stable, mix_text))
     }
 }
 

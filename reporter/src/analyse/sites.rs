@@ -9,12 +9,13 @@ use wire::{Address, Bytes};
 
 use super::site_id::{SiteId, StackKeys};
 use super::{Standing, Sum};
-use crate::capture::{Chain, Kind, Micros, Origin, Resource, Stack};
+use crate::capture::{Chain, Kind, Micros, Origin, Process, Resource, Stack};
 
-/// The live resources that one stack made, and that have one verdict.
+/// The live resources that one stack made under one op, and that have one verdict.
 pub(crate) struct Site<'a> {
     pub(crate) id: SiteId,
     pub(crate) resource: &'a str,
+    pub(crate) op: Option<&'a str>,
     pub(crate) kind: Kind,
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,
@@ -75,16 +76,15 @@ struct Tally<'a> {
 }
 
 /// What decides how a process's resources are grouped.
-pub(super) struct Grouping<'a> {
-    /// The moment that ages are of.
-    pub(super) end: Micros,
-    pub(super) keys: &'a StackKeys,
+pub(super) struct Grouping<'a, 'k> {
+    pub(super) process: &'a Process,
+    pub(super) keys: &'k StackKeys,
     pub(super) samples: usize,
 }
 
-impl Grouping<'_> {
+impl<'a> Grouping<'a, '_> {
     /// Appends the sites of `resource`, largest first. `rules` has what suppresses each origin.
-    pub(super) fn add<'a>(
+    pub(super) fn add(
         &self,
         resource: &'a Resource,
         rules: &[Option<usize>],
@@ -108,7 +108,7 @@ impl Grouping<'_> {
     }
 
     /// Empty tallies, and the index of each origin's.
-    fn tallies<'a>(
+    fn tallies(
         &self,
         resource: &'a Resource,
         rules: &[Option<usize>],
@@ -116,8 +116,8 @@ impl Grouping<'_> {
         let (mut tallies, mut indexes) = (Vec::<Tally>::new(), HashMap::new());
         let origins = resource.origins.iter().zip(rules);
         let tally_of = Vec::from_iter(origins.map(|(first, &suppressed_by)| {
-            let id = self.keys.id(first.stack, &resource.name);
-            let key = (self.keys.sameness(first.stack), first.kind, suppressed_by);
+            let id = self.keys.id(first.stack, &resource.name, self.process.op(first.op));
+            let key = (self.keys.sameness(first.stack), first.op, first.kind, suppressed_by);
             let index = *indexes.entry(key).or_insert_with(|| {
                 let (blocks, bytes, oldest, threads) = Default::default();
                 tallies.push(Tally { id, first, suppressed_by, blocks, bytes, oldest, threads });
@@ -181,17 +181,18 @@ impl Grouping<'_> {
         }
     }
 
-    fn site<'a>(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
+    fn site(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
         let Tally { id, first, suppressed_by, blocks, bytes, oldest, threads } = tally;
         let sample = |(born, address, bytes, thread)| Sample {
             address,
             bytes,
-            age_seconds: self.end.seconds_since(born),
+            age_seconds: self.process.ended.seconds_since(born),
             thread,
         };
         Site {
             id,
             resource: &resource.name,
+            op: self.process.op(first.op),
             kind: first.kind,
             blocks,
             bytes,

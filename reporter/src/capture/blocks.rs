@@ -1,10 +1,10 @@
 //! Live resources, packed to a few bytes each, so that millions fit beside the ledger.
 
 use serde::{Deserialize, Serialize};
-use unsigned_varint::{decode, encode};
 use wire::{Address, Bytes};
 
 use super::Micros;
+use super::packed::{put, take};
 
 /// One live resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub(crate) struct Block {
 
 type Fields = [u64; 5];
 
-/// For each block, each field's difference from the block before, zigzag-coded, as LEB128.
+/// For each block, each field's difference from the block before, as a packed number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Blocks(#[serde(with = "serde_bytes")] Vec<u8>);
 
@@ -29,11 +29,7 @@ impl FromIterator<Block> for Blocks {
         for Block { address, bytes, born, origin, thread } in blocks {
             let fields = [address.0, bytes.0, born.0, origin.into(), thread.into()];
             for (field, last) in fields.into_iter().zip(last) {
-                let change = field.wrapping_sub(last) as i64;
-                packed.extend(encode::u64(
-                    (change << 1 ^ change >> 63) as u64,
-                    &mut encode::u64_buffer(),
-                ));
+                put(&mut packed, field.wrapping_sub(last) as i64);
             }
             last = fields;
         }
@@ -48,9 +44,7 @@ impl Blocks {
         std::iter::from_fn(move || {
             (!rest.is_empty()).then(|| {
                 for field in &mut fields {
-                    let change;
-                    (change, rest) = decode::u64(rest).ok()?;
-                    *field = field.wrapping_add(change >> 1 ^ (change & 1).wrapping_neg());
+                    *field = field.wrapping_add_signed(take(&mut rest)?);
                 }
                 let [address, bytes, born, origin, thread] = fields;
                 Some(Block {

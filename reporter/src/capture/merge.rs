@@ -1,6 +1,6 @@
 //! Makes one capture of several.
 
-use super::{Capture, Chain, Place, Stack};
+use super::{Capture, Chain, Past, Place, Resource, Stack};
 
 impl Capture {
     /// Adds all that `other` holds.
@@ -39,9 +39,15 @@ impl Capture {
     /// Each place where a process names a stack.
     pub(crate) fn used_stacks(&mut self) -> impl Iterator<Item = &mut Stack> {
         let resources = self.processes.iter_mut().flat_map(|process| &mut process.resources);
-        resources.flat_map(|resource| &mut resource.origins).flat_map(|origin| {
-            std::iter::once(&mut origin.stack)
-                .chain(origin.chain.iter_mut().flat_map(Chain::stacks_mut))
+        resources.flat_map(|Resource { origins, past, .. }| {
+            let of_origins = origins.iter_mut().flat_map(|origin| {
+                std::iter::once(&mut origin.stack)
+                    .chain(origin.chain.iter_mut().flat_map(Chain::stacks_mut))
+            });
+            of_origins.chain(past.iter_mut().flat_map(|Past { accounts, freers, .. }| {
+                let of_accounts = accounts.iter_mut().map(|account| &mut account.stack);
+                of_accounts.chain(freers.iter_mut().map(|freer| &mut freer.stack))
+            }))
         })
     }
 }

@@ -6,7 +6,10 @@
 
 mod blocks;
 mod file;
+mod flows;
 mod merge;
+mod packed;
+mod past;
 mod reach;
 mod validate;
 
@@ -16,6 +19,8 @@ use serde::{Deserialize, Serialize};
 use wire::Bytes;
 
 pub(crate) use blocks::{Block, Blocks};
+pub(crate) use flows::{Amount, Flow, Flows};
+pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot};
 pub(crate) use reach::{Chain, Kind, Root, Scan};
 
 /// One run of a command and its children.
@@ -67,7 +72,7 @@ impl Micros {
 }
 
 /// One address space: a process from its start or `exec` to its end or next `exec`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Process {
     pub(crate) pid: u32,
     pub(crate) parent_pid: u32,
@@ -85,9 +90,38 @@ pub(crate) struct Process {
     /// What its `__lsan_default_suppressions` returned.
     #[serde(default)]
     pub(crate) suppressions: String,
+    /// The names of the ops that its resources have.
+    #[serde(default)]
+    pub(crate) ops: Vec<String>,
+    /// The ids of its first [`Self::MOST_THREADS`] threads.
+    #[serde(default)]
+    pub(crate) threads: Vec<u32>,
+    /// Oldest first.
+    #[serde(default)]
+    pub(crate) snapshots: Vec<Snapshot>,
 }
 
 impl Process {
+    pub(crate) const MOST_THREADS: usize = 256;
+
+    /// The number of a thread's bit in an account's mask, given its place in `threads`. The first
+    /// 64 threads have a bit each, and later ones share those.
+    pub(crate) fn lane(place: Option<usize>, tid: u32) -> u32 {
+        place.map_or(tid, |place| place as u32) % u64::BITS
+    }
+
+    /// That bit, or 0 if it has had no such thread.
+    pub(crate) fn thread_bit(&self, tid: u32) -> u64 {
+        let place = self.threads.iter().position(|&known| known == tid);
+        u64::from(place.is_some() || self.threads.len() >= Self::MOST_THREADS)
+            << Self::lane(place, tid)
+    }
+
+    /// The name of an origin's or an account's op.
+    pub(crate) fn op(&self, op: Option<u32>) -> Option<&str> {
+        op.map(|op| self.ops[op as usize].as_str())
+    }
+
     pub(crate) fn seconds(&self) -> f64 {
         self.ended.seconds_since(self.started)
     }
@@ -112,15 +146,16 @@ impl Process {
 
     /// Counts all that it holds as freed, as an `exec` does. That leaves nothing to scan.
     pub(crate) fn release_all(&mut self) {
-        self.scan = Scan::Done;
-        for Resource { totals, origins, live, .. } in &mut self.resources {
+        (self.scan, self.snapshots) = (Scan::Done, Vec::new());
+        for Resource { totals, origins, live, past, .. } in &mut self.resources {
             (totals.frees, totals.freed_bytes) = (totals.allocations, totals.allocated_bytes);
             (totals.live_blocks, totals.live_bytes, *origins, *live) = Default::default();
+            *past = None;
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "how")]
 pub(crate) enum Ending {
     Exited {
@@ -130,6 +165,7 @@ pub(crate) enum Ending {
         signal: i32,
     },
     /// It ended, and nobody told how.
+    #[default]
     Ended,
     /// `exec` replaced it, and so released all that it held.
     Replaced,
@@ -149,18 +185,24 @@ impl Ending {
 }
 
 /// A process's resources of one kind.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Resource {
     pub(crate) name: String,
     pub(crate) totals: Totals,
     pub(crate) origins: Vec<Origin>,
     pub(crate) live: Blocks,
+    /// `None` in a process that `exec` replaced, and in captures from before there was this field.
+    #[serde(default)]
+    pub(crate) past: Option<Past>,
 }
 
 /// What some live resources have in common.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub(crate) stack: Stack,
+    /// An index into its process's `ops`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) op: Option<u32>,
     #[serde(default)]
     pub(crate) kind: Kind,
     /// Of indirect blocks: the index of the origin of the definite ones that hold them.

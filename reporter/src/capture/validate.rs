@@ -1,6 +1,6 @@
 //! Checks every index of a capture that was read, so that no view has to.
 
-use super::{Capture, Chain, Kind, Place, Resource, Stacks};
+use super::{Capture, Chain, Kind, Past, Place, Process, Resource, Stack, Stacks};
 
 type Checked = Result<(), &'static str>;
 
@@ -10,8 +10,13 @@ fn require(holds: bool, otherwise: &'static str) -> Checked {
 
 pub(super) fn validate(capture: &Capture) -> Checked {
     stacks(&capture.stacks)?;
-    let mut resources = capture.processes.iter().flat_map(|process| &process.resources);
-    resources.try_for_each(|each| resource(each, &capture.stacks))
+    for process in &capture.processes {
+        for each in &process.resources {
+            resource(each, process, &capture.stacks)?;
+            each.past.iter().try_for_each(|each| past(each, process, &capture.stacks))?;
+        }
+    }
+    Ok(())
 }
 
 fn stacks(stacks: &Stacks) -> Checked {
@@ -35,11 +40,36 @@ fn stacks(stacks: &Stacks) -> Checked {
     Ok(())
 }
 
-fn resource(resource: &Resource, stacks: &Stacks) -> Checked {
+fn stack(stack: Stack, stacks: &Stacks) -> Checked {
+    require(stack.0 as usize <= stacks.nodes.len(), "a site has an unknown stack")
+}
+
+fn op(op: Option<u32>, process: &Process) -> Checked {
+    require(op.is_none_or(|op| (op as usize) < process.ops.len()), "a site has an unknown op")
+}
+
+fn past(past: &Past, process: &Process, stacks: &Stacks) -> Checked {
+    let account =
+        |index: u32| require((index as usize) < past.accounts.len(), "a sum has an unknown site");
+    for each in &past.accounts {
+        stack(each.stack, stacks).and(op(each.op, process))?;
+    }
+    require(past.buckets.len() <= Past::MOST_BUCKETS, "its run has too many stretches")?;
+    require(past.buckets.is_sorted_by_key(|bucket| bucket.end), "its times are out of order")?;
+    for flow in past.buckets.iter().flat_map(|bucket| bucket.flows.try_iter()) {
+        account(flow.ok_or("its sums over time are broken")?.0)?;
+    }
+    let marks = past.marks.len();
+    let is_marked = marks == process.snapshots.len() + 1 && (past.peak as usize) < marks;
+    require(is_marked && past.marks.is_sorted(), "its snapshots do not match its sums")?;
+    past.gone.iter().try_for_each(|gone| account(gone.account))?;
+    past.freers.iter().try_for_each(|freer| account(freer.account).and(stack(freer.stack, stacks)))
+}
+
+fn resource(resource: &Resource, process: &Process, stacks: &Stacks) -> Checked {
     for origin in &resource.origins {
         let mut used = origin.chain.iter().flat_map(Chain::stacks).chain([origin.stack]);
-        let is_known = used.all(|stack| stack.0 as usize <= stacks.nodes.len());
-        require(is_known, "a site has an unknown stack")?;
+        used.try_for_each(|each| stack(each, stacks)).and(op(origin.op, process))?;
         let is_held = origin.holder.is_none_or(|holder| {
             let holder = resource.origins.get(holder as usize).map(|holder| holder.kind);
             (origin.kind, holder) == (Kind::Indirect, Some(Kind::Definite))

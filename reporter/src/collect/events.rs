@@ -12,6 +12,7 @@ use super::history::{Event, History, Launch};
 use super::modules::{Layout, Modules};
 use super::scanning::{Referee, Request};
 use super::store::Store;
+use super::timeline::Timeline;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Stack, StackCheck};
@@ -67,8 +68,7 @@ pub(super) struct Fork {
 struct Ring {
     /// As in [`Live`].
     thread: u32,
-    /// What the thread's last `realloc` released, and its last unmapping.
-    resized: Option<Live>,
+    /// The thread's last unmapping.
     unmapped: Cut,
 }
 
@@ -94,13 +94,13 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(identity: Identity, tree: &mut Tree) -> Self {
+    pub(super) fn new(identity: Identity, timeline: Timeline, tree: &mut Tree) -> Self {
         const { assert!(StackId::ROOT.0 == 0 && StackId::TRUNCATED.0 == 1 && StackId::FIRST.0 == 2) };
         Self {
             identity,
             exit: None,
             gaps: Vec::new(),
-            ledger: Ledger::new(identity.born),
+            ledger: Ledger::new(identity.born, timeline.ticks_per_milli()),
             command: Vec::new(),
             first_module: None,
             has_too_many_kinds: false,
@@ -151,16 +151,17 @@ impl Sink for Applier<'_> {
     fn record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt> {
         let state = &mut *self.state;
         match record {
-            Record::Alloc { address, bytes, stack, .. } => {
+            Record::Alloc { address, bytes, stack, family } => {
                 let live = state.live(ring, stamp, address, bytes, stack)?;
                 state.ledger.heap.birth(live);
-            }
-            Record::Free { address, family } => {
-                let dead = state.ledger.heap.death(address);
                 if family == Family::Realloc {
-                    state.ring(ring)?.resized = dead;
+                    state.ledger.heap.end_move(ring, stamp);
                 }
             }
+            Record::Free { address, family: Family::Realloc } => {
+                state.ledger.heap.begin_move(ring, address, stamp);
+            }
+            Record::Free { address, .. } => _ = state.ledger.heap.death(address, stamp),
             other => self.rare_record(ring, stamp, other)?,
         }
         Ok(())
@@ -181,25 +182,21 @@ impl Applier<'_> {
         let Identity { pid: own_pid, pid_namespace, born, .. } = state.identity;
         match record {
             Record::Alloc { .. } | Record::Free { .. } => unreachable!("`record` applies these"),
-            Record::Keep { address } => {
-                // The block may be unknown, or a signal handler's `realloc` came in between.
-                if let Some(live) =
-                    state.ring(ring)?.resized.take_if(|live| live.address == address)
-                {
-                    state.ledger.heap.revive(live);
-                }
+            Record::Keep { address } => state.ledger.heap.cancel_move(ring, address),
+            Record::FreeAll { address, bytes } => {
+                _ = state.ledger.heap.death_of_all(address, bytes, stamp)
             }
-            Record::FreeAll { address, bytes } => state.ledger.heap.death_of_all(address, bytes),
             Record::Map { address, bytes, stack } => {
                 let live = state.live(ring, stamp, address, bytes, stack)?;
                 state.ledger.mappings.map(live);
             }
             Record::Unmap { address, bytes } => {
-                state.ring(ring)?.unmapped = state.ledger.mappings.unmap(address, bytes);
+                state.ring(ring)?.unmapped =
+                    state.ledger.mappings.unmap(address, bytes, false, stamp);
             }
             Record::KeepMapped { address } => {
                 let cut = std::mem::take(&mut state.ring(ring)?.unmapped);
-                state.ledger.mappings.keep(address, cut);
+                state.ledger.mappings.keep(address, cut, stamp);
             }
             Record::Track { resource, address, bytes, stack } => {
                 let live = state.live(ring, stamp, address, bytes, stack)?;
@@ -209,7 +206,10 @@ impl Applier<'_> {
                 }
             }
             Record::Untrack { resource, address } => {
-                state.ledger.book(&declared_name(resource)).and_then(|book| book.death(address));
+                state
+                    .ledger
+                    .book(&declared_name(resource))
+                    .and_then(|book| book.death(address, stamp));
             }
             Record::Frame { id, parent, pc } => {
                 let (index, parent) = (id.0 as usize, state.stack(parent)?);
@@ -224,10 +224,11 @@ impl Applier<'_> {
             }
             Record::Thread { tid } => {
                 state.rings.resize(state.rings.len().max(ring.0 as usize + 1), Ring::default());
-                state.ring(ring)?.thread = tid;
+                state.ring(ring)?.thread = state.ledger.thread(tid);
             }
             Record::Fork { serial } => {
-                let fork = Fork { at: stamp, ledger: state.ledger.clone(), store: store.clone() };
+                let fork =
+                    Fork { at: stamp, ledger: state.ledger.child(stamp), store: store.clone() };
                 common.forks.insert((born, serial), fork);
             }
             Record::Launch { pid: 0, at, obstacle: None, .. } => common.last_shell = Some(at),
@@ -258,7 +259,7 @@ impl Applier<'_> {
                 }
             }
             Record::Scan { serial, purpose, parking } => {
-                let tid = state.ring(ring)?.thread & !Live::IGNORED;
+                let tid = Live::tid(state.ring(ring)?.thread);
                 state.request = Some(Request { serial, purpose, parking, tid });
             }
             Record::Ignore { address } => state.ledger.ignore(address, stamp),

@@ -256,23 +256,8 @@ mod tests {
             let bytes = u64::from(pid.saturating_sub(10));
             let totals =
                 Totals { live_blocks: bytes.min(1), live_bytes: Bytes(bytes), ..Totals::default() };
-            Process {
-                pid,
-                parent_pid: 0,
-                command: Vec::new(),
-                started: Default::default(),
-                ended: Default::default(),
-                ending: Ending::Ended,
-                resources: vec![Resource {
-                    name: "heap".into(),
-                    totals,
-                    origins: Vec::new(),
-                    live: Default::default(),
-                }],
-                is_child: pid != 0,
-                scan: Default::default(),
-                suppressions: String::new(),
-            }
+            let resources = vec![Resource { totals, ..Resource::default() }];
+            Process { pid, resources, is_child: pid != 0, ..Process::default() }
         };
         let last = MOST_PROCESSES as u32 + 29;
         let mut history = History {

@@ -34,6 +34,8 @@ pub(crate) use folder::{entries, sessions_in};
 use history::{Event, History, Launch, key_of};
 use image::Image;
 pub(crate) use naming::Collected;
+#[cfg(test)]
+pub(crate) use pack::Closing;
 pub(crate) use scanning::Referee;
 use store::Store;
 use timeline::Timeline;
@@ -241,11 +243,11 @@ impl Collector {
 
     /// The session as it stands. Rounds go on meanwhile, so that no process has to wait.
     pub(crate) fn checkpoint(&mut self) -> Collected {
-        let (timeline, mut history) = (Timeline::of(&self.folder), self.common.history.clone());
+        let mut history = self.common.history.clone();
         history.is_checkpoint = true;
-        for frozen in
-            Vec::from_iter(self.images.iter().map(|image| image.freeze(&self.folder, &self.common)))
-        {
+        let all = self.images.iter().map(|image| image.freeze(&self.folder, &self.common));
+        let (all, timeline) = (Vec::from_iter(all), Timeline::of(&self.folder));
+        for frozen in all {
             history.add_image(frozen.close(timeline, || _ = self.round(false)));
         }
         self.collected(history)

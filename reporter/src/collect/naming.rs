@@ -6,8 +6,8 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 
 use super::events::Common;
-use super::tree::{ModuleId, Spot};
-use crate::capture::{Capture, Function, Module, Place, Stack, Stacks};
+use super::tree::{ModuleId, Spot, Tree};
+use crate::capture::{Capture, Function, Module, Place, Process, Resource, Stack, Stacks};
 use crate::symbols::{self, Binary, Search};
 
 type Spots = IndexSet<Spot, DefaultHashBuilder>;
@@ -22,10 +22,12 @@ pub(crate) struct Collected {
 impl Collected {
     /// Gives `capture` a tree of its own, with only the stacks that it uses.
     pub(super) fn new(mut capture: Capture, common: &Common) -> Self {
+        capture.processes.iter_mut().for_each(|process| name_ops(process, &common.tree));
         // The new number of each stack that is kept. Only the empty stack keeps 0.
         let mut numbers = vec![Stack::EMPTY; common.tree.len()];
         let (mut spots, mut nodes, mut new) = (Spots::default(), Vec::new(), Vec::new());
         for stack in capture.used_stacks() {
+            *stack = common.tree.split(*stack).0;
             let mut outer = *stack;
             while let Some(node) =
                 common.tree.node(outer).filter(|_| numbers[outer.0 as usize] == Stack::EMPTY)
@@ -64,6 +66,17 @@ impl Collected {
     }
 }
 
+fn name_ops(process: &mut Process, tree: &Tree) {
+    let mut ops = IndexSet::new();
+    let mut op_of = |stack| tree.split(stack).1.map(|op| ops.insert_full(op).0 as u32);
+    for Resource { origins, past, .. } in &mut process.resources {
+        origins.iter_mut().for_each(|origin| origin.op = op_of(origin.stack));
+        let accounts = past.iter_mut().flat_map(|past| &mut past.accounts);
+        accounts.for_each(|account| account.op = op_of(account.stack));
+    }
+    process.ops = ops.into_iter().map(|op| tree.op_name(op).into()).collect();
+}
+
 fn name_spots(
     nodes: Vec<(Stack, u32)>,
     spots: Spots,
@@ -93,7 +106,7 @@ fn name_spots(
     let mut intern = |name: Option<String>| name.map(|name| names.insert_full(name).0 as u32);
     let places = Vec::from_iter(spots.into_iter().map(|spot| match spot {
         Spot::Truncated => Place::Truncated,
-        Spot::Unknown => Place::Unknown,
+        Spot::Unknown | Spot::Op(_) => Place::Unknown,
         Spot::Code(module, offset) => {
             let module = wanted.get_index_of(&module).expect("each module was asked for");
             let symbols::Named { frames, call, callee } =

@@ -1,26 +1,63 @@
-//! Packs a book's live resources for a capture, each with its verdict.
+//! Packs a ledger for a capture: its past, and its live resources with their verdicts.
 
 use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
+use wire::Ticks;
 
-use super::timeline::Timeline;
 use super::verdicts::Verdicts;
-use crate::capture::{Block, Kind, Origin, Resource};
-use crate::ledger::Book;
+use crate::capture::{Block, Kind, Micros, Origin, Process, Resource, Snapshot};
+use crate::ledger::{Book, Ledger, Live};
 use crate::scan::Class;
 
 const BLOCKS_PER_BREATH: usize = 1 << 16;
 
-/// Calls `breathe` every few milliseconds.
-pub(super) fn pack(
+/// A ledger's last moment, and how its ticks become times.
+pub(crate) struct Closing<'a> {
+    pub(crate) end: Ticks,
+    pub(crate) time: &'a dyn Fn(Ticks) -> Micros,
+}
+
+impl Closing<'_> {
+    /// Fills in what `process` has from its ledger. Its stacks are still those of the run's tree.
+    #[cfg(test)]
+    pub(crate) fn pack_unscanned(&self, ledger: Ledger, process: &mut Process) {
+        self.pack(ledger, None, process, || {});
+    }
+
+    /// The same with the heap's verdicts. Calls `breathe` every few milliseconds.
+    pub(super) fn pack(
+        &self,
+        ledger: Ledger,
+        mut verdicts: Option<&Verdicts>,
+        process: &mut Process,
+        mut breathe: impl FnMut(),
+    ) {
+        let snapshots = ledger.snapshots().to_vec();
+        process.threads = ledger.threads.iter().copied().collect();
+        // Only the first book, the heap's, has verdicts.
+        let pack = |book| pack(book, verdicts.take(), &snapshots, self, &mut breathe);
+        process.resources = ledger.into_books().map(pack).collect();
+        let timed = |Snapshot { number, name, at, is_periodic }| Snapshot {
+            number,
+            name,
+            at: (self.time)(at),
+            is_periodic,
+        };
+        process.snapshots = snapshots.into_iter().map(timed).collect();
+    }
+}
+
+fn pack(
     book: Book,
     verdicts: Option<&Verdicts>,
-    timeline: Timeline,
+    snapshots: &[Snapshot<Ticks>],
+    &Closing { end, time }: &Closing,
     breathe: &mut impl FnMut(),
 ) -> Resource {
     let (name, totals) = (book.name.clone(), book.totals);
+    let (past, marks, live) = book.close(end, snapshots.iter().map(|snapshot| snapshot.at), time);
     let mut classes = IndexSet::<_, DefaultHashBuilder>::default();
-    let live = book.into_own().zip(1..).map(|(live, count): (_, usize)| {
+    let live = live.zip(1..).map(|(live, count): (_, usize)| {
         if count.is_multiple_of(BLOCKS_PER_BREATH) {
             breathe();
         }
@@ -29,9 +66,9 @@ pub(super) fn pack(
         Block {
             address: live.address,
             bytes: live.bytes,
-            born: timeline.time(live.born),
+            born: marks.place(live.born, time(live.born), &past),
             origin: classes.insert_full(class).0 as u32,
-            thread: live.thread(),
+            thread: Live::tid(live.thread),
         }
     });
     let live = live.collect();
@@ -39,6 +76,7 @@ pub(super) fn pack(
         let holder = class.holder.map(|stack| Class::plain(stack, Kind::Definite));
         Origin {
             stack: class.stack,
+            op: None,
             kind: class.kind,
             holder: holder
                 .and_then(|holder| classes.get_index_of(&holder))
@@ -46,5 +84,5 @@ pub(super) fn pack(
             chain: verdicts.and_then(|verdicts| verdicts.chain_of(class)),
         }
     };
-    Resource { name, totals, live, origins: classes.iter().map(origin).collect() }
+    Resource { name, totals, live, origins: classes.iter().map(origin).collect(), past: Some(past) }
 }

@@ -31,6 +31,11 @@ impl Timeline {
         Micros((at.0.saturating_sub(self.first.0) as f64 * self.micros_per_tick) as u64)
     }
 
+    pub(super) fn ticks_per_milli(self) -> u64 {
+        // A damaged spool can state any rate. No clock is slower than the first or faster than the second.
+        ((1e3 / self.micros_per_tick) as u64).clamp(1_000, 100_000_000)
+    }
+
     /// Whether `at` was less than `time` ago.
     pub(super) fn is_within(self, at: Ticks, time: Duration) -> bool {
         self.now.is_some_and(|now| self.seconds_between(at, now) < time.as_secs_f64())

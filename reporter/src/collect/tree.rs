@@ -1,6 +1,7 @@
 //! One prefix tree for the stacks of all processes, in terms of modules rather than addresses.
 
 use hashbrown::HashMap;
+use indexmap::IndexSet;
 
 use crate::capture::Stack;
 
@@ -8,12 +9,23 @@ use crate::capture::Stack;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ModuleId(pub(super) u32);
 
+/// The most names of ops in a run.
+const MOST_OPS: usize = 10_000;
+/// What later ones are called.
+const OTHER_OPS: &str = "(too many ops)";
+
+/// An index into the run's names of ops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Op(u32);
+
 /// Where a machine frame stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Spot {
     Truncated,
     Unknown,
     Code(ModuleId, u64),
+    /// No frame, but the op of the stack around it. So whatever is kept by stack is kept by op too.
+    Op(Op),
 }
 
 #[derive(Default)]
@@ -22,6 +34,7 @@ pub(super) struct Tree {
     nodes: Vec<(Stack, Spot)>,
     /// The nodes that do not directly follow their parent. Most do: a new stack adds a chain.
     branches: HashMap<(Stack, Spot), Stack>,
+    ops: IndexSet<String>,
 }
 
 impl Tree {
@@ -36,6 +49,31 @@ impl Tree {
             self.nodes.push((parent, spot));
         }
         child
+    }
+
+    pub(super) fn op(&mut self, name: &str) -> Op {
+        let index = self.ops.get_index_of(name).unwrap_or_else(|| {
+            self.ops.insert_full(if self.ops.len() < MOST_OPS { name } else { OTHER_OPS }.into()).0
+        });
+        Op(index as u32)
+    }
+
+    pub(super) fn op_name(&self, op: Op) -> &str {
+        &self.ops[op.0 as usize]
+    }
+
+    /// `stack` with this op in place of its own.
+    pub(super) fn with_op(&mut self, stack: Stack, op: Option<Op>) -> Stack {
+        let (frames, _) = self.split(stack);
+        op.map_or(frames, |op| self.child(frames, Spot::Op(op)))
+    }
+
+    /// The frames of `stack`, and its op.
+    pub(super) fn split(&self, stack: Stack) -> (Stack, Option<Op>) {
+        match self.node(stack) {
+            Some((frames, Spot::Op(op))) => (frames, Some(op)),
+            _ => (stack, None),
+        }
     }
 
     /// How many stacks there are, the empty one included.

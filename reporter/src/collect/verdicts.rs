@@ -71,7 +71,7 @@ impl Survey {
         }
         let mut inventory = Inventory::with_capacity(heap.len());
         for live in heap.all() {
-            let maker = common.tree.node(live.stack).map(|(_, spot)| spot);
+            let maker = common.tree.spots(common.tree.split(live.stack).0).next();
             let traits = Traits {
                 is_inherited: !heap.is_own(live),
                 is_ignored: live.is_ignored() || ledger.is_ignored_within(live),

@@ -22,6 +22,7 @@ pub(super) struct Hints {
 impl Ledger {
     pub(crate) fn ignore(&mut self, Address(address): Address, now: Ticks) {
         let starts = (address.saturating_sub(NEAR)..=address).rev();
+        let now = now.max(self.heap.newest());
         let table = &mut self.heap.table;
         let nearest =
             starts.filter(|start| start % 8 == 0).find_map(|start| table.get(Address(start)));

@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
-use wire::{Address, Bytes};
+use wire::{Address, Bytes, Ticks};
 
 use super::{Book, Live};
+use crate::capture::{Amount, Flow, Stack};
 
 const PAGE: u64 = 4096;
 
@@ -39,13 +40,24 @@ fn rests(whole: Live, range: &Range<u64>) -> Vec<Live> {
         .collect()
 }
 
+/// That only `rests` are left of `whole`, or with a `sign` of -1 the opposite.
+fn flow_of(whole: Live, rests: &[Live], sign: i64) -> Flow {
+    let gone = whole.bytes.0 - rests.iter().map(|rest| rest.bytes.0).sum::<u64>();
+    Flow {
+        allocations: sign * i64::from(rests.len() == 2),
+        frees: sign * i64::from(rests.is_empty()),
+        freed: sign * Amount::one(Bytes(gone)).bytes,
+        ..Flow::default()
+    }
+}
+
 impl Mappings {
     pub(super) fn new(book: Book) -> Self {
         Self { book, starts: Rc::default() }
     }
 
-    pub(super) fn with_book(self, change: impl FnOnce(Book) -> Book) -> Self {
-        Self { book: change(self.book), ..self }
+    pub(super) fn with_book(&self, book: Book) -> Self {
+        Self { book, starts: self.starts.clone() }
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Live> {
@@ -54,35 +66,56 @@ impl Mappings {
 
     /// Whatever had the new mapping's pages has ended.
     pub(crate) fn map(&mut self, live: Live) {
+        self.map_with(live, Book::birth);
+    }
+
+    /// See [`Book::birth_unlisted`].
+    pub(crate) fn map_unlisted(&mut self, live: Live) {
+        self.map_with(live, Book::birth_unlisted);
+    }
+
+    fn map_with(&mut self, live: Live, birth: fn(&mut Book, Live)) {
         let Range { start, end } = live.span();
-        self.cut(start..end.checked_next_multiple_of(PAGE).unwrap_or(end));
+        self.cut(start..end.checked_next_multiple_of(PAGE).unwrap_or(end), true, live.born);
         if start < end {
             Rc::make_mut(&mut self.starts).insert(live.address);
-            self.book.birth(live);
+            birth(&mut self.book, live);
         }
     }
 
-    pub(crate) fn unmap(&mut self, address: Address, bytes: Bytes) -> Cut {
-        self.cut(address.0..address.0.saturating_add(bytes.0))
+    /// If it `moves`, a new mapping is about to take its place.
+    pub(crate) fn unmap(&mut self, address: Address, bytes: Bytes, moves: bool, now: Ticks) -> Cut {
+        self.cut(address.0..address.0.saturating_add(bytes.0), moves, now)
     }
 
-    /// Undoes `cut`, if it began at `address`, wherever nothing has changed since.
-    pub(crate) fn keep(&mut self, address: Address, cut: Cut) {
-        for whole in cut.wholes.into_iter().filter(|_| cut.range.start == address.0) {
-            let rests = rests(whole, &cut.range);
-            if self.overlapping(&whole.span()).into_iter().rev().eq(rests.iter().copied()) {
-                self.exchange(&rests, &[whole]);
-                self.book.count_cut(whole, &rests, -1);
+    /// Notes which stack has made `cut`.
+    pub(crate) fn freed_by(&mut self, cut: &Cut, stack: Stack) {
+        for &whole in &cut.wholes {
+            let Flow { frees, freed, .. } = flow_of(whole, &rests(whole, &cut.range), 1);
+            if self.book.is_own(whole) {
+                let amount = Amount { blocks: frees, bytes: freed };
+                self.book.accounts.freed_by(whole.stack, stack, amount);
             }
         }
     }
 
-    fn cut(&mut self, range: Range<u64>) -> Cut {
+    /// Undoes `cut`, if it began at `address`, wherever nothing has changed since.
+    pub(crate) fn keep(&mut self, address: Address, cut: Cut, now: Ticks) {
+        for whole in cut.wholes.into_iter().filter(|_| cut.range.start == address.0) {
+            let rests = rests(whole, &cut.range);
+            if self.overlapping(&whole.span()).into_iter().rev().eq(rests.iter().copied()) {
+                self.exchange(&rests, &[whole]);
+                self.book.count_cut(whole, flow_of(whole, &rests, -1), false, now);
+            }
+        }
+    }
+
+    fn cut(&mut self, range: Range<u64>, moves: bool, now: Ticks) -> Cut {
         let wholes = self.overlapping(&range);
         for &whole in &wholes {
             let rests = rests(whole, &range);
             self.exchange(&[whole], &rests);
-            self.book.count_cut(whole, &rests, 1);
+            self.book.count_cut(whole, flow_of(whole, &rests, 1), !moves, now);
         }
         Cut { range, wholes }
     }
@@ -111,23 +144,18 @@ impl Mappings {
 }
 
 impl Book {
-    /// Counts that only `rests` are left of `whole`, or with a `sign` of -1 takes that back.
-    fn count_cut(&mut self, whole: Live, rests: &[Live], sign: i64) {
-        if whole.born < self.since {
+    fn count_cut(&mut self, whole: Live, change: Flow, dips: bool, now: Ticks) {
+        if !self.is_own(whole) {
             return;
         }
-        let add = |total: &mut u64, amount: u64, sign: i64| {
-            *total =
-                if sign > 0 { total.saturating_add(amount) } else { total.saturating_sub(amount) };
-        };
-        let gone = whole.bytes.0 - rests.iter().map(|rest| rest.bytes.0).sum::<u64>();
-        let (splits, ends) = (u64::from(rests.len() == 2), u64::from(rests.is_empty()));
+        let add = |total: &mut u64, amount: i64| *total = total.saturating_add_signed(amount);
         let totals = &mut self.totals;
-        add(&mut totals.freed_bytes.0, gone, sign);
-        add(&mut totals.live_bytes.0, gone, -sign);
-        add(&mut totals.allocations, splits, sign);
-        add(&mut totals.frees, ends, sign);
+        add(&mut totals.freed_bytes.0, change.freed);
+        add(&mut totals.live_bytes.0, -change.freed);
+        add(&mut totals.allocations, change.allocations);
+        add(&mut totals.frees, change.frees);
         totals.live_blocks = totals.allocations - totals.frees;
         totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
+        self.accounts.amend(whole, change, dips, now);
     }
 }

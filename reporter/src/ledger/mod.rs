@@ -1,20 +1,28 @@
-//! The ledger of one address space: its live resources and their totals, for each kind.
+//! The ledger of one address space: for each kind, its live resources and the sums of all others.
 //!
-//! Its memory grows with what is alive, not with the length of the run. A forked child's ledger
-//! shares its parent's tables. What it inherits stays in them, but never counts as the child's.
+//! Its memory grows with what is alive and with the number of stacks, not with the length of the
+//! run. A forked child's ledger shares its parent's tables. What it inherits stays in them, but
+//! never counts as the child's.
 #![forbid(unsafe_code)]
 
+mod accounts;
+mod book;
+mod buckets;
+mod cohorts;
 mod hints;
 mod mappings;
+mod snapshots;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use wire::{Address, Bytes, Ticks};
 
-use crate::capture::{Stack, Totals};
+use crate::capture::{Process, Snapshot, Stack};
+pub(crate) use book::Book;
 use hints::Hints;
 pub(crate) use mappings::Cut;
 use mappings::Mappings;
@@ -31,8 +39,9 @@ pub(crate) struct Live {
     pub(crate) address: Address,
     pub(crate) bytes: Bytes,
     pub(crate) born: Ticks,
+    /// With its op, if it has one.
     pub(crate) stack: Stack,
-    /// Its id, and perhaps [`Self::IGNORED`].
+    /// What [`Ledger::thread`] gave, and perhaps [`Self::IGNORED`].
     pub(crate) thread: u32,
 }
 
@@ -40,8 +49,17 @@ impl Live {
     /// The program has said that it is no leak. No thread's id has this bit.
     pub(crate) const IGNORED: u32 = 1 << 31;
 
-    pub(crate) fn thread(self) -> u32 {
-        self.thread & !Self::IGNORED
+    /// Above these stands the number of the thread's bit in an account's mask.
+    const TID_BITS: u32 = 24;
+
+    /// The id in a value of the `thread` field.
+    pub(crate) fn tid(thread: u32) -> u32 {
+        thread & ((1 << Self::TID_BITS) - 1)
+    }
+
+    #[inline]
+    fn thread_bit(self) -> u64 {
+        1u64.wrapping_shl(self.thread >> Self::TID_BITS)
     }
 
     pub(crate) fn is_ignored(self) -> bool {
@@ -53,104 +71,6 @@ impl Live {
     }
 }
 
-/// The resources of one kind.
-#[derive(Clone)]
-pub(crate) struct Book {
-    pub(crate) name: String,
-    pub(crate) totals: Totals,
-    /// How often an address was handed out again although its release was never seen.
-    pub(crate) unseen_deaths: u64,
-    /// What was born before this is inherited.
-    since: Ticks,
-    table: Table,
-}
-
-impl Book {
-    fn new(name: String, since: Ticks, table: Table) -> Self {
-        Self { name, totals: Totals::default(), unseen_deaths: 0, since, table }
-    }
-
-    #[inline]
-    pub(crate) fn birth(&mut self, mut live: Live) {
-        live.born = live.born.max(self.since);
-        self.totals.allocations += 1;
-        self.totals.allocated_bytes += live.bytes;
-        self.enter(live);
-    }
-
-    /// Returns the resource, unless it is unknown.
-    #[inline]
-    pub(crate) fn death(&mut self, address: Address) -> Option<Live> {
-        let live = self.table.remove(address)?;
-        self.count_death(live);
-        Some(live)
-    }
-
-    /// Ends all that start in a range.
-    pub(crate) fn death_of_all(&mut self, start: Address, bytes: Bytes) {
-        for address in self.table.addresses_in(start.0..start.0.saturating_add(bytes.0)) {
-            self.death(address);
-        }
-    }
-
-    /// Undoes the `death` that returned `live`.
-    pub(crate) fn revive(&mut self, live: Live) {
-        if live.born >= self.since {
-            self.totals.frees -= 1;
-            self.totals.freed_bytes -= live.bytes;
-        }
-        self.enter(live);
-    }
-
-    #[inline]
-    fn enter(&mut self, live: Live) {
-        if let Some(replaced) = self.table.insert(live) {
-            self.unseen_deaths += u64::from(replaced.born >= self.since);
-            self.count_death(replaced);
-        }
-        if live.born >= self.since {
-            let totals = &mut self.totals;
-            totals.live_blocks += 1;
-            totals.live_bytes += live.bytes;
-            totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
-            totals.peak_bytes = totals.peak_bytes.max(totals.live_bytes);
-        }
-    }
-
-    #[inline]
-    fn count_death(&mut self, live: Live) {
-        if live.born >= self.since {
-            self.totals.frees += 1;
-            self.totals.freed_bytes += live.bytes;
-            self.totals.live_blocks -= 1;
-            self.totals.live_bytes -= live.bytes;
-        }
-    }
-
-    /// How many are alive, inherited ones included.
-    pub(crate) fn len(&self) -> usize {
-        self.table.len()
-    }
-
-    pub(crate) fn all(&self) -> impl Iterator<Item = Live> {
-        self.table.iter()
-    }
-
-    /// Makes it smaller, and its next changes slower.
-    pub(crate) fn squeeze(&mut self) {
-        self.table.squeeze();
-    }
-
-    pub(crate) fn is_own(&self, live: Live) -> bool {
-        live.born >= self.since
-    }
-
-    /// The live resources that this address space made itself.
-    pub(crate) fn into_own(self) -> impl Iterator<Item = Live> {
-        self.table.into_born_since(self.since)
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Ledger {
     pub(crate) heap: Book,
@@ -159,24 +79,57 @@ pub(crate) struct Ledger {
     hints: Hints,
     /// Whether the address space has heap blocks that are not in it, which a scan would not read.
     pub(crate) is_partial: bool,
+    /// As in [`Process`].
+    pub(crate) threads: IndexSet<u32>,
+    snapshots: Vec<Snapshot<Ticks>>,
+    snapshots_taken: u64,
+    since: Ticks,
+    ticks_per_milli: u64,
 }
 
 impl Ledger {
-    pub(crate) fn new(since: Ticks) -> Self {
-        let book = |name: &str| Book::new(name.into(), since, Table::new());
-        let (others, hints, is_partial) = Default::default();
-        Self { heap: book(HEAP), mappings: Mappings::new(book(MAPPING)), others, hints, is_partial }
+    pub(crate) fn new(since: Ticks, ticks_per_milli: u64) -> Self {
+        let book = |name: &str| Book::new(name.into(), since, ticks_per_milli, Table::new());
+        Self {
+            heap: book(HEAP),
+            mappings: Mappings::new(book(MAPPING)),
+            others: Vec::new(),
+            hints: Hints::default(),
+            is_partial: false,
+            threads: IndexSet::new(),
+            snapshots: Vec::new(),
+            snapshots_taken: 0,
+            since,
+            ticks_per_milli,
+        }
     }
 
-    /// Turns a copy of a parent's ledger into that of a child born at `since`.
-    pub(crate) fn into_child(self, since: Ticks) -> Self {
-        let inherit = |book: Book| Book::new(book.name, since, book.table);
+    /// That of a child born at `since`: the same live resources, and no past.
+    pub(crate) fn child(&self, since: Ticks) -> Self {
+        let since = self.books().fold(since, |since, book| since.max(Ticks(book.newest().0 + 1)));
+        let inherit = |book: &Book| {
+            Book::new(book.name.clone(), since, self.ticks_per_milli, book.table.clone())
+        };
         Self {
-            heap: inherit(self.heap),
-            mappings: self.mappings.with_book(inherit),
-            others: self.others.into_iter().map(inherit).collect(),
-            ..self
+            heap: inherit(&self.heap),
+            mappings: self.mappings.with_book(inherit(&self.mappings.book)),
+            others: self.others.iter().map(inherit).collect(),
+            hints: self.hints.clone(),
+            threads: IndexSet::new(),
+            snapshots: Vec::new(),
+            snapshots_taken: 0,
+            since,
+            ..*self
         }
+    }
+
+    /// What stands for thread `tid` in a [`Live`].
+    pub(crate) fn thread(&mut self, tid: u32) -> u32 {
+        let tid = Live::tid(tid);
+        if self.threads.len() < Process::MOST_THREADS {
+            self.threads.insert(tid);
+        }
+        Process::lane(self.threads.get_index_of(&tid), tid) << Live::TID_BITS | tid
     }
 
     /// The book of a declared kind, if it has one.
@@ -187,9 +140,20 @@ impl Ledger {
     /// The same, opened if need be; `None` past [`MAX_KINDS`].
     pub(crate) fn open_book(&mut self, name: &str) -> Option<&mut Book> {
         if self.book(name).is_none() && self.others.len() < MAX_KINDS {
-            self.others.push(Book::new(name.into(), self.heap.since, Table::new()));
+            let mut book = Book::new(name.into(), self.since, self.ticks_per_milli, Table::new());
+            self.snapshots.iter().for_each(|_| book.snapshot());
+            self.others.push(book);
         }
         self.book(name)
+    }
+
+    /// The heap's book first.
+    pub(crate) fn books(&self) -> impl Iterator<Item = &Book> {
+        [&self.heap, &self.mappings.book].into_iter().chain(&self.others)
+    }
+
+    pub(crate) fn books_mut(&mut self) -> impl Iterator<Item = &mut Book> {
+        [&mut self.heap, &mut self.mappings.book].into_iter().chain(&mut self.others)
     }
 
     /// The heap's book, then those of the other kinds that this address space used.

@@ -129,6 +129,17 @@ impl Table {
         self.0.iter().flatten().flat_map(|shard| shard.iter())
     }
 
+    pub(super) fn born_since(&self, since: Ticks) -> impl Iterator<Item = Live> {
+        let shards = self.0.iter().flatten().filter(move |shard| shard.newest >= since);
+        shards.flat_map(|shard| shard.iter()).filter(move |live| live.born >= since)
+    }
+
+    /// Some that include all which start less than a region below `address`.
+    pub(super) fn near(&self, address: Address) -> impl Iterator<Item = Live> {
+        let shards = [address, Address(address.0.wrapping_sub(1 << REGION_BITS))].map(shard_of);
+        shards.into_iter().flat_map(|shard| &self.0[shard]).flat_map(|shard| shard.iter())
+    }
+
     pub(super) fn addresses_in(&self, range: Range<u64>) -> Vec<Address> {
         let regions = range.start >> REGION_BITS..=range.end.saturating_sub(1) >> REGION_BITS;
         let shards = match regions.size_hint().0 {

@@ -3,7 +3,10 @@ use std::collections::BTreeMap;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use wire::RingId;
+
 use super::*;
+use crate::capture::Micros;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -28,12 +31,16 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
+fn own_of(book: Book) -> impl Iterator<Item = Live> {
+    book.close(Ticks(0), std::iter::empty(), |ticks| Micros(ticks.0)).2
+}
+
 proptest! {
     #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn a_ledger_agrees_with_a_plain_map(steps in vec(step(), 0..400)) {
-        let mut ledger = Ledger::new(Ticks(0));
+        let mut ledger = Ledger::new(Ticks(0), 1);
         let (mut own, mut inherited) = (BTreeMap::new(), BTreeMap::new());
         let (mut births, mut peak) = (0, 0);
         for (now, step) in (1..).map(Ticks).zip(steps) {
@@ -46,12 +53,11 @@ proptest! {
                     births += 1;
                 }
                 Step::Death(address) => {
-                    prop_assert_eq!(ledger.heap.death(Address(address)), own.remove(&address).or(inherited.remove(&address)));
+                    prop_assert_eq!(ledger.heap.death(Address(address), now), own.remove(&address).or(inherited.remove(&address)));
                 }
                 Step::FailedResize(address) => {
-                    if let Some(live) = ledger.heap.death(Address(address)) {
-                        ledger.heap.revive(live);
-                    }
+                    ledger.heap.begin_move(RingId(0), Address(address), now);
+                    ledger.heap.cancel_move(RingId(0), Address(address));
                 }
                 Step::Squeeze => {
                     ledger.heap.squeeze();
@@ -59,8 +65,8 @@ proptest! {
                     prop_assert!(own.values().all(|&live| ledger.heap.table.get(live.address) == Some(live)));
                 }
                 Step::Fork => {
-                    let child = ledger.clone().into_child(now);
-                    own.keys().for_each(|&address| _ = ledger.heap.death(Address(address)));
+                    let child = ledger.child(now);
+                    own.keys().for_each(|&address| _ = ledger.heap.death(Address(address), now));
                     (ledger, births, peak) = (child, 0, 0);
                     inherited.append(&mut own);
                 }
@@ -71,28 +77,28 @@ proptest! {
             prop_assert_eq!((totals.allocations, totals.frees), (births, births - own.len() as u64));
             prop_assert_eq!(totals.allocated_bytes.0 - totals.freed_bytes.0, bytes);
         }
-        prop_assert_eq!(BTreeMap::from_iter(ledger.heap.into_own().map(|live| (live.address.0, live))), own);
+        prop_assert_eq!(BTreeMap::from_iter(own_of(ledger.heap).map(|live| (live.address.0, live))), own);
     }
 
     /// The model is the mapping that each page belongs to.
     #[test]
     fn mappings_agree_with_a_table_of_pages(steps in vec((0..4u8, 0..60u64, 1..20u64), 0..60)) {
         const PAGE: u64 = 4096;
-        let (mut ledger, mut pages) = (Ledger::new(Ticks(0)), BTreeMap::new());
+        let (mut ledger, mut pages) = (Ledger::new(Ticks(0), 1), BTreeMap::new());
         for (number, (kind, first, count)) in (1..).zip(steps) {
             let (address, bytes, range) = (Address(first * PAGE), Bytes(count * PAGE), first..first + count);
             if kind < 2 {
                 ledger.mappings.map(Live { address, bytes, born: Ticks(1), stack: Stack(number), thread: 1 });
                 pages.extend(range.map(|page| (page, number)));
             } else if kind == 2 {
-                ledger.mappings.unmap(address, bytes);
+                ledger.mappings.unmap(address, bytes, false, Ticks(1));
                 pages.retain(|page, _| !range.contains(page));
             } else {
-                let cut = ledger.mappings.unmap(address, bytes);
-                ledger.mappings.keep(address, cut);
+                let cut = ledger.mappings.unmap(address, bytes, false, Ticks(1));
+                ledger.mappings.keep(address, cut, Ticks(1));
             }
         }
-        let (totals, live) = (ledger.mappings.book.totals, Vec::from_iter(ledger.mappings.book.into_own()));
+        let (totals, live) = (ledger.mappings.book.totals, Vec::from_iter(own_of(ledger.mappings.book)));
         let pages_of = |live: &Live| {
             let (first, stack) = (live.address.0 / PAGE, live.stack.0);
             (first..first + live.bytes.0 / PAGE).map(move |page| (page, stack))

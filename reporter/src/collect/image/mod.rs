@@ -10,7 +10,7 @@ use super::events::{Applier, Common, State};
 use super::folder::Folder;
 use super::gaps::Gap;
 use super::history::{Closed, key_of};
-use super::pack::pack;
+use super::pack::Closing;
 use super::scanning::Scanning;
 use super::store::Store;
 use super::timeline::Timeline;
@@ -39,6 +39,7 @@ pub(super) struct Image {
 /// An image at one moment. Its ledger is shared with the image until either changes.
 pub(super) struct Frozen {
     closed: Closed,
+    end: Ticks,
     ledger: Ledger,
     verdicts: Option<Rc<Verdicts>>,
 }
@@ -64,7 +65,7 @@ impl Image {
             lodging,
             watch,
             merger: Merger::default(),
-            state: State::new(identity, &mut common.tree),
+            state: State::new(identity, Timeline::of(folder), &mut common.tree),
             is_new: true,
             corrupt: None,
             scanning: None,
@@ -87,7 +88,7 @@ impl Image {
     pub(super) fn drain(&mut self, folder: &Folder, common: &mut Common) -> bool {
         if std::mem::take(&mut self.is_new) {
             match self.identity.forked_from.and_then(|fork| common.forks.remove(&fork)) {
-                Some(fork) => self.state.ledger = fork.ledger.into_child(self.identity.born),
+                Some(fork) => self.state.ledger = fork.ledger.child(self.identity.born),
                 None => self.state.ledger.is_partial = !self.identity.is_exec(),
             }
         }
@@ -121,6 +122,7 @@ impl Image {
     pub(super) fn freeze(&self, folder: &Folder, common: &Common) -> Frozen {
         Frozen {
             closed: self.summary(folder, common),
+            end: self.end(Timeline::of(folder)),
             ledger: self.state.ledger.clone(),
             verdicts: self.found(),
         }
@@ -129,20 +131,28 @@ impl Image {
     /// Closes its books. A lodger that has ended gives its chunks back.
     pub(super) fn retire(self, folder: &Folder, common: &Common) -> Closed {
         let timeline = Timeline::of(folder);
-        let (closed, verdicts) = (self.summary(folder, common), self.found());
+        let (closed, end, verdicts) =
+            (self.summary(folder, common), self.end(timeline), self.found());
         let has_left =
             folder.collector.is_some() && self.ending.is_some() && self.corrupt.is_none();
         if let Some(lodging) = self.lodging.filter(|_| has_left) {
             self.merger.close(&self.store.channel());
             self.store.channel().give_back(lodging);
         }
-        Frozen { closed, ledger: self.state.ledger, verdicts }
+        Frozen { closed, end, ledger: self.state.ledger, verdicts }
             .close(timeline, || folder.show_life())
     }
 
-    /// All but its resources.
+    fn end(&self, timeline: Timeline) -> Ticks {
+        // Of one that was gone before it was met, the last record is all that is known.
+        let last = self.merger.latest().max(self.state.exit.map(|(at, _)| at));
+        let now = timeline.now.filter(|_| !matches!(self.watch, Watch::Gone));
+        now.or(last).unwrap_or(self.identity.born)
+    }
+
+    /// All but its resources and its times.
     fn summary(&self, folder: &Folder, common: &Common) -> Closed {
-        let (Self { identity, state, .. }, timeline) = (self, Timeline::of(folder));
+        let Self { identity, state, .. } = self;
         let ending = match (self.ending, state.exit) {
             // Its memory goes a moment before the process does.
             (None, Some((_, status))) if self.store.has_lock() && !self.store.is_mapped() => {
@@ -152,20 +162,15 @@ impl Image {
             (Some(Ending::Ended), Some((_, status))) => Ending::Exited { status: status.into() },
             (Some(ending), _) => ending,
         };
-        // Of one that was gone before it was met, the last record is all that is known.
-        let last = self.merger.latest().max(state.exit.map(|(at, _)| at)).unwrap_or(identity.born);
-        let ended = timeline.now.filter(|_| !matches!(self.watch, Watch::Gone)).unwrap_or(last);
         let process = Process {
             pid: identity.pid,
             parent_pid: identity.parent_pid,
             command: state.command.clone(),
-            started: timeline.time(identity.born),
-            ended: timeline.time(ended),
             ending,
-            resources: Vec::new(),
             is_child: true,
             scan: self.scan(ending, folder, common),
             suppressions: self.found().map(|found| found.suppressions.clone()).unwrap_or_default(),
+            ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }
     }
@@ -190,11 +195,14 @@ impl Image {
 
 impl Frozen {
     /// Packs its resources, and calls `breathe` every few milliseconds.
-    pub(super) fn close(self, timeline: Timeline, mut breathe: impl FnMut()) -> Closed {
-        let Self { mut closed, ledger, mut verdicts } = self;
-        // Only the first book, the heap's, has verdicts.
-        let pack = |book| pack(book, verdicts.take().as_deref(), timeline, &mut breathe);
-        closed.process.resources = ledger.into_books().map(pack).collect();
+    pub(super) fn close(self, timeline: Timeline, breathe: impl FnMut()) -> Closed {
+        let Self { mut closed, end, ledger, verdicts } = self;
+        // One timeline for all of its times, so that they agree.
+        let process = &mut closed.process;
+        (process.started, process.ended) =
+            (timeline.time(closed.identity.born), timeline.time(end));
+        let closing = Closing { end, time: &|ticks| timeline.time(ticks) };
+        closing.pack(ledger, verdicts.as_deref(), process, breathe);
         closed
     }
 }

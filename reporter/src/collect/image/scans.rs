@@ -84,12 +84,11 @@ impl Image {
 
     /// A capture of it alone, with these verdicts.
     fn as_it_stands(&self, verdicts: Verdicts, folder: &Folder, common: &Common) -> Collected {
-        let (timeline, verdicts) = (Timeline::of(folder), Rc::new(verdicts));
-        let mut frozen = self.freeze(folder, common);
+        let (mut frozen, verdicts) = (self.freeze(folder, common), Rc::new(verdicts));
         frozen.closed.process.scan = Scan::Done;
         frozen.closed.process.suppressions = verdicts.suppressions.clone();
         frozen.verdicts = Some(verdicts);
-        let processes = vec![frozen.close(timeline, || {}).process];
+        let processes = vec![frozen.close(Timeline::of(folder), || {}).process];
         Collected::new(Capture { processes, ..Capture::default() }, common)
     }
 

@@ -101,7 +101,7 @@ pub(super) fn site<'a>(
         holds: site.held.iter().map(link).collect(),
         held_by: site.holders.iter().map(link).collect(),
         chain: report.chain(site).map(chain),
-        op: None,
+        op: site.op,
         owner: OWNER,
         frames: Lazy(move || report.frames(site).map(frame)),
         samples: samples.collect(),

@@ -1,0 +1,212 @@
+//! A book's sums for each stack: all that is known of its resources once they are gone.
+
+use hashbrown::HashMap;
+use wire::{Bytes, Ticks};
+
+use super::Live;
+use super::buckets::Buckets;
+use super::cohorts::{Cohorts, Fallen};
+use crate::capture::{Account, Amount, Bucket, Flow, Flows, Freer, Micros, Past, Stack};
+
+const FIRST_BUCKET_MILLIS: u64 = 5;
+const PAGE: usize = 256;
+
+#[derive(Clone)]
+struct Entry {
+    /// That of the open bucket.
+    flow: Flow,
+    is_changed: bool,
+    stack: Stack,
+    threads: u64,
+    smallest: Bytes,
+    largest: Bytes,
+    brief: u64,
+    fallen: Fallen,
+}
+
+#[derive(Clone)]
+pub(super) struct Accounts {
+    /// For each of the run's stacks, one more than its index in `entries`, or 0.
+    pages: Vec<Option<Box<[u32; PAGE]>>>,
+    entries: Vec<Entry>,
+    /// Those that have changed in the open bucket.
+    changed: Vec<u32>,
+    buckets: Buckets,
+    pub(super) cohorts: Cohorts,
+    freers: HashMap<(u32, Stack), Amount>,
+    brief_ticks: u64,
+}
+
+/// Tells the interval of a birth, so that its time in a capture lies on the right side of each mark.
+pub(crate) struct Marks(Vec<Ticks>);
+
+impl Marks {
+    pub(crate) fn place(&self, born: Ticks, time: Micros, past: &Past) -> Micros {
+        let interval = self.0.partition_point(|&mark| mark < born);
+        let first = interval.checked_sub(1).map_or(Micros(0), |before| past.marks[before]);
+        let last = past.marks.get(interval).map_or(u64::MAX, |next| next.0 - 1);
+        time.clamp(first, Micros(last))
+    }
+}
+
+impl Accounts {
+    pub(super) fn new(since: Ticks, ticks_per_milli: u64) -> Self {
+        let ticks = |millis: u64| ticks_per_milli.max(1).saturating_mul(millis);
+        let (pages, entries, changed, cohorts, freers) = Default::default();
+        let buckets = Buckets::new(since, ticks(FIRST_BUCKET_MILLIS));
+        let brief_ticks = ticks(Account::BRIEF_MILLIS);
+        Self { pages, entries, changed, buckets, cohorts, freers, brief_ticks }
+    }
+
+    #[inline(always)]
+    fn index(&mut self, stack: Stack) -> u32 {
+        let page = self.pages.get(stack.0 as usize / PAGE).and_then(Option::as_ref);
+        let known = page.and_then(|page| page[stack.0 as usize % PAGE].checked_sub(1));
+        known.unwrap_or_else(|| self.open(stack))
+    }
+
+    #[cold]
+    fn open(&mut self, stack: Stack) -> u32 {
+        let (flow, is_changed, threads, largest, brief, fallen) = Default::default();
+        let smallest = Bytes(u64::MAX);
+        self.entries.push(Entry {
+            flow,
+            is_changed,
+            stack,
+            threads,
+            smallest,
+            largest,
+            brief,
+            fallen,
+        });
+        let (page, count) = (stack.0 as usize / PAGE, self.entries.len() as u32);
+        self.pages.resize(self.pages.len().max(page + 1), None);
+        self.pages[page].get_or_insert_with(|| [0; PAGE].into())[stack.0 as usize % PAGE] = count;
+        count - 1
+    }
+
+    /// The entry of `stack`, to be changed at `now`.
+    #[inline(always)]
+    fn change(&mut self, stack: Stack, now: Ticks) -> (u32, &mut Entry, &mut Cohorts) {
+        if self.buckets.is_due(now) {
+            self.advance(now);
+        }
+        let index = self.index(stack);
+        let entry = &mut self.entries[index as usize];
+        if !entry.is_changed {
+            entry.is_changed = true;
+            self.changed.push(index);
+        }
+        (index, entry, &mut self.cohorts)
+    }
+
+    #[cold]
+    fn advance(&mut self, now: Ticks) {
+        let flows = self.take_flows();
+        self.buckets.advance(flows, now);
+    }
+
+    fn take_flows(&mut self) -> Flows {
+        self.changed.sort_unstable();
+        Flows::from_iter(self.changed.drain(..).map(|index| {
+            let entry = &mut self.entries[index as usize];
+            entry.is_changed = false;
+            let flow = std::mem::take(&mut entry.flow);
+            (index, Flow { dip: flow.dip.max(flow.net_bytes().wrapping_neg()), ..flow })
+        }))
+    }
+
+    #[inline(always)]
+    pub(super) fn birth(&mut self, live: Live, now: Ticks) {
+        let (_, entry, _) = self.change(live.stack, now);
+        entry.flow.allocations = entry.flow.allocations.wrapping_add(1);
+        entry.flow.allocated = entry.flow.allocated.wrapping_add(Amount::one(live.bytes).bytes);
+        entry.threads |= live.thread_bit();
+        entry.smallest = entry.smallest.min(live.bytes);
+        entry.largest = entry.largest.max(live.bytes);
+    }
+
+    /// `peak` is what was the peak when it left the book.
+    #[inline(always)]
+    pub(super) fn death(&mut self, live: Live, peak: Ticks, now: Ticks) {
+        let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
+        let amount = Amount::one(live.bytes);
+        let (index, entry, cohorts) = self.change(live.stack, now);
+        let flow = &mut entry.flow;
+        flow.frees = flow.frees.wrapping_add(1);
+        flow.freed = flow.freed.wrapping_add(amount.bytes);
+        flow.dip = flow.dip.max(flow.freed.wrapping_sub(flow.allocated));
+        entry.brief += u64::from(is_brief);
+        cohorts.count((index, &mut entry.fallen), live.born, peak, amount);
+    }
+
+    /// Counts any other change to `live`, such as the loss of a part. Unless it `dips`, its bytes
+    /// are about to come back.
+    pub(super) fn amend(&mut self, live: Live, change: Flow, dips: bool, now: Ticks) {
+        let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
+        let (index, entry, cohorts) = self.change(live.stack, now);
+        entry.flow = entry.flow.beside(change);
+        if dips {
+            entry.flow.dip = entry.flow.dip.max(entry.flow.net_bytes().wrapping_neg());
+        }
+        entry.brief = entry.brief.saturating_add_signed(if is_brief { change.frees } else { 0 });
+        let lost = Amount::default() - change.net();
+        cohorts.count((index, &mut entry.fallen), live.born, cohorts.peak, lost);
+    }
+
+    /// Counts `live` as if `stack` had made it.
+    pub(super) fn transfer(&mut self, live: Live, stack: Stack, now: Ticks) {
+        let back =
+            Flow { allocations: -1, allocated: -Amount::one(live.bytes).bytes, ..Flow::default() };
+        let (_, entry, _) = self.change(live.stack, now);
+        entry.flow = entry.flow.beside(back);
+        self.birth(Live { stack, ..live }, now);
+    }
+
+    pub(super) fn freed_by(&mut self, maker: Stack, freer: Stack, amount: Amount) {
+        let index = self.index(maker);
+        *self.freers.entry((index, freer)).or_default() += amount;
+    }
+
+    pub(super) fn stack(&self, account: u32) -> Stack {
+        self.entries[account as usize].stack
+    }
+
+    /// Closes them at `end`. `snapshots` are those of the process.
+    pub(super) fn finish(
+        mut self,
+        end: Ticks,
+        snapshots: impl Iterator<Item = Ticks>,
+        time: impl Fn(Ticks) -> Micros,
+    ) -> (Past, Marks) {
+        if self.buckets.is_due(end) {
+            self.advance(end);
+        }
+        let flows = self.take_flows();
+        let buckets = self.buckets.finish(flows, end);
+        let buckets = buckets.into_iter().map(|(end, flows)| Bucket { end: time(end), flows });
+
+        let (ticks, peak, gone) =
+            self.cohorts.finish(self.entries.iter().map(|entry| entry.fallen));
+        let mut marks = Vec::from_iter(snapshots.map(&time));
+        marks.insert(peak as usize, time(ticks[peak as usize]));
+        marks.iter_mut().fold(Micros(0), |before, mark| {
+            *mark = Micros(before.0.saturating_add(1)).max(*mark);
+            *mark
+        });
+
+        let freers = self.freers.into_iter();
+        let mut freers = Vec::from_iter(freers.map(|((account, stack), amount)| Freer {
+            account,
+            stack,
+            amount,
+        }));
+        freers.sort_unstable_by_key(|freer| (freer.account, freer.stack.0));
+        let accounts = self.entries.into_iter().map(|entry| {
+            let Entry { stack, threads, smallest, largest, brief, .. } = entry;
+            Account { stack, op: None, threads, smallest, largest, brief }
+        });
+        let (accounts, buckets) = (accounts.collect(), buckets.collect());
+        (Past { accounts, buckets, marks, peak, gone, freers }, Marks(ticks))
+    }
+}

@@ -1,0 +1,236 @@
+//! The resources of one kind: those that are alive, their totals, and their accounts.
+
+use wire::{Address, Bytes, RingId, Ticks};
+
+use super::Live;
+use super::accounts::{Accounts, Marks};
+use super::table::Table;
+use crate::capture::{Amount, Micros, Past, Stack, Totals};
+
+/// A block that `realloc` has released. Its account is charged only once the call is over, so that
+/// a buffer which grows has a floor.
+#[derive(Clone, Copy)]
+struct Moving {
+    live: Live,
+    at: Ticks,
+    peak: Ticks,
+}
+
+#[derive(Clone)]
+pub(crate) struct Book {
+    pub(crate) name: String,
+    pub(crate) totals: Totals,
+    /// How often an address was handed out again although its release was never seen.
+    pub(crate) unseen_deaths: u64,
+    /// What was born before this is inherited or unlisted. It is not 0.
+    since: Ticks,
+    /// The last birth. Events can share a stamp, but each birth gets a later time than this.
+    newest: Ticks,
+    pub(super) table: Table,
+    pub(super) accounts: Accounts,
+    /// By ring.
+    moving: Vec<Option<Moving>>,
+}
+
+impl Book {
+    pub(super) fn new(name: String, since: Ticks, ticks_per_milli: u64, table: Table) -> Self {
+        let (since, (totals, unseen_deaths, moving)) = (since.max(Ticks(1)), Default::default());
+        let (newest, accounts) = (Ticks(since.0 - 1), Accounts::new(since, ticks_per_milli));
+        Self { name, totals, unseen_deaths, since, newest, table, accounts, moving }
+    }
+
+    #[inline(always)]
+    pub(crate) fn birth(&mut self, mut live: Live) {
+        self.newest = live.born.max(Ticks(self.newest.0.wrapping_add(1)));
+        live.born = self.newest;
+        self.totals.allocations += 1;
+        self.totals.allocated_bytes += live.bytes;
+        if self.enter(live, live.born) {
+            self.accounts.cohorts.peak = live.born;
+        }
+        self.accounts.birth(live, live.born);
+    }
+
+    /// Takes in a resource that a scan must know of, and that counts in no sum.
+    pub(crate) fn birth_unlisted(&mut self, live: Live) {
+        self.enter(Live { born: Ticks(0), ..live }, live.born);
+    }
+
+    /// Returns the resource, unless it is unknown.
+    #[inline(always)]
+    pub(crate) fn death(&mut self, address: Address, now: Ticks) -> Option<Live> {
+        let live = self.table.remove(address)?;
+        self.bury(live, now);
+        Some(live)
+    }
+
+    /// Ends all that start in a range, and returns them.
+    pub(crate) fn death_of_all(&mut self, start: Address, bytes: Bytes, now: Ticks) -> Vec<Live> {
+        let addresses = self.table.addresses_in(start.0..start.0.saturating_add(bytes.0));
+        addresses.into_iter().filter_map(|address| self.death(address, now)).collect()
+    }
+
+    /// A `realloc` of the ring's thread releases a block, and returns it unless it is unknown.
+    pub(crate) fn begin_move(&mut self, ring: RingId, address: Address, at: Ticks) -> Option<Live> {
+        self.end_move(ring, at);
+        let (live, index) = (self.table.remove(address)?, ring.0 as usize);
+        self.count_death(live);
+        self.moving.resize(self.moving.len().max(index + 1), None);
+        self.moving[index] = Some(Moving { live, at, peak: self.accounts.cohorts.peak });
+        Some(live)
+    }
+
+    /// The block that the ring's thread is moving.
+    pub(crate) fn moving(&self, ring: RingId) -> Option<Live> {
+        self.moving.get(ring.0 as usize)?.map(|moving| moving.live)
+    }
+
+    /// That call is over, and its new block has been born.
+    pub(crate) fn end_move(&mut self, ring: RingId, now: Ticks) {
+        let moving = self.moving.get_mut(ring.0 as usize).and_then(Option::take);
+        if let Some(Moving { live, peak, .. }) = moving.filter(|each| self.is_own(each.live)) {
+            self.accounts.death(live, peak, now);
+        }
+    }
+
+    /// That call has failed. The block may be unknown, or a signal handler's call came in between.
+    pub(crate) fn cancel_move(&mut self, ring: RingId, address: Address) {
+        let moving = self.moving.get_mut(ring.0 as usize);
+        let Some(Moving { live, at, .. }) =
+            moving.and_then(|moving| moving.take_if(|moving| moving.live.address == address))
+        else {
+            return;
+        };
+        if self.is_own(live) {
+            self.totals.frees -= 1;
+            self.totals.freed_bytes -= live.bytes;
+        }
+        self.enter(live, at);
+    }
+
+    /// Has a live resource count as made by the stack that `change` gives for its own. Returns
+    /// whether it is known.
+    pub(crate) fn relabel(
+        &mut self,
+        address: Address,
+        now: Ticks,
+        change: impl FnOnce(Stack) -> Stack,
+    ) -> bool {
+        let Some(live) = self.table.get(address).filter(|&live| self.is_own(live)) else {
+            return false;
+        };
+        let stack = change(live.stack);
+        self.accounts.transfer(live, stack, now);
+        self.table.insert(Live { stack, ..live });
+        true
+    }
+
+    /// Notes which stack has released `live`.
+    pub(crate) fn freed_by(&mut self, live: Live, stack: Stack) {
+        if self.is_own(live) {
+            self.accounts.freed_by(live.stack, stack, Amount::one(live.bytes));
+        }
+    }
+
+    /// Returns whether that makes a new peak.
+    #[inline(always)]
+    fn enter(&mut self, live: Live, now: Ticks) -> bool {
+        if let Some(replaced) = self.table.insert(live) {
+            self.replace(replaced, now);
+        }
+        if !self.is_own(live) {
+            return false;
+        }
+        let totals = &mut self.totals;
+        totals.live_blocks += 1;
+        totals.live_bytes += live.bytes;
+        totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
+        let is_peak = totals.live_bytes > totals.peak_bytes;
+        totals.peak_bytes = totals.peak_bytes.max(totals.live_bytes);
+        is_peak
+    }
+
+    #[cold]
+    fn replace(&mut self, replaced: Live, now: Ticks) {
+        self.unseen_deaths += u64::from(self.is_own(replaced));
+        self.bury(replaced, now);
+    }
+
+    #[inline(always)]
+    fn bury(&mut self, live: Live, now: Ticks) {
+        if self.is_own(live) {
+            self.count_death(live);
+            self.accounts.death(live, self.accounts.cohorts.peak, now);
+        }
+    }
+
+    #[inline(always)]
+    fn count_death(&mut self, live: Live) {
+        if self.is_own(live) {
+            self.totals.frees += 1;
+            self.totals.freed_bytes += live.bytes;
+            self.totals.live_blocks -= 1;
+            self.totals.live_bytes -= live.bytes;
+        }
+    }
+
+    pub(super) fn snapshot(&mut self) {
+        self.accounts.cohorts.snapshot(self.newest);
+    }
+
+    /// What is alive and was born after the ledger's snapshot of this index.
+    pub(crate) fn born_since(&self, snapshot: usize) -> impl Iterator<Item = Live> {
+        self.table.born_since(Ticks(self.accounts.cohorts.mark(snapshot).0.saturating_add(1)))
+    }
+
+    /// What was alive at that snapshot and has died, with the stack that made it.
+    pub(crate) fn died_since(&self, snapshot: usize) -> impl Iterator<Item = (Stack, Amount)> {
+        let died = self.accounts.cohorts.died_since(snapshot);
+        died.map(|(account, amount)| (self.accounts.stack(account), amount))
+    }
+
+    /// The live resource that starts at `address`, or else one that holds it.
+    pub(crate) fn holder_of(&self, address: Address) -> Option<Live> {
+        let holds = |live: &Live| live.span().contains(&address.0);
+        let near = || self.table.near(address).find(holds);
+        self.table.get(address).or_else(near).or_else(|| self.all().find(holds))
+    }
+
+    /// No live resource was born later.
+    pub(crate) fn newest(&self) -> Ticks {
+        self.newest
+    }
+
+    /// How many are alive, inherited ones included.
+    pub(crate) fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = Live> {
+        self.table.iter()
+    }
+
+    /// Makes it smaller, and its next changes slower.
+    pub(crate) fn squeeze(&mut self) {
+        self.table.squeeze();
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_own(&self, live: Live) -> bool {
+        live.born >= self.since
+    }
+
+    /// Its past up to `end`, and the live resources that this address space made itself.
+    pub(crate) fn close<I: Iterator<Item = Ticks>, T: Fn(Ticks) -> Micros>(
+        mut self,
+        end: Ticks,
+        snapshots: I,
+        time: T,
+    ) -> (Past, Marks, impl Iterator<Item = Live> + use<I, T>) {
+        for ring in 0..self.moving.len() as u32 {
+            self.end_move(RingId(ring), end);
+        }
+        let (past, marks) = self.accounts.finish(end, snapshots, time);
+        (past, marks, self.table.into_born_since(self.since))
+    }
+}
