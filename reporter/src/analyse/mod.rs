@@ -3,9 +3,12 @@
 
 mod brief;
 mod chain;
+mod compare;
+mod diff;
 mod filter;
 mod frames;
 mod groups;
+mod moments;
 mod outline;
 mod past;
 mod query;
@@ -18,10 +21,12 @@ use std::sync::Arc;
 
 use wire::Bytes;
 
-use crate::capture::{Capture, Ending, Kind, Place, Process, Stack, StackCheck};
+use crate::capture::{Capture, Kind, Place, Process, Stack, StackCheck};
 use crate::suppress::{Source, Suppressions};
 pub(crate) use brief::{Line, brief};
 pub(crate) use chain::{Chain, Root};
+pub(crate) use compare::{Comparison, Figures, ResourcePair, SitePair, Trend};
+pub(crate) use diff::{Diff, ProcessDiff, ResourceDiff};
 pub(crate) use filter::{Filter, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
@@ -29,7 +34,7 @@ pub(crate) use outline::{Focus, Fold};
 pub(crate) use past::{Change, Moment, Past, PastSite};
 pub(crate) use query::{Query, View};
 pub(crate) use site_id::SiteId;
-pub(crate) use sites::{Link, Site};
+pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use verdict::{Extent, Gap, Growth, Outcome, Standing, Verdict};
 
@@ -126,9 +131,7 @@ impl<'a> Report<'a> {
 
     /// How many processes have verdicts.
     pub(crate) fn scanned(&self) -> u64 {
-        let processes =
-            self.processes.iter().filter(|each| each.process.ending != Ending::Replaced);
-        processes.filter(|each| each.is_scanned()).count() as u64
+        self.lasting().filter(|each| each.is_scanned()).count() as u64
     }
 }
 

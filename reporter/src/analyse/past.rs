@@ -42,6 +42,23 @@ pub(crate) struct Change {
     pub(crate) removed: Amount,
 }
 
+impl Change {
+    pub(crate) fn net(self) -> Amount {
+        self.added - self.removed
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.added.is_empty() && self.removed.is_empty()
+    }
+}
+
+impl std::ops::AddAssign for Change {
+    fn add_assign(&mut self, other: Self) {
+        self.added += other.added;
+        self.removed += other.removed;
+    }
+}
+
 /// Its methods name a site by its index in `sites`.
 pub(crate) struct Past<'a> {
     pub(crate) resource: &'a Resource,
@@ -222,6 +239,27 @@ impl Past<'_> {
                 .for_each(|site| count(site, is_alive, gone.amount));
         }
         changes
+    }
+
+    /// What all sites together had at each snapshot.
+    pub(crate) fn alive_at_snapshots(&self) -> Vec<Amount> {
+        let marks = &self.kept.marks;
+        // What each interval adds to those before it.
+        let mut steps = vec![Amount::default(); marks.len() + 1];
+        for (_, block) in self.live() {
+            steps[marks.partition_point(|&mark| mark <= block.born)] += Amount::one(block.bytes);
+        }
+        for gone in self.kept.gone.iter().filter(|gone| self.site_of(gone.account).is_some()) {
+            steps[gone.born as usize] += gone.amount;
+            steps[gone.died as usize] += Amount::default() - gone.amount;
+        }
+        let sums = steps.into_iter().scan(Amount::default(), |sum, step| {
+            *sum += step;
+            Some(*sum)
+        });
+        let mut alive = Vec::from_iter(sums.take(marks.len()));
+        alive.remove(self.kept.peak as usize);
+        alive
     }
 
     /// How much of a site each stack has freed, where that was recorded. A pair can come twice.

@@ -9,7 +9,7 @@ use wire::{Address, Bytes};
 
 use super::site_id::{SiteId, StackKeys};
 use super::{Standing, Sum};
-use crate::capture::{Chain, Kind, Micros, Origin, Process, Resource, Stack};
+use crate::capture::{Block, Chain, Kind, Micros, Origin, Process, Resource, Stack};
 
 /// The live resources that one stack made under one op, and that have one verdict.
 pub(crate) struct Site<'a> {
@@ -53,6 +53,32 @@ pub(crate) struct Sample {
     pub(crate) thread: u32,
 }
 
+/// Candidates for samples, the youngest on top.
+pub(super) type Oldest = BinaryHeap<(Micros, Address, Bytes, u32)>;
+
+impl Sample {
+    /// Keeps `block` if it is among the `most` oldest so far.
+    pub(super) fn offer(oldest: &mut Oldest, most: usize, block: Block) {
+        let sample = (block.born, block.address, block.bytes, block.thread);
+        if oldest.len() < most {
+            oldest.push(sample);
+        } else if let Some(mut youngest) = oldest.peek_mut().filter(|last| sample < **last) {
+            *youngest = sample;
+        }
+    }
+
+    /// Oldest first, with their ages at `end`.
+    pub(super) fn list(oldest: Oldest, end: Micros) -> Vec<Self> {
+        let sample = |(born, address, bytes, thread)| Self {
+            address,
+            bytes,
+            age_seconds: end.seconds_since(born),
+            thread,
+        };
+        oldest.into_sorted_vec().into_iter().map(sample).collect()
+    }
+}
+
 impl Site<'_> {
     /// Whether it is definitely or indirectly lost, and not suppressed.
     pub(crate) fn is_leak(&self) -> bool {
@@ -71,7 +97,7 @@ struct Tally<'a> {
     suppressed_by: Option<usize>,
     blocks: u64,
     bytes: Bytes,
-    oldest: BinaryHeap<(Micros, Address, Bytes, u32)>,
+    oldest: Oldest,
     threads: HashSet<u32>,
 }
 
@@ -144,12 +170,7 @@ impl<'a> Grouping<'a, '_> {
             if first.kind < Kind::Reachable {
                 threads.insert(block.thread);
             }
-            let sample = (block.born, block.address, block.bytes, block.thread);
-            if oldest.len() < self.samples {
-                oldest.push(sample);
-            } else if let Some(mut youngest) = oldest.peek_mut().filter(|last| sample < **last) {
-                *youngest = sample;
-            }
+            Sample::offer(oldest, self.samples, block);
         }
         let mut links = IndexMap::<_, Sum>::new();
         for ((origin, sum), &index) in resource.origins.iter().zip(sums).zip(tally_of) {
@@ -183,12 +204,6 @@ impl<'a> Grouping<'a, '_> {
 
     fn site(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
         let Tally { id, first, suppressed_by, blocks, bytes, oldest, threads } = tally;
-        let sample = |(born, address, bytes, thread)| Sample {
-            address,
-            bytes,
-            age_seconds: self.process.ended.seconds_since(born),
-            thread,
-        };
         Site {
             id,
             resource: &resource.name,
@@ -198,7 +213,7 @@ impl<'a> Grouping<'a, '_> {
             bytes,
             threads: threads.len() as u64,
             share: bytes.0 as f64 / resource.totals.live_bytes.0.max(1) as f64,
-            samples: oldest.into_sorted_vec().into_iter().map(sample).collect(),
+            samples: Sample::list(oldest, self.process.ended),
             suppressed_by,
             holders: Vec::new(),
             held: Vec::new(),

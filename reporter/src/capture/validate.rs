@@ -62,7 +62,10 @@ fn past(past: &Past, process: &Process, stacks: &Stacks) -> Checked {
     let marks = past.marks.len();
     let is_marked = marks == process.snapshots.len() + 1 && (past.peak as usize) < marks;
     require(is_marked && past.marks.is_sorted(), "its snapshots do not match its sums")?;
-    past.gone.iter().try_for_each(|gone| account(gone.account))?;
+    for gone in &past.gone {
+        let is_between = gone.born < gone.died && gone.died as usize <= marks;
+        account(gone.account).and(require(is_between, "a sum has an unknown snapshot"))?;
+    }
     past.freers.iter().try_for_each(|freer| account(freer.account).and(stack(freer.stack, stacks)))
 }
 

@@ -33,6 +33,7 @@ struct Sidecar<'a> {
     refusals: Vec<String>,
     next_look: Instant,
     referee: Referee,
+    snapshot_every: Option<Duration>,
 }
 
 impl Sidecar<'_> {
@@ -44,6 +45,7 @@ impl Sidecar<'_> {
                 match Collector::take_over(&path) {
                     Ok(mut collector) => {
                         collector.offer_scans(self.referee.clone());
+                        collector.take_snapshots(self.snapshot_every);
                         self.collectors.push(collector);
                     }
                     Err(error) => {
@@ -108,6 +110,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         refusals: Vec::new(),
         next_look: Instant::now(),
         referee: delivery.referee(),
+        snapshot_every: options.snapshot_every.0,
     };
     sidecar.look();
     if let Some(refusal) = sidecar.refusals.first().filter(|_| sidecar.collectors.is_empty()) {

@@ -3,6 +3,7 @@
 mod args;
 mod baseline;
 mod captures;
+mod changes;
 mod check;
 mod collect;
 mod config;
@@ -72,6 +73,9 @@ pub fn main() -> ExitCode {
         Cli::Check(args) => check::check(&args),
         Cli::Collect(args) => collect::collect(&args),
         Cli::Report(args) => report::report(&args).map(done),
+        Cli::Snapshots(args) => changes::snapshots(&args).map(done),
+        Cli::Diff(args) => changes::diff(&args).map(done),
+        Cli::Compare(args) => changes::compare(&args).map(done),
         Cli::Suppress(args) => suppress::suppress(&args).map(done),
         Cli::Lib { output } => lib(output.as_deref()).map(done),
         Cli::Completions { shell } => {

@@ -132,6 +132,7 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
     if job.scan {
         collector.offer_scans(job.delivery.referee());
     }
+    collector.take_snapshots(args.collecting.snapshot_every.0);
     if job.wipe {
         collector.session().ask_for_wiping();
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use wire::{
@@ -39,6 +40,7 @@ pub(super) struct Common {
     pub(super) own_namespace: u64,
     /// `None` if it offers no scans.
     pub(super) referee: Option<Referee>,
+    pub(super) snapshot_every: Option<Duration>,
 }
 
 impl Common {
@@ -52,6 +54,7 @@ impl Common {
             last_shell: None,
             own_namespace,
             referee: None,
+            snapshot_every: None,
         }
     }
 }

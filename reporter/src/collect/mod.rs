@@ -138,6 +138,11 @@ impl Collector {
         self.session().offer_scans();
     }
 
+    /// Has a snapshot taken of each process so often, counted from its start.
+    pub(crate) fn take_snapshots(&mut self, every: Option<Duration>) {
+        self.common.snapshot_every = every;
+    }
+
     /// The folder that `DRIPLINE_OUTPUT` must name.
     pub(crate) fn folder(&self) -> &Path {
         &self.folder.path

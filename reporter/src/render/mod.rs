@@ -15,7 +15,7 @@ mod units;
 
 use std::io::{self, Write};
 
-use crate::analyse::{Report, View};
+use crate::analyse::{Comparison, Diff, Report, View};
 
 /// A form that a report can take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -50,6 +50,28 @@ pub struct Style {
 impl Default for Style {
     fn default() -> Self {
         Self { top: 10, full_stacks: false, show_reachable: false, colour: false }
+    }
+}
+
+/// What a command prints that is no report of a run.
+pub(crate) enum Sheet<'r, 'a> {
+    Snapshots(&'r Report<'a>),
+    Diff(Diff<'r, 'a>),
+    Comparison(Comparison<'r, 'a>),
+}
+
+impl Sheet<'_, '_> {
+    /// As JSON, or else as text.
+    pub(crate) fn render(
+        &self,
+        format: Format,
+        style: &Style,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        match format {
+            Format::Json => json::render_sheet(self, out),
+            _ => text::render_sheet(self, style, out),
+        }
     }
 }
 

@@ -29,6 +29,14 @@ pub(super) fn size(Bytes(bytes): Bytes) -> String {
     format!("{:.1} EiB", value / 1024.0)
 }
 
+pub(super) fn signed_size(bytes: i64) -> String {
+    format!(
+        "{}{}",
+        ["-", "", "+"][(bytes.signum() + 1) as usize],
+        size(Bytes(bytes.unsigned_abs()))
+    )
+}
+
 pub(super) fn duration(seconds: f64) -> String {
     match seconds {
         ..0.000_95 => "<1 ms".into(),

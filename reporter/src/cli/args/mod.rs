@@ -1,5 +1,6 @@
 //! The command line: the subcommands, and which groups of options each takes.
 
+pub(super) mod changes;
 mod filtering;
 mod gating;
 mod showing;
@@ -99,6 +100,15 @@ pub(super) enum Cli {
     /// Print the report of a capture, or of the folder that a bare preload wrote
     #[command(after_help = REPORT_EXAMPLES)]
     Report(Report),
+    /// List the snapshots of a capture
+    #[command(after_help = changes::SNAPSHOTS_EXAMPLES)]
+    Snapshots(changes::Snapshots),
+    /// Show what came and went between two moments of a run, by site and by op
+    #[command(after_help = changes::DIFF_EXAMPLES)]
+    Diff(changes::Diff),
+    /// Compare two runs by site, such as before and after a fix
+    #[command(after_help = changes::COMPARE_EXAMPLES)]
+    Compare(changes::Compare),
     /// Print ready suppressions for what a capture lost
     #[command(after_help = SUPPRESS_EXAMPLES)]
     Suppress(Suppress),

@@ -6,7 +6,7 @@ use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use wire::{Bytes, folder};
 
-use super::values::{ReportFiles, Time, report_files, size, time};
+use super::values::{ReportFiles, Time, period, report_files, size, time};
 use super::{Shown, Suppressing, Symbols, Viewing};
 use crate::analyse::{Filter, Query};
 
@@ -30,6 +30,9 @@ pub(crate) struct Collecting {
     /// Save the capture this often while the run goes on, or `never`
     #[arg(long, value_name = "TIME", env = "DRIPLINE_CHECKPOINT", default_value = "30s", value_parser = |text: &str| time(text, "never"))]
     pub(crate) checkpoint: Time,
+    /// Take a snapshot of each process this often, for `dripline diff`; old ones are thinned out
+    #[arg(long, value_name = "TIME", default_value = "never", value_parser = period)]
+    pub(crate) snapshot_every: Time,
     #[command(flatten)]
     pub(crate) viewing: Viewing,
 }

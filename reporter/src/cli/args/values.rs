@@ -27,6 +27,14 @@ pub(super) fn time(text: &str, endless: &str) -> Result<Time, String> {
     }
 }
 
+/// That of something which the collector does between its rounds.
+pub(super) fn period(text: &str) -> Result<Time, String> {
+    match time(text, "never")? {
+        Time(Some(time)) if time < Duration::from_millis(10) => Err("the least is 10ms".into()),
+        time => Ok(time),
+    }
+}
+
 pub(super) fn size(text: &str) -> Result<Bytes, &'static str> {
     Bytes::parse(text).ok_or("expected a size such as 512MiB or 2G")
 }

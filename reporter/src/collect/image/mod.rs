@@ -30,6 +30,8 @@ pub(super) struct Image {
     merger: Merger,
     state: State,
     is_new: bool,
+    /// The time between its periodic snapshots, and when the next is due.
+    period: Option<(u64, Ticks)>,
     corrupt: Option<Corrupt>,
     scanning: Option<Scanning>,
     /// What its last scan came to, or a clause that says why it failed.
@@ -58,6 +60,11 @@ impl Image {
     ) -> Option<Self> {
         let identity = channel(&store, lodging)?.identity()?;
         let watch = Watch::of(identity, &store, folder, common.own_namespace);
+        let timeline = Timeline::of(folder);
+        let period = common.snapshot_every.map(|every| {
+            let ticks = (every.as_secs_f64() * 1e3 * timeline.ticks_per_milli() as f64) as u64;
+            (ticks.max(1), Ticks(identity.born.0.saturating_add(ticks)))
+        });
         Some(Self {
             identity,
             ending: matches!(watch, Watch::Gone).then_some(Ending::Ended),
@@ -65,8 +72,9 @@ impl Image {
             lodging,
             watch,
             merger: Merger::default(),
-            state: State::new(identity, Timeline::of(folder), &mut common.tree),
+            state: State::new(identity, timeline, &mut common.tree),
             is_new: true,
+            period,
             corrupt: None,
             scanning: None,
             verdicts: None,
@@ -101,8 +109,15 @@ impl Image {
             self.corrupt = self.merger.replay(&channel, end, &mut sink).err();
             return false;
         }
+        let now = wire::Clock::now(&clock);
         if self.corrupt.is_none() {
             self.corrupt = self.merger.round(&channel, &clock, &mut sink).err();
+        }
+        let is_going = self.ending.is_none() && self.state.exit.is_none();
+        if let Some((ticks, due)) = self.period.as_mut().filter(|(_, due)| is_going && *due <= now)
+        {
+            self.state.ledger.snapshot(None, true, now);
+            *due = Ticks((now.0 - (now.0 - due.0) % *ticks).saturating_add(*ticks));
         }
         if self.corrupt.is_some() {
             channel.set_loss(Loss::NoCollector);

@@ -1,5 +1,6 @@
 //! The JSON report (see `docs/formats.md`). Fields may be added; none may go or change its meaning.
 
+mod changes;
 mod frame;
 mod site;
 
@@ -10,6 +11,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use wire::Bytes;
 
+use super::Sheet;
 use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, View};
 use crate::capture::{Ending, Kind, Scan, StackCheck, Totals};
 use site::site;
@@ -102,8 +104,20 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         stack_check: report.stack_check.as_ref(),
         processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
     };
+    write(&document, out)
+}
+
+pub(super) fn render_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
+    match sheet {
+        Sheet::Snapshots(report) => write(&changes::snapshots(report), out),
+        Sheet::Diff(diff) => write(&changes::diff(diff), out),
+        Sheet::Comparison(comparison) => write(&changes::comparison(comparison), out),
+    }
+}
+
+fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
-    serde_json::to_writer_pretty(&mut out, &document)?;
+    serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out)?;
     out.flush()
 }

@@ -60,7 +60,7 @@ struct Hop<'a> {
 }
 
 #[derive(Serialize)]
-struct Sample {
+pub(super) struct Sample {
     address: String,
     bytes: Bytes,
     age_seconds: f64,
@@ -72,12 +72,7 @@ pub(super) fn site<'a>(
     site: &'a analyse::Site,
     rules: &'a [Listed],
 ) -> impl Serialize + 'a {
-    let samples = site.samples.iter().map(|sample| Sample {
-        address: format!("{:#x}", sample.address.0),
-        bytes: sample.bytes,
-        age_seconds: sample.age_seconds,
-        thread: sample.thread,
-    });
+    let samples = site.samples.iter().map(sample);
     let link = |&analyse::Link { site, blocks, bytes }: &_| Link {
         id: report.sites[site].id.to_string(),
         blocks,
@@ -106,6 +101,11 @@ pub(super) fn site<'a>(
         frames: Lazy(move || report.frames(site).map(frame)),
         samples: samples.collect(),
     }
+}
+
+pub(super) fn sample(sample: &analyse::Sample) -> Sample {
+    let &analyse::Sample { address, bytes, age_seconds, thread } = sample;
+    Sample { address: format!("{:#x}", address.0), bytes, age_seconds, thread }
 }
 
 fn chain(chain: analyse::Chain) -> Chain {

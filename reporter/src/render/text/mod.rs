@@ -1,5 +1,7 @@
 //! The text report: for each process a line on how it ended, then each view.
 
+mod changes;
+mod compare;
 mod notes;
 mod sites;
 mod stack;
@@ -13,7 +15,7 @@ use indexmap::IndexMap;
 
 use super::table::Table;
 use super::units::{count, duration, size};
-use super::{Style, names};
+use super::{Sheet, Style, names};
 use crate::analyse::{Group, ProcessReport, Report, Sum, View, groups};
 use crate::capture::{Ending, Kind, Module, Process, Resource, Scan};
 use crate::text::{command_line, printable};
@@ -34,6 +36,18 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let mut page = Page::new(style, out);
     page.processes(report, &report.query.views)?;
     page.notes(report)
+}
+
+pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let mut page = Page::new(style, out);
+    let reports = match sheet {
+        Sheet::Snapshots(report) => page.snapshots(report).map(|()| vec![*report]),
+        Sheet::Diff(diff) => page.diff(diff).map(|()| vec![diff.report]),
+        Sheet::Comparison(both) => page.comparison(both).map(|()| both.reports.into()),
+    }?;
+    page.symbols_note()?;
+    let reasons = reports.iter().flat_map(|report| &report.incomplete_reasons);
+    page.incomplete(&Vec::from_iter(reasons))
 }
 
 /// Only `views`, and no notes, for another format to quote.

@@ -22,9 +22,8 @@ impl Page<'_, '_> {
         let unused = report.unused_rules().map(|rule| format!("{}: {}", rule.source, rule.name));
         self.note("Suppressions that matched nothing:", &Vec::from_iter(unused), "suppression")?;
         self.note("Suppressions that were passed over:", &report.rule_problems, "line")?;
-        let incomplete = self.paint(WARNING, "dripline: this report is incomplete:");
         let Some(verdict) = &report.verdict else {
-            return self.note(&incomplete, &report.incomplete_reasons, "reason");
+            return self.incomplete(&report.incomplete_reasons);
         };
         self.note(
             "In the baseline, and gone (--prune-baseline removes them):",
@@ -36,9 +35,13 @@ impl Page<'_, '_> {
             Vec::from_iter(gaps.map(Gap::to_string))
         };
         self.note("Not seen, and waived:", &gaps(true), "reason")?;
-        self.note(&incomplete, &gaps(false), "reason")?;
+        self.incomplete(&gaps(false))?;
         let line = self.verdict(verdict, report);
         self.paragraph(format_args!("dripline: {line}"))
+    }
+
+    pub(super) fn incomplete(&mut self, reasons: &[impl AsRef<str>]) -> io::Result<()> {
+        self.note(&self.paint(WARNING, "dripline: this report is incomplete:"), reasons, "reason")
     }
 
     fn note(&mut self, title: &str, lines: &[impl AsRef<str>], noun: &str) -> io::Result<()> {

@@ -116,7 +116,7 @@ impl<'r> Page<'_, 'r> {
         Ok(())
     }
 
-    fn aside(&mut self, text: impl std::fmt::Display) -> io::Result<()> {
+    pub(super) fn aside(&mut self, text: impl std::fmt::Display) -> io::Result<()> {
         let line = self.paint(FAINT, text);
         writeln!(self.out, "     {line}")
     }

@@ -1,0 +1,51 @@
+//! `dripline snapshots`, `diff` and `compare`.
+
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+
+use super::args::changes::{self as args, Printing};
+use super::report::Destination;
+use super::{Failure, captures};
+use crate::analyse::{Comparison, Diff, Query};
+use crate::render::Sheet;
+use crate::{Format, Report, progress};
+
+pub(super) fn snapshots(args: &args::Snapshots) -> Result<(), Failure> {
+    print(&args.printing, [&args.capture], |[report]| Ok(Sheet::Snapshots(report)))
+}
+
+pub(super) fn diff(args: &args::Diff) -> Result<(), Failure> {
+    let names = [args.from.clone(), args.to.clone()];
+    print(&args.printing, [&args.capture], |[report]| Diff::between(report, names).map(Sheet::Diff))
+}
+
+pub(super) fn compare(args: &args::Compare) -> Result<(), Failure> {
+    let paths = [&args.before, &args.after];
+    let names = paths.map(|path| path.display().to_string());
+    print(&args.printing, paths, |reports| Ok(Sheet::Comparison(Comparison::of(reports, names))))
+}
+
+/// Prints the sheet that `make` gives for the report of each path.
+fn print<const N: usize>(
+    args: &Printing,
+    paths: [&PathBuf; N],
+    make: impl for<'r, 'a> FnOnce([&'r Report<'a>; N]) -> anyhow::Result<Sheet<'r, 'a>>,
+) -> Result<(), Failure> {
+    if !matches!(args.format, Format::Text | Format::Json) {
+        return Err(Failure::bad_input(anyhow!("this command takes --format text or json")));
+    }
+    let destination = Destination::check(args.output.as_deref(), paths.into_iter())?;
+    let suppressions = args.suppressing.load().map_err(Failure::bad_input)?;
+    let mut runs = [const { Vec::new() }; N];
+    for (run, path) in runs.iter_mut().zip(paths) {
+        let read = captures::read(std::slice::from_ref(path), &args.symbols)?;
+        run.extend(read.into_iter().map(|(_, capture)| capture));
+    }
+    let (filter, samples) = (args.filtering.filter(), args.shown.samples);
+    let query = Query { filter, samples, ..Query::default() };
+    let answer = |run| Report::answer(run, query.clone(), &suppressions);
+    let reports = progress::with_bar("grouping blocks", |_| runs.each_ref().map(|run| answer(run)));
+    let sheet = make(reports.each_ref()).map_err(Failure::bad_input)?;
+    destination.write(&args.shown, |style, out| sheet.render(args.format, style, out))
+}

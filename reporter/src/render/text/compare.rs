@@ -1,0 +1,92 @@
+//! Two runs side by side.
+
+use std::io;
+
+use super::{FAINT, Page, STRONG, SUCCESS, WARNING};
+use crate::analyse::{Comparison, Figures, ResourcePair, SitePair, Trend};
+use crate::capture::Amount;
+use crate::render::names;
+use crate::render::table::Column::{Left, Right};
+use crate::render::table::Table;
+use crate::render::units::{count, number, signed_size, size};
+use crate::text::printable;
+
+/// Those of [`Figures::all`].
+const FIGURES: [&str; 4] = ["lost", "alive at the end", "alive at the peak", "allocated in all"];
+
+impl<'r> Page<'_, 'r> {
+    pub(super) fn comparison(&mut self, comparison: &Comparison<'_, 'r>) -> io::Result<()> {
+        let [before, after] = comparison.names.each_ref().map(|name| self.paint(STRONG, name));
+        self.paragraph(format_args!("dripline: from {before} to {after}"))?;
+        for resource in &comparison.resources {
+            self.resource_pair(resource, comparison.known)?;
+        }
+        let [has_lost, _, has_past, _] = comparison.known;
+        if !has_lost {
+            self.paragraph("What is lost is not compared, since a process was not scanned.")?;
+        }
+        if !has_past {
+            self.paragraph("Only the end is compared, since a capture is from an older dripline.")?;
+        }
+        Ok(())
+    }
+
+    fn resource_pair(&mut self, pair: &ResourcePair<'_, 'r>, known: [bool; 4]) -> io::Result<()> {
+        let titles = ["before", "blocks", "after", "blocks", "change"].map(Right);
+        let mut table = Table::new([Left(pair.name)].into_iter().chain(titles));
+        let [before, after] = pair.totals.map(Figures::all);
+        let is_shown = |&index: &usize| known[index] && (index > 0 || pair.name == "heap");
+        for index in (0..FIGURES.len()).filter(is_shown) {
+            let cells =
+                [before[index], after[index]].map(|it| [size(it.size()), number(it.count())]);
+            let change = signed_size((after[index] - before[index]).bytes);
+            table.row([FIGURES[index].into()].into_iter().chain(cells.concat()).chain([change]));
+        }
+        writeln!(self.out)?;
+        self.table(&table)?;
+
+        let (shown, rest) = pair.sites.split_at(pair.sites.len().min(self.limit(self.style.top)));
+        (1..).zip(shown).try_for_each(|(rank, site)| self.site_pair(rank, site))?;
+        let more = (!rest.is_empty()).then(|| {
+            format!(
+                "… and {} that changed (--top 0 shows all). ",
+                count(rest.len() as u64, "more site")
+            )
+        });
+        let same = count(pair.same, "site");
+        self.paragraph(format_args!("{}The same in both runs: {same}.", more.unwrap_or_default()))
+    }
+
+    fn site_pair(&mut self, rank: usize, site: &SitePair<'_, 'r>) -> io::Result<()> {
+        let trend = match site.trend() {
+            Trend::New => self.paint(WARNING, "new"),
+            Trend::More => self.paint(WARNING, "more"),
+            Trend::Less => self.paint(SUCCESS, "less"),
+            Trend::Gone => self.paint(SUCCESS, "gone"),
+        };
+        let (leading, amounts) = site.leading();
+        let op = site.op.map(|op| format!("  op {}", printable(&names::clip(op, 40))));
+        let former = site.former_id.map(|id| format!(", was {id}")).unwrap_or_default();
+        let id = self.paint(FAINT, format_args!("site {}{former}", site.id));
+        let line = figure(leading, amounts);
+        self.paragraph(format_args!("{rank}. {trend}: {line}{}  {id}", op.unwrap_or_default()))?;
+        self.stack(&Vec::from_iter(site.frames()), "")?;
+        let ([before, after], mut last) = (site.figures.map(Figures::all), amounts);
+        for index in leading + 1..FIGURES.len() {
+            let amounts = [before[index], after[index]];
+            if amounts[0] != amounts[1] && amounts != std::mem::replace(&mut last, amounts) {
+                self.aside(figure(index, amounts))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// "96 bytes in 2 blocks → nothing lost"
+fn figure(index: usize, amounts: [Amount; 2]) -> String {
+    let [before, after] = amounts.map(|amount| match amount.is_empty() {
+        true => "nothing".into(),
+        false => format!("{} in {}", size(amount.size()), count(amount.count(), "block")),
+    });
+    format!("{before} → {after} {}", FIGURES[index])
+}
