@@ -11,6 +11,7 @@ mod buckets;
 mod cohorts;
 mod hints;
 mod mappings;
+mod shards;
 mod snapshots;
 mod table;
 #[cfg(test)]

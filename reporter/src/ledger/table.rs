@@ -1,166 +1,114 @@
-//! Live resources by address. A copy shares its memory with the original until either changes it.
+//! Live resources by address.
+//!
+//! Allocators hand out again what was freed last. So a few slots in front of the shards keep
+//! addresses that were just freed, and most blocks are born and die there. An address that has a
+//! slot is never in the shards, so a birth there needs no look at them.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
-use std::rc::Rc;
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-use wire::{Address, Ticks};
+use wire::{Address, Bytes, Ticks};
 
 use super::Live;
+use super::shards::Shards;
+use crate::capture::Stack;
 
-/// Neighbouring blocks share a shard, so a run of allocations stays in cache, a resize moves little,
-/// and a change after a fork copies little.
-const REGION_BITS: u32 = 18;
-const SHARDS: usize = 1024;
-
-#[derive(Clone, Default)]
-struct Shard {
-    live: HashTable<Live>,
-    /// After [`Table::squeeze`] they are here instead, by address, until the next change.
-    squeezed: Vec<Live>,
-    /// No resource in it was born later.
-    newest: Ticks,
-}
+const SLOTS: usize = 512;
+/// The birth of a slot that holds only an address. No stamp is this large.
+const NEVER: Ticks = Ticks(u64::MAX);
 
 #[derive(Clone)]
-pub(super) struct Table(Box<[Option<Rc<Shard>>; SHARDS]>);
-
-/// The table takes the slot from the low bits and a tag from the high ones. Blocks that are
-/// neighbours get neighbouring slots, since programs tend to free them one after the other.
-#[inline]
-fn hash(Address(address): Address) -> u64 {
-    const WITHIN_RUN: u64 = 0x3e0;
-    let mix = |value: u64| {
-        let product = u128::from(value) * 0x9e37_79b9_7f4a_7c15;
-        (product >> 64) as u64 ^ product as u64
-    };
-    let within = (address & WITHIN_RUN) >> 5;
-    mix(address & !WITHIN_RUN).wrapping_add(within << 57 | within)
+pub(super) struct Table {
+    slots: Box<[Live; SLOTS]>,
+    shards: Shards,
 }
 
-#[inline]
-fn shard_of(address: Address) -> usize {
-    ((address.0 >> REGION_BITS).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHARDS.ilog2()))
-        as usize
-}
-
-impl Shard {
-    /// Left alone, the table would also double when its removals fill it, down to a fifth in use.
-    #[cold]
-    fn make_room(&mut self) {
-        let count = self.len();
-        let old =
-            std::mem::replace(&mut self.live, HashTable::with_capacity(count + count / 8 + 4));
-        for live in old.into_iter().chain(std::mem::take(&mut self.squeezed)) {
-            self.live.insert_unique(hash(live.address), live, |live| hash(live.address));
-        }
-    }
-
-    fn len(&self) -> usize {
-        self.live.len() + self.squeezed.len()
-    }
-
-    fn iter(&self) -> impl Iterator<Item = Live> {
-        self.live.iter().chain(&self.squeezed).copied()
-    }
+#[inline(always)]
+fn slot_of(address: Address) -> usize {
+    (address.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOTS.ilog2())) as usize
 }
 
 impl Table {
     pub(super) fn new() -> Self {
-        Self(Box::new([const { None }; SHARDS]))
+        let (address, bytes) = (Address(0), Bytes(0));
+        let vacant = Live { address, bytes, born: NEVER, stack: Stack::EMPTY, thread: 0 };
+        Self { slots: Box::new([vacant; SLOTS]), shards: Shards::new() }
     }
 
     /// Returns the resource that had the address before, if any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, new: Live) -> Option<Live> {
-        let shard = Rc::make_mut(self.0[shard_of(new.address)].get_or_insert_default());
-        shard.newest = shard.newest.max(new.born);
-        if shard.live.len() == shard.live.capacity() {
-            shard.make_room();
+        let slot = &mut self.slots[slot_of(new.address)];
+        if slot.address != new.address {
+            return self.shards.insert(new);
         }
-        match shard.live.entry(
-            hash(new.address),
-            |live| live.address == new.address,
-            |live| hash(live.address),
-        ) {
-            Entry::Occupied(mut old) => Some(std::mem::replace(old.get_mut(), new)),
-            Entry::Vacant(place) => {
-                place.insert(new);
-                None
-            }
-        }
+        Some(std::mem::replace(slot, new)).filter(|old| old.born != NEVER)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, address: Address) -> Option<Live> {
-        let shard = Rc::make_mut(self.0[shard_of(address)].as_mut()?);
-        if !shard.squeezed.is_empty() {
-            shard.make_room();
+        let slot = &mut self.slots[slot_of(address)];
+        if slot.address != address {
+            return self.remove_from_shards(address);
         }
-        let (removed, _) =
-            shard.live.find_entry(hash(address), |live| live.address == address).ok()?.remove();
-        Some(removed)
+        let live = *slot;
+        slot.born = NEVER;
+        Some(live).filter(|live| live.born != NEVER)
+    }
+
+    #[inline(never)]
+    fn remove_from_shards(&mut self, address: Address) -> Option<Live> {
+        let live = self.shards.remove(address)?;
+        let slot = &mut self.slots[slot_of(address)];
+        if slot.born != NEVER {
+            self.shards.insert(*slot);
+        }
+        (slot.address, slot.born) = (address, NEVER);
+        Some(live)
     }
 
     pub(super) fn get(&self, address: Address) -> Option<Live> {
-        let Shard { live, squeezed, .. } = &**self.0[shard_of(address)].as_ref()?;
-        let place = || squeezed.binary_search_by_key(&address, |live| live.address).ok();
-        live.find(hash(address), |live| live.address == address)
-            .or_else(|| squeezed.get(place()?))
-            .copied()
-    }
-
-    /// Frees the spare room of the shards that are its alone: up to half of their memory.
-    pub(super) fn squeeze(&mut self) {
-        for shard in self.0.iter_mut().flatten().filter_map(Rc::get_mut) {
-            shard.squeezed.reserve_exact(shard.live.len());
-            shard.squeezed.extend(std::mem::take(&mut shard.live));
-            shard.squeezed.sort_unstable_by_key(|live| live.address);
+        match self.slots[slot_of(address)] {
+            slot if slot.address == address => Some(slot).filter(|live| live.born != NEVER),
+            _ => self.shards.get(address),
         }
     }
 
+    fn in_slots(&self) -> impl Iterator<Item = Live> {
+        self.slots.iter().copied().filter(|live| live.born != NEVER)
+    }
+
+    pub(super) fn squeeze(&mut self) {
+        self.shards.squeeze();
+    }
+
     pub(super) fn len(&self) -> usize {
-        self.0.iter().flatten().map(|shard| shard.len()).sum()
+        self.shards.len() + self.in_slots().count()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Live> {
-        self.0.iter().flatten().flat_map(|shard| shard.iter())
+        self.shards.iter().chain(self.in_slots())
     }
 
     pub(super) fn born_since(&self, since: Ticks) -> impl Iterator<Item = Live> {
-        let shards = self.0.iter().flatten().filter(move |shard| shard.newest >= since);
-        shards.flat_map(|shard| shard.iter()).filter(move |live| live.born >= since)
+        self.shards.born_since(since).chain(self.in_slots().filter(move |live| live.born >= since))
     }
 
-    /// Some that include all which start less than a region below `address`.
+    /// Some that include all which start a little below `address`.
     pub(super) fn near(&self, address: Address) -> impl Iterator<Item = Live> {
-        let shards = [address, Address(address.0.wrapping_sub(1 << REGION_BITS))].map(shard_of);
-        shards.into_iter().flat_map(|shard| &self.0[shard]).flat_map(|shard| shard.iter())
+        self.in_slots().chain(self.shards.near(address))
     }
 
     pub(super) fn addresses_in(&self, range: Range<u64>) -> Vec<Address> {
-        let regions = range.start >> REGION_BITS..=range.end.saturating_sub(1) >> REGION_BITS;
-        let shards = match regions.size_hint().0 {
-            ..SHARDS => {
-                BTreeSet::from_iter(regions.map(|region| shard_of(Address(region << REGION_BITS))))
-            }
-            _ => (0..SHARDS).collect(),
-        };
-        let all =
-            shards.into_iter().flat_map(|shard| &self.0[shard]).flat_map(|shard| shard.iter());
-        all.map(|live| live.address).filter(|address| range.contains(&address.0)).collect()
+        let mut addresses = self.shards.addresses_in(range.clone());
+        let in_slots = self.in_slots().map(|live| live.address);
+        addresses.extend(in_slots.filter(|address| range.contains(&address.0)));
+        addresses
     }
 
-    /// The resources born at `since` or later, each shard's by address. Memory is released as it goes.
+    /// The resources born at `since` or later, mostly by address. Memory is released as it goes.
     pub(super) fn into_born_since(self, since: Ticks) -> impl Iterator<Item = Live> {
-        self.0.into_iter().flatten().filter(move |shard| shard.newest >= since).flat_map(
-            move |shard| {
-                let mut own = Vec::from_iter(shard.iter().filter(|live| live.born >= since));
-                own.sort_unstable_by_key(|live| live.address);
-                own
-            },
-        )
+        let mut in_slots = Vec::from_iter(self.in_slots().filter(|live| live.born >= since));
+        in_slots.sort_unstable_by_key(|live| live.address);
+        self.shards.into_born_since(since).chain(in_slots)
     }
 }
