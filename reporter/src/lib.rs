@@ -25,6 +25,7 @@ mod output;
 mod progress;
 mod render;
 mod repository;
+mod resident;
 mod room;
 mod scan;
 mod suppress;

@@ -7,10 +7,12 @@
 mod blocks;
 mod file;
 mod flows;
+mod memory;
 mod merge;
 mod packed;
 mod past;
 mod reach;
+mod series;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -20,8 +22,10 @@ use wire::Bytes;
 
 pub(crate) use blocks::{Block, Blocks};
 pub(crate) use flows::{Amount, Flow, Flows};
+pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
 pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot};
 pub(crate) use reach::{Chain, Kind, Root, Scan};
+pub(crate) use series::{Series, Slot};
 
 /// One run of a command and its children.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -90,6 +94,9 @@ pub(crate) struct Process {
     /// What its `__lsan_default_suppressions` returned.
     #[serde(default)]
     pub(crate) suppressions: String,
+    /// `None` in older captures.
+    #[serde(default)]
+    pub(crate) memory: Option<Box<Memory>>,
     /// The names of the ops that its resources have.
     #[serde(default)]
     pub(crate) ops: Vec<String>,

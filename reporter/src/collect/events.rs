@@ -18,6 +18,7 @@ use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Stack, StackCheck};
 use crate::ledger::{self, Cut, Ledger, Live};
+use crate::resident::Worker;
 
 /// The most gaps that are kept of those that one process tells of.
 const MOST_GAPS: usize = 100;
@@ -41,6 +42,7 @@ pub(super) struct Common {
     /// `None` if it offers no scans.
     pub(super) referee: Option<Referee>,
     pub(super) snapshot_every: Option<Duration>,
+    pub(super) sampler: Worker,
 }
 
 impl Common {
@@ -55,6 +57,7 @@ impl Common {
             own_namespace,
             referee: None,
             snapshot_every: None,
+            sampler: Worker::default(),
         }
     }
 }

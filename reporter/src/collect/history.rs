@@ -84,6 +84,12 @@ impl History {
         })
     }
 
+    /// Whether the image has called `exec`, and that has not failed.
+    pub(super) fn is_leaving(&self, identity: Identity) -> bool {
+        let last = self.open.get(&key_of(identity)).and_then(|events| events.last());
+        matches!(last, Some((at, Event::Launch(Launch { is_exec: true, .. }))) if *at > identity.born)
+    }
+
     /// Judges the pids that are `over`, given the time of their last event.
     pub(super) fn settle(&mut self, timeline: Timeline, is_over: impl Fn(Key, Ticks) -> bool) {
         let is_due = |&key: &Key, events: &mut Vec<(Ticks, Event)>| {

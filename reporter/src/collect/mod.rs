@@ -187,6 +187,7 @@ impl Collector {
         }
         let has_more = self.adopt(thorough);
         let is_busy = self.drain(false) || has_more || thorough;
+        image::sample_one(&mut self.images, &mut self.common);
         if now >= self.next_tidying && !has_more {
             self.tidy();
             self.next_tidying = now + PATIENCE;

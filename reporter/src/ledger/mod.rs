@@ -12,6 +12,7 @@ mod cohorts;
 mod hints;
 mod mappings;
 mod shards;
+mod sizes;
 mod snapshots;
 mod table;
 #[cfg(test)]

@@ -9,6 +9,7 @@ use hashbrown::hash_table::Entry;
 use wire::{Address, Ticks};
 
 use super::Live;
+use super::sizes::Sizes;
 
 /// Neighbouring blocks share a shard, so a run of allocations stays in cache, a resize moves little,
 /// and a change after a fork copies little.
@@ -25,7 +26,7 @@ struct Shard {
 }
 
 #[derive(Clone)]
-pub(super) struct Shards(Box<[Option<Rc<Shard>>; SHARDS]>);
+pub(super) struct Shards(Box<[Option<Rc<Shard>>; SHARDS]>, Sizes);
 
 /// The table takes the slot from the low bits and a tag from the high ones. Blocks that are
 /// neighbours get neighbouring slots, since programs tend to free them one after the other.
@@ -69,7 +70,11 @@ impl Shard {
 
 impl Shards {
     pub(super) fn new() -> Self {
-        Self(Box::new([const { None }; SHARDS]))
+        Self(Box::new([const { None }; SHARDS]), Sizes::default())
+    }
+
+    pub(super) fn sizes(&self) -> &Sizes {
+        &self.1
     }
 
     /// Returns the resource that had the address before, if any.
@@ -85,9 +90,14 @@ impl Shards {
             |live| live.address == new.address,
             |live| hash(live.address),
         ) {
-            Entry::Occupied(mut old) => Some(std::mem::replace(old.get_mut(), new)),
+            Entry::Occupied(mut old) => {
+                self.1.remove(*old.get());
+                self.1.add(new);
+                Some(std::mem::replace(old.get_mut(), new))
+            }
             Entry::Vacant(place) => {
                 place.insert(new);
+                self.1.add(new);
                 None
             }
         }
@@ -101,6 +111,7 @@ impl Shards {
         }
         let (removed, _) =
             shard.live.find_entry(hash(address), |live| live.address == address).ok()?.remove();
+        self.1.remove(removed);
         Some(removed)
     }
 

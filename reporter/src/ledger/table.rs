@@ -77,6 +77,10 @@ impl Table {
         self.slots.iter().copied().filter(|live| live.born != NEVER)
     }
 
+    pub(super) fn extent(&self) -> (u64, Vec<Range<u64>>) {
+        self.shards.sizes().with(self.in_slots())
+    }
+
     pub(super) fn squeeze(&mut self) {
         self.shards.squeeze();
     }

@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Area {
-    pub(super) range: Range<u64>,
-    pub(super) is_readable: bool,
-    pub(super) is_writable: bool,
-    pub(super) is_shared: bool,
-    pub(super) offset: u64,
+pub(crate) struct Area {
+    pub(crate) range: Range<u64>,
+    pub(crate) is_readable: bool,
+    pub(crate) is_writable: bool,
+    pub(crate) is_shared: bool,
+    pub(crate) offset: u64,
     /// 0 if no file is behind it.
-    pub(super) inode: u64,
-    pub(super) name: String,
+    pub(crate) inode: u64,
+    pub(crate) name: String,
 }
 
 impl Area {
     /// `None` for any other line of `smaps`.
-    pub(super) fn parse(line: &str) -> Option<Self> {
+    pub(crate) fn parse(line: &str) -> Option<Self> {
         let mut fields = line.splitn(6, ' ');
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let (start, end) = fields.next()?.split_once('-')?;
@@ -41,7 +41,7 @@ impl Area {
     }
 
     /// Whether it is plain memory: no file's, and neither the break's nor the first stack.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         let is_anonymous = self.name.is_empty() || self.name.starts_with("[anon:");
         is_anonymous && self.is_readable && self.is_writable
     }

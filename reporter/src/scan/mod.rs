@@ -10,11 +10,11 @@ mod files;
 mod glibc;
 mod graph;
 mod huge;
-mod maps;
+pub(crate) mod maps;
 mod mark;
 mod memory;
-mod ranges;
-mod resident;
+pub(crate) mod ranges;
+pub(crate) mod resident;
 mod roots;
 
 use std::io;

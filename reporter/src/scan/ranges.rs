@@ -4,12 +4,12 @@ use std::ops::Range;
 
 pub(super) const PAGE: u64 = 4096;
 
-pub(super) fn overlap(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
+pub(crate) fn overlap(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
     one.start.max(other.start)..one.end.min(other.end)
 }
 
 /// The whole pages that `range` touches.
-pub(super) fn pages(range: &Range<u64>) -> Range<u64> {
+pub(crate) fn pages(range: &Range<u64>) -> Range<u64> {
     range.start / PAGE * PAGE..range.end.saturating_add(PAGE - 1) / PAGE * PAGE
 }
 
@@ -30,10 +30,10 @@ pub(super) fn without(
 }
 
 /// Ranges that neither overlap nor touch, in order.
-pub(super) struct Set(Vec<Range<u64>>);
+pub(crate) struct Set(Vec<Range<u64>>);
 
 impl Set {
-    pub(super) fn new(mut ranges: Vec<Range<u64>>) -> Self {
+    pub(crate) fn new(mut ranges: Vec<Range<u64>>) -> Self {
         ranges.retain(|range| !range.is_empty());
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.dedup_by(|next, last| {
@@ -47,13 +47,18 @@ impl Set {
     }
 
     #[inline]
-    pub(super) fn contains(&self, address: u64) -> bool {
+    pub(crate) fn contains(&self, address: u64) -> bool {
         let next = self.0.partition_point(|range| range.end <= address);
         self.0.get(next).is_some_and(|range| range.start <= address)
     }
 
+    pub(crate) fn meets(&self, range: &Range<u64>) -> bool {
+        let next = self.0.partition_point(|other| other.end <= range.start);
+        self.0.get(next).is_some_and(|other| other.start < range.end)
+    }
+
     /// What is left of `range` without them.
-    pub(super) fn cut_from(&self, range: Range<u64>) -> Vec<Range<u64>> {
+    pub(crate) fn cut_from(&self, range: Range<u64>) -> Vec<Range<u64>> {
         let first = self.0.partition_point(|hole| hole.end <= range.start);
         without(range, self.0[first..].iter().cloned())
     }

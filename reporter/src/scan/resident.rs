@@ -40,15 +40,14 @@ impl<'a> Residence<'a> {
         if bytes <= (if area.is_shared { SMALL_SHARED } else { SMALL }) && area.is_writable {
             return Ok(Vec::from_iter((bytes > 0).then_some(range)));
         }
+        let wanted = Wanted { of_files: area.is_shared, swapped: true };
         let scanned = pagemap.filter(|_| self.has_scan.get()).and_then(|pagemap| {
-            scan(pagemap, pages(&range), area.is_shared)
-                .inspect_err(|_| self.has_scan.set(false))
-                .ok()
+            scan(pagemap, pages(&range), wanted).inspect_err(|_| self.has_scan.set(false)).ok()
         });
         let found = match (scanned, pagemap) {
             (Some(found), _) => found,
             _ if bytes >= VAST && self.empty().contains(&area.range.start) => Vec::new(),
-            (None, Some(pagemap)) => list(pagemap, pages(&range), area.is_shared)?,
+            (None, Some(pagemap)) => list(pagemap, pages(&range), wanted)?,
             (None, None) => Vec::from_iter([range.clone()]),
         };
         Ok(found.iter().map(|part| overlap(part, &range)).collect())
@@ -73,6 +72,24 @@ impl<'a> Residence<'a> {
     }
 }
 
+/// The pages of `range` that are in memory.
+pub(crate) fn present(pagemap: &File, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+    /// The list of a larger range would take more than a tenth of a second.
+    const MOST_LISTED: u64 = 64 << 30;
+    let wanted = Wanted { of_files: true, swapped: false };
+    scan(pagemap, range.clone(), wanted).or_else(|error| match range.end - range.start {
+        ..=MOST_LISTED => list(pagemap, range, wanted),
+        _ => Err(error),
+    })
+}
+
+/// Which pages count, beside the process's own that are in memory.
+#[derive(Clone, Copy)]
+struct Wanted {
+    of_files: bool,
+    swapped: bool,
+}
+
 fn add(found: &mut Vec<Range<u64>>, part: Range<u64>) {
     match found.last_mut() {
         Some(last) if part.start <= last.end => last.end = last.end.max(part.end),
@@ -81,10 +98,11 @@ fn add(found: &mut Vec<Range<u64>>, part: Range<u64>) {
 }
 
 /// By `PAGEMAP_SCAN`, from Linux 6.7 on. It steps over what has no page table.
-fn scan(pagemap: &File, mut range: Range<u64>, is_shared: bool) -> io::Result<Vec<Range<u64>>> {
+fn scan(pagemap: &File, mut range: Range<u64>, wanted: Wanted) -> io::Result<Vec<Range<u64>>> {
     const PAGEMAP_SCAN: libc::Ioctl = 0xc060_6610;
     const FILE: u64 = 1 << 2;
-    const PRESENT_OR_SWAPPED: u64 = 1 << 3 | 1 << 4;
+    const PRESENT: u64 = 1 << 3;
+    const SWAPPED: u64 = 1 << 4;
     const ZERO_PAGE: u64 = 1 << 5;
     #[derive(Default)]
     #[repr(C)]
@@ -103,7 +121,7 @@ fn scan(pagemap: &File, mut range: Range<u64>, is_shared: bool) -> io::Result<Ve
         returned: u64,
     }
 
-    let unwanted = if is_shared { ZERO_PAGE } else { ZERO_PAGE | FILE };
+    let unwanted = if wanted.of_files { ZERO_PAGE } else { ZERO_PAGE | FILE };
     let (mut found, mut answers) = (Vec::new(), [[0u64; 3]; 256]);
     while !range.is_empty() {
         let mut question = Question {
@@ -114,7 +132,7 @@ fn scan(pagemap: &File, mut range: Range<u64>, is_shared: bool) -> io::Result<Ve
             room: answers.len() as u64,
             inverted: unwanted,
             all_of: unwanted,
-            any_of: PRESENT_OR_SWAPPED,
+            any_of: if wanted.swapped { PRESENT | SWAPPED } else { PRESENT },
             ..Question::default()
         };
         // SAFETY: the kernel writes to `question`, and to no more of `answers` than there is room for.
@@ -127,16 +145,18 @@ fn scan(pagemap: &File, mut range: Range<u64>, is_shared: bool) -> io::Result<Ve
 }
 
 /// From the file's content, which has a word for each page.
-fn list(pagemap: &File, range: Range<u64>, is_shared: bool) -> io::Result<Vec<Range<u64>>> {
+fn list(pagemap: &File, range: Range<u64>, wanted: Wanted) -> io::Result<Vec<Range<u64>>> {
     const PAGES: u64 = 16 << 10;
     const FILE: u64 = 1 << 61;
-    const PRESENT_OR_SWAPPED: u64 = 3 << 62;
+    const SWAPPED: u64 = 1 << 62;
+    const PRESENT: u64 = 1 << 63;
+    let any_of = if wanted.swapped { PRESENT | SWAPPED } else { PRESENT };
     let (mut found, mut entries) = (Vec::new(), Vec::<u64>::new());
     for start in range.clone().step_by((PAGES * PAGE) as usize) {
         entries.resize(((range.end - start) / PAGE).min(PAGES) as usize, 0);
         pagemap.read_exact_at(bytemuck::cast_slice_mut(&mut entries), start / PAGE * 8)?;
         for (page, entry) in (start..).step_by(PAGE as usize).zip(&entries) {
-            if entry & PRESENT_OR_SWAPPED != 0 && (is_shared || entry & FILE == 0) {
+            if entry & any_of != 0 && (wanted.of_files || entry & FILE == 0) {
                 add(&mut found, page..page + PAGE);
             }
         }

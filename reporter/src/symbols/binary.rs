@@ -117,6 +117,16 @@ impl Binary {
         self.definitions().lsan
     }
 
+    /// Where it has these exported symbols, if it has them all.
+    pub(crate) fn exports<const N: usize>(&self, names: [&str; N]) -> Option<[u64; N]> {
+        let (elf, mut found) = (self.open().ok()?, [0; N]);
+        let parsed = elf.parsed();
+        for (address, name) in found.iter_mut().zip(names) {
+            *address = parsed.dynamic_symbols().find(|each| each.name() == Ok(name))?.address();
+        }
+        Some(found)
+    }
+
     fn definitions(&self) -> &Definitions {
         self.definitions
             .get_or_init(|| self.open().map(|elf| Definitions::of(&elf)).unwrap_or_default())

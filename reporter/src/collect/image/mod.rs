@@ -1,5 +1,6 @@
 //! One address space while it is being collected, and what is kept of it when it ends.
 
+mod sampling;
 mod scans;
 
 use std::rc::Rc;
@@ -18,6 +19,8 @@ use super::verdicts::Verdicts;
 use super::watch::Watch;
 use crate::capture::{Ending, Process};
 use crate::ledger::Ledger;
+use sampling::Sampling;
+pub(super) use sampling::sample_one;
 
 pub(super) struct Image {
     pub(super) identity: Identity,
@@ -33,6 +36,7 @@ pub(super) struct Image {
     /// The time between its periodic snapshots, and when the next is due.
     period: Option<(u64, Ticks)>,
     corrupt: Option<Corrupt>,
+    sampling: Sampling,
     scanning: Option<Scanning>,
     /// What its last scan came to, or a clause that says why it failed.
     verdicts: Option<Result<Rc<Verdicts>, String>>,
@@ -76,6 +80,7 @@ impl Image {
             is_new: true,
             period,
             corrupt: None,
+            sampling: Sampling::new(identity, folder, common),
             scanning: None,
             verdicts: None,
         })
@@ -110,6 +115,7 @@ impl Image {
             return false;
         }
         let now = wire::Clock::now(&clock);
+        let sample = self.sampling.receive();
         if self.corrupt.is_none() {
             self.corrupt = self.merger.round(&channel, &clock, &mut sink).err();
         }
@@ -124,7 +130,8 @@ impl Image {
         }
         channel.wake_writers();
         let has_filled = channel.returns() != returns;
-        self.attend(folder, common) || has_filled
+        let must_wait = self.sample(sample, folder, common);
+        (!must_wait && self.attend(folder, common)) || has_filled
     }
 
     /// Ends this image if `other` is a later one with its pid.
@@ -185,6 +192,7 @@ impl Image {
             is_child: true,
             scan: self.scan(ending, folder, common),
             suppressions: self.found().map(|found| found.suppressions.clone()).unwrap_or_default(),
+            memory: Some(self.memory(common)),
             ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }

@@ -1,0 +1,76 @@
+//! Samples a running process's resident memory from outside, through `/proc` (see `docs/memory.md`).
+//!
+//! The process takes no part in it, and does not stand still.
+#![forbid(unsafe_code)]
+
+mod cgroup;
+mod hotspot;
+mod smaps;
+mod split;
+mod target;
+mod worker;
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::capture::Part;
+use crate::symbols::Binary;
+pub(crate) use cgroup::Usage;
+use hotspot::JavaHeap;
+pub(crate) use split::Split;
+pub(crate) use target::{Status, Target};
+pub(crate) use worker::{Depth, Worker};
+
+/// What the ledger knows of a process.
+#[derive(Default)]
+pub(crate) struct Claims {
+    /// The bytes of the heap blocks that are not listed.
+    pub(crate) small_bytes: u64,
+    pub(crate) large_blocks: Vec<Range<u64>>,
+    /// What it has mapped, in order, each as [`Part::Mappings`] or [`Part::Jvm`].
+    pub(crate) mappings: Vec<(Range<u64>, Part)>,
+    /// Its `libjvm.so`, and the bias with which that is loaded.
+    pub(crate) jvm: Option<(Arc<Binary>, u64)>,
+}
+
+/// What is kept of one address space from one sample to the next.
+pub(crate) struct Probe {
+    target: Target,
+    java_heap: JavaHeap,
+}
+
+pub(crate) struct Sample {
+    pub(crate) status: Status,
+    /// These come only with claims.
+    pub(crate) split: Option<io::Result<Split>>,
+    pub(crate) cgroup: Option<Usage>,
+    /// How far its Java heap may grow, or why that heap cannot be found.
+    pub(crate) java_heap: Option<io::Result<u64>>,
+}
+
+impl Probe {
+    pub(crate) fn new(target: Target) -> Self {
+        Self { target, java_heap: JavaHeap::default() }
+    }
+
+    fn sample(&mut self, claims: Option<Claims>) -> io::Result<Sample> {
+        let (folder, status) = self.target.open()?;
+        let mut sample = Sample { status, split: None, cgroup: None, java_heap: None };
+        if let Some(claims) = claims {
+            let mut heap = 0..0;
+            if let Some((library, bias)) = &claims.jvm {
+                let found = self.java_heap.find(&folder, library, *bias);
+                sample.java_heap = Some(found.map(|found| {
+                    heap = found;
+                    heap.end - heap.start
+                }));
+            }
+            sample.split = Some(split::read(&folder, claims, heap));
+            sample.cgroup = cgroup::read(&folder);
+        }
+        // The files of a process that ends or calls `exec` meanwhile just stop short.
+        self.target.confirm(&folder)?;
+        Ok(sample)
+    }
+}
