@@ -47,10 +47,9 @@ pub(crate) fn groups<'a>(processes: &[&ProcessReport<'a>], most: usize) -> Vec<G
         });
         group.processes += 1;
         group.lost.add(lost.blocks, lost.bytes);
-        group.blocks = group
-            .blocks
-            .saturating_add(process.resources.first().map_or(0, |heap| heap.totals.live_blocks));
-        group.bytes += process.heap_bytes();
+        let held = report.held();
+        group.blocks = group.blocks.saturating_add(held.blocks);
+        group.bytes += held.bytes;
     }
     let mut groups = Vec::from_iter(groups.into_values());
     groups.sort_by_key(|group| (!group.has_crashed(), Reverse((group.lost.bytes, group.bytes))));

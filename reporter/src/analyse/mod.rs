@@ -1,21 +1,27 @@
 //! Turns captures into what a report shows. Renderers only lay this out.
 #![forbid(unsafe_code)]
 
+mod ages;
 mod brief;
+mod busiest;
 mod chain;
 mod compare;
 mod diff;
+mod extent;
 mod filter;
 mod frames;
 mod groups;
 mod moments;
 mod outline;
 mod past;
+mod peak;
 mod query;
 mod site_id;
 mod sites;
 mod suppressed;
+mod traffic;
 mod verdict;
+mod windows;
 
 use std::sync::Arc;
 
@@ -23,20 +29,26 @@ use wire::Bytes;
 
 use crate::capture::{Capture, Kind, Place, Process, Stack, StackCheck};
 use crate::suppress::{Source, Suppressions};
+pub(crate) use ages::{Ages, Spread};
 pub(crate) use brief::{Line, brief};
+pub(crate) use busiest::{Busiest, Crowd};
 pub(crate) use chain::{Chain, Root};
 pub(crate) use compare::{Comparison, Figures, ResourcePair, SitePair, Trend};
 pub(crate) use diff::{Diff, ProcessDiff, ResourceDiff};
+use extent::share;
 pub(crate) use filter::{Filter, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
 pub(crate) use outline::{Focus, Fold};
 pub(crate) use past::{Change, Moment, Past, PastSite};
+pub(crate) use peak::{Peak, PeakSite};
 pub(crate) use query::{Query, View};
 pub(crate) use site_id::SiteId;
 pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
+pub(crate) use traffic::{Order, Side, Traffic, TrafficSite};
 pub(crate) use verdict::{Extent, Gap, Growth, Outcome, Standing, Verdict};
+pub(crate) use windows::{Cutting, Window, Windows};
 
 /// Whose code made a resource. Only native code is told apart so far.
 pub(crate) const OWNER: &str = "native";
@@ -47,6 +59,9 @@ pub(crate) const NO_OP: &str = "(unknown)";
 pub struct Report<'a> {
     pub(crate) captures: &'a [Capture],
     pub(crate) query: Query,
+    /// A sentence for each name in its filter that matches nothing.
+    pub(crate) misses: Vec<String>,
+    /// Those that the filter takes.
     pub(crate) processes: Vec<ProcessReport<'a>>,
     pub(crate) incomplete_reasons: Vec<&'a str>,
     pub(crate) stack_check: Option<StackCheck>,
@@ -65,6 +80,10 @@ pub(crate) struct ProcessReport<'a> {
     pub(crate) sieve: Arc<Sieve>,
     /// Each kind of resource in turn, and its largest first.
     pub(crate) sites: Vec<Site<'a>>,
+    /// The sites that the filter leaves nothing of. Their ids are still taken.
+    left_out: Vec<Site<'a>>,
+    /// For each kind of resource, the index in `sites` of each of its origins.
+    site_of: Vec<Vec<Option<u32>>>,
     keys: Arc<site_id::StackKeys>,
 }
 
@@ -86,19 +105,19 @@ impl<'a> Report<'a> {
             let sieve = Arc::new(Sieve::new(filter, &capture.stacks));
             let keys = Arc::new(site_id::StackKeys::of(&capture.stacks));
             for process in &capture.processes {
-                let grouping = sites::Grouping { process, keys: &keys, samples };
-                let mut sites = Vec::new();
+                let grouping = sites::Grouping { process, keys: &keys, sieve: &sieve, samples };
+                let (sites, left_out, site_of) = Default::default();
+                let (sieve, keys) = (sieve.clone(), keys.clone());
+                let mut report =
+                    ProcessReport { capture, process, sieve, sites, left_out, site_of, keys };
+                // Also for what is left out, so that a filter makes no rule look unused.
                 for resource in &process.resources {
                     let rules = suppressor.rules_for(process, resource, &capture.stacks);
-                    grouping.add(resource, &rules, &mut sites);
+                    grouping.add(resource, &rules, &mut report);
                 }
-                processes.push(ProcessReport {
-                    capture,
-                    process,
-                    sieve: sieve.clone(),
-                    sites,
-                    keys: keys.clone(),
-                });
+                let has_resource =
+                    filter.resources.is_empty() || report.resources().next().is_some();
+                processes.extend((has_resource && filter.takes_process(process)).then_some(report));
             }
         }
         let stack_check = captures.iter().filter_map(|capture| capture.stack_check.clone()).reduce(
@@ -112,6 +131,7 @@ impl<'a> Report<'a> {
         let reasons = captures.iter().flat_map(|capture| &capture.incomplete_reasons);
         Self {
             captures,
+            misses: filter.misses(captures),
             query,
             processes,
             incomplete_reasons: reasons.map(String::as_str).collect(),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use wire::Bytes;
 
-use super::{Link, ProcessReport, Report, Site, Standing, Sum};
+use super::{Link, ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::{Ending, Kind, Scan};
 
 /// What to show in full beyond the usual.
@@ -43,10 +43,15 @@ impl<'a> Report<'a> {
         let mut all =
             Vec::from_iter(all.filter(|(_, each)| each.process.ending != Ending::Replaced));
         let is_alone = all.len() == 1;
+        // Unless a view may have more to say of it, a process needs a site that the filter takes.
+        let is_all_alive = self.query.views.iter().all(|it| matches!(it, View::Leaks | View::Ages));
+        all.retain(|(_, each)| {
+            is_alone || !(is_all_alive && each.is_sifted() && each.sites.is_empty())
+        });
         let is_narrow = self.verdict.is_some() && most != usize::MAX && !is_alone;
         all.retain(|(_, each)| !is_narrow || each.failing().sites > 0);
         all.sort_by_cached_key(|(_, each)| {
-            Reverse((each.failing().bytes, each.lost().bytes, each.process.heap_bytes()))
+            Reverse((each.failing().bytes, each.lost().bytes, each.held().bytes))
         });
         let has_lost = all.first().is_some_and(|(_, worst)| worst.lost().sites > 0);
         let (mut full, rest): (Vec<_>, Vec<_>) =
@@ -56,7 +61,10 @@ impl<'a> Report<'a> {
                 } else {
                     !each.sites.is_empty()
                 };
-                is_alone || (each.process.is_command() && !is_narrow) || (*rank < most && has_more)
+                let is_named = !self.query.filter.processes.is_empty();
+                is_alone
+                    || (each.process.is_command() && !is_narrow)
+                    || (*rank < most && (has_more || is_named))
             });
         full.sort_by_key(|(_, (index, _))| *index);
         [full, rest].map(|part| part.into_iter().map(|(_, (_, each))| each).collect())

@@ -24,6 +24,13 @@ pub(crate) struct PastSite<'a> {
     pub(crate) brief: u64,
 }
 
+impl<'a> PastSite<'a> {
+    /// What every view says of a site.
+    pub(crate) fn name(&self) -> (SiteId, Option<&'a str>, Stack) {
+        (self.id, self.op, self.stack)
+    }
+}
+
 /// A moment at which it is known exactly what was alive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Moment {
@@ -73,7 +80,8 @@ pub(crate) struct Past<'a> {
 }
 
 impl<'a> ProcessReport<'a> {
-    /// `None` if the capture lacks it. It takes time in proportion to the past's size.
+    /// Its sites that the filter takes. `None` if the capture lacks it. It takes time
+    /// in proportion to the past's size.
     pub(crate) fn past(&self, resource: &'a Resource) -> Option<Past<'a>> {
         let kept = resource.past.as_ref()?;
         let key = |stack, op| (self.keys.sameness(stack), self.process.op(op));
@@ -108,6 +116,7 @@ impl<'a> ProcessReport<'a> {
         let mut past = Past { resource, sites, edges, kept, of_account, of_origin };
         // All of a site's resources may have been given another op.
         past.retain(|_, site| site.total.allocations > 0);
+        self.sift(&mut past);
         Some(past)
     }
 
@@ -118,8 +127,8 @@ impl<'a> ProcessReport<'a> {
         sites: &mut [PastSite],
         indexes: &HashMap<(u64, Option<&str>), u32>,
     ) {
-        let mut live =
-            Vec::from_iter(self.sites.iter().filter(|site| site.resource == resource.name));
+        let live = self.sites.iter().chain(&self.left_out);
+        let mut live = Vec::from_iter(live.filter(|site| site.resource == resource.name));
         live.sort_by_key(|site| (site.kind, site.suppressed_by));
         let mut taken = HashSet::<_>::from_iter(live.iter().map(|site| site.id));
         let mut has_id = vec![false; sites.len()];

@@ -1,6 +1,7 @@
 //! What a report is asked to show.
 
-use super::Filter;
+use super::{Cutting, Filter, Order};
+use crate::capture::Micros;
 
 /// One way to look at a run. A new one needs an arm in `render/text/mod.rs` and in
 /// `render/json/mod.rs`.
@@ -8,6 +9,16 @@ use super::Filter;
 pub(crate) enum View {
     /// What was lost or still allocated at the end, by site
     Leaks,
+    /// The run in stretches of time, each with what it left alive
+    Windows,
+    /// What was still allocated at the end, by age
+    Ages,
+    /// What was alive at the highest point, by site
+    Peak,
+    /// All that each site allocated
+    Allocations,
+    /// What of that was freed, and with --free-stacks by whom
+    Frees,
 }
 
 impl View {
@@ -24,11 +35,25 @@ pub(crate) struct Query {
     pub(crate) filter: Filter,
     /// How many of its oldest resources each site keeps.
     pub(crate) samples: usize,
+    pub(crate) windows: Cutting,
+    /// The bounds between ages, rising.
+    pub(crate) ages: Vec<Micros>,
+    /// How many resources `ages` lists.
+    pub(crate) oldest: usize,
+    pub(crate) order: Order,
 }
 
 impl Default for Query {
     fn default() -> Self {
-        Self { views: vec![View::Leaks], filter: Filter::default(), samples: 0 }
+        Self {
+            views: vec![View::Leaks],
+            filter: Filter::default(),
+            samples: 0,
+            windows: Cutting::Count(1),
+            ages: Vec::new(),
+            oldest: 0,
+            order: Order::Count,
+        }
     }
 }
 

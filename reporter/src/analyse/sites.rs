@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use wire::{Address, Bytes};
 
 use super::site_id::{SiteId, StackKeys};
-use super::{Standing, Sum};
+use super::{ProcessReport, Sieve, Standing, Sum};
 use crate::capture::{Block, Chain, Kind, Micros, Origin, Process, Resource, Stack};
 
 /// The live resources that one stack made under one op, and that have one verdict.
@@ -79,7 +79,12 @@ impl Sample {
     }
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    /// What every view says of a site.
+    pub(crate) fn name(&self) -> (SiteId, Option<&'a str>, Stack) {
+        (self.id, self.op, self.stack)
+    }
+
     /// Whether it is definitely or indirectly lost, and not suppressed.
     pub(crate) fn is_leak(&self) -> bool {
         self.kind.is_lost() && self.suppressed_by.is_none()
@@ -105,6 +110,7 @@ struct Tally<'a> {
 pub(super) struct Grouping<'a, 'k> {
     pub(super) process: &'a Process,
     pub(super) keys: &'k StackKeys,
+    pub(super) sieve: &'k Sieve,
     pub(super) samples: usize,
 }
 
@@ -114,23 +120,58 @@ impl<'a> Grouping<'a, '_> {
         &self,
         resource: &'a Resource,
         rules: &[Option<usize>],
-        sites: &mut Vec<Site<'a>>,
+        ProcessReport { sites, left_out, site_of, .. }: &mut ProcessReport<'a>,
     ) {
         let (mut tallies, tally_of) = self.tallies(resource, rules);
-        let links = self.count(resource, &tally_of, &mut tallies);
+        let mut links = self.count(resource, |_| true, &tally_of, &mut tallies);
         self.make_ids_unique(&mut tallies);
+        // Only now, since the ids must be those of a report without a filter.
+        let is_filtered = !self.sieve.filter.is_empty();
+        if is_filtered {
+            links = self.count_taken(resource, &tally_of, &mut tallies);
+        }
 
         let mut tallies = Vec::from_iter(tallies.into_iter().enumerate());
         tallies.sort_unstable_by_key(|(_, tally)| (Reverse((tally.bytes, tally.blocks)), tally.id));
-        let mut places = vec![0; tallies.len()];
+        let mut places = vec![None; tallies.len()];
         for (index, tally) in tallies {
-            places[index] = sites.len();
-            sites.push(self.site(tally, resource));
+            if is_filtered && tally.blocks == 0 {
+                left_out.push(self.site(tally, resource));
+            } else {
+                places[index] = Some(sites.len());
+                sites.push(self.site(tally, resource));
+            }
         }
+        // A site that has lost a holder to the filter stands alone, so that all of it is shown.
+        links.retain(|_, sum| !is_filtered || sum.blocks > 0);
+        let orphans = links.keys().filter(|(holder, _)| places[*holder].is_none());
+        let orphans = HashSet::<_>::from_iter(orphans.map(|&(_, held)| held));
+        links.retain(|(_, held), _| !orphans.contains(held));
         for ((holder, held), Sum { blocks, bytes, .. }) in links {
-            sites[places[holder]].held.push(Link { site: places[held], blocks, bytes });
-            sites[places[held]].holders.push(Link { site: places[holder], blocks, bytes });
+            let Some((holder, held)) = places[holder].zip(places[held]) else { continue };
+            sites[holder].held.push(Link { site: held, blocks, bytes });
+            sites[held].holders.push(Link { site: holder, blocks, bytes });
         }
+        site_of.push(tally_of.iter().map(|&tally| Some(places[tally]? as u32)).collect());
+    }
+
+    /// Counts anew, and only what the filter takes.
+    fn count_taken(
+        &self,
+        resource: &Resource,
+        tally_of: &[usize],
+        tallies: &mut [Tally],
+    ) -> IndexMap<(usize, usize), Sum> {
+        let (process, filter) = (self.process, &self.sieve.filter);
+        let is_taken = Vec::from_iter(tallies.iter_mut().map(|tally| {
+            (tally.blocks, tally.bytes, tally.oldest, tally.threads) = Default::default();
+            filter.takes_resource(&resource.name)
+                && self.sieve.takes_site(tally.first.stack, process.op(tally.first.op))
+        }));
+        let takes = |block: &Block| {
+            is_taken[tally_of[block.origin as usize]] && filter.takes_block(block, process.ended)
+        };
+        self.count(resource, takes, tally_of, tallies)
     }
 
     /// Empty tallies, and the index of each origin's.
@@ -159,11 +200,12 @@ impl<'a> Grouping<'a, '_> {
     fn count(
         &self,
         resource: &Resource,
+        takes: impl Fn(&Block) -> bool,
         tally_of: &[usize],
         tallies: &mut [Tally],
     ) -> IndexMap<(usize, usize), Sum> {
         let mut sums = vec![Sum::default(); tally_of.len()];
-        for block in resource.live.iter() {
+        for block in resource.live.iter().filter(takes) {
             sums[block.origin as usize].add(1, block.bytes);
             let Tally { first, oldest, threads, .. } =
                 &mut tallies[tally_of[block.origin as usize]];

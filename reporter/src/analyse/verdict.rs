@@ -73,7 +73,7 @@ pub(crate) struct Growth {
     pub(crate) to: Extent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Extent {
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,

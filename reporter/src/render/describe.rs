@@ -33,11 +33,16 @@ pub(super) fn grew(Growth { from, to }: Growth) -> String {
     format!("grew from {} to {}", amount(from.bytes, from.blocks), amount(to.bytes, to.blocks))
 }
 
-/// What a report says of the suppressions and the baseline, as headings with their lines.
-pub(super) fn upkeep(report: &Report) -> [(&'static str, Vec<String>); 3] {
+fn in_op(site: &Site) -> String {
+    site.op.map(|op| format!(" in op {}", names::clip(&printable(op), 100))).unwrap_or_default()
+}
+
+/// What a report says of its filter, the suppressions and the baseline, as headings with their lines.
+pub(super) fn upkeep(report: &Report) -> [(&'static str, Vec<String>); 4] {
     let unused = report.unused_rules().map(|rule| format!("{}: {}", rule.source, rule.name));
     let gone = report.verdict.iter().flat_map(|verdict| &verdict.gone);
     [
+        ("Filtered by", super::filter::lines(report)),
         ("In the baseline, and gone", gone.cloned().collect()),
         ("Suppressions that matched nothing", unused.collect()),
         ("Suppressions that were passed over", report.rule_problems.clone()),
@@ -81,14 +86,15 @@ impl<'r, 'a> Describer<'r, 'a> {
         }
     }
 
-    /// The function and the place of its culprit.
+    /// The function and the place of its culprit, and its op.
     pub(super) fn origin(&self, leak: &Leak<'_, 'a>) -> String {
+        let op = in_op(leak.site);
         let Some(frame) = self.culprit(leak.process, leak.site) else {
-            return Label::Unknown.to_string();
+            return format!("{}{op}", Label::Unknown);
         };
         match (self.function(&frame), self.place(&frame)) {
-            (function, place) if place.is_empty() => function,
-            (function, place) => format!("{function} ({place})"),
+            (function, place) if place.is_empty() => function + &op,
+            (function, place) => format!("{function} ({place}){op}"),
         }
     }
 
@@ -133,7 +139,7 @@ impl<'r, 'a> Describer<'r, 'a> {
 
     fn label(&self, site: &Site) -> String {
         let remark = self.remark(site).map(|remark| format!(" ({remark})"));
-        format!("site {}{}", site.id, remark.unwrap_or_default())
+        format!("site {}{}{}", site.id, in_op(site), remark.unwrap_or_default())
     }
 
     fn stack(&self, process: &ProcessReport<'a>, site: &Site, indent: &str) -> Vec<String> {

@@ -34,9 +34,11 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     };
     if judged.is_empty() {
         page.text += "## dripline\n";
+        page.list("Filtered by", super::filter::lines(report).iter().map(|it| span(it)).collect());
         page.list("Incomplete", report.incomplete_reasons.iter().map(|it| span(it)).collect());
     } else {
-        page.text += &format!("## dripline: {}\n{}", title(&suite), totals(report));
+        let scope = if report.query.filter.is_empty() { "" } else { " (filtered)" };
+        page.text += &format!("## dripline{scope}: {}\n{}", title(&suite), totals(report));
         page.failures(&suite.tests);
         page.lists(&suite);
     }

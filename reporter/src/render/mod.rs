@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod describe;
+mod filter;
 mod json;
 mod junit;
 mod markdown;

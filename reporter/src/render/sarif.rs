@@ -120,6 +120,8 @@ fn invocation(suite: &Suite, left_out: usize) -> Value {
     }
     let gone = suite.report.verdict.iter().flat_map(|verdict| &verdict.gone);
     notes.extend(gone.map(|entry| note("note", format!("In the baseline, and gone: {entry}"))));
+    let filter = super::filter::lines(suite.report).join("; ");
+    notes.extend((!filter.is_empty()).then(|| note("warning", format!("Filtered by {filter}"))));
     if left_out > 0 {
         let results = count(left_out as u64, "more result");
         notes.push(note("warning", format!("Left out: {results} (--top 0 shows all)")));
@@ -202,6 +204,7 @@ impl<'r, 'a> Log<'r, 'a> {
             },
             "properties": {
                 "site": site.id.to_string(),
+                "op": site.op,
                 "blocks": site.blocks,
                 "bytes": site.bytes,
                 "tests": merged.tests,

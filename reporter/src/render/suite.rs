@@ -42,11 +42,11 @@ pub(super) struct Leak<'r, 'a> {
 impl<'r, 'a> Suite<'r, 'a> {
     pub(super) fn of(report: &'r Report<'a>) -> Self {
         let mut tests = Tests::default();
-        let mut processes = report.processes.iter();
+        let mut processes = report.processes.iter().peekable();
         for capture in report.captures {
             let test = tests.named(name(capture));
             test.seconds += capture.processes.iter().map(Process::seconds).fold(0.0, f64::max);
-            for process in processes.by_ref().take(capture.processes.len()) {
+            while let Some(process) = processes.next_if(|it| std::ptr::eq(it.capture, capture)) {
                 test.leaks.extend(leaks(process, report));
             }
             if report.verdict.is_none() {

@@ -50,6 +50,7 @@ pub(super) fn duration(seconds: f64) -> String {
 
 pub(super) fn percent(share: f64) -> String {
     match share {
+        0.0 => "0%".into(),
         ..0.005 => "<1%".into(),
         0.995..1.0 => ">99%".into(),
         _ => format!("{:.0}%", share * 100.0),

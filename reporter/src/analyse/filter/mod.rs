@@ -1,13 +1,14 @@
 //! Narrows a report to some of its processes, sites and resources.
 
+mod misses;
 mod patterns;
 mod sieve;
+mod taken;
 
 pub(crate) use patterns::Patterns;
 pub(crate) use sieve::Sieve;
 
 use crate::capture::{Block, Micros, Process};
-use crate::text::file_name;
 
 /// It takes what meets all of its parts. A part that is not given takes everything.
 #[derive(Clone, Default, PartialEq)]
@@ -45,6 +46,16 @@ impl Filter {
         *self == Self::default()
     }
 
+    /// Whether it has a part that a site meets or does not.
+    pub(crate) fn chooses_sites(&self) -> bool {
+        [&self.modules, &self.functions, &self.ops, &self.owners].iter().any(|it| !it.is_empty())
+    }
+
+    /// Whether it has one that some of a site's resources may meet, and others not.
+    pub(crate) fn chooses_blocks(&self) -> bool {
+        !self.threads.is_empty() || self.sizes.is_some() || self.ages.is_some()
+    }
+
     /// Each part that is given, as its flag's name and its values.
     pub(crate) fn parts(&self) -> Vec<(&'static str, Vec<String>)> {
         let span = |span: &Option<Span>| Vec::from_iter(span.iter().map(|it| it.text.clone()));
@@ -65,7 +76,7 @@ impl Filter {
 
     pub(crate) fn takes_process(&self, process: &Process) -> bool {
         let path = process.command.first().map_or("", String::as_str);
-        self.processes.take([&process.pid.to_string(), path, file_name(path)])
+        self.processes.take([&process.pid.to_string(), path, process.program()])
     }
 
     pub(crate) fn takes_resource(&self, name: &str) -> bool {

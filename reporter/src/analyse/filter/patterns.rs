@@ -20,7 +20,7 @@ impl Patterns {
         Self(split.map(str::trim).filter(|it| !it.is_empty()).map(String::from).collect())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
@@ -30,9 +30,29 @@ impl Patterns {
 
     /// Whether there is no pattern, or one matches one of the `names` that a thing goes by.
     pub(super) fn take<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> bool {
-        let is_matched = |name: &str| {
-            self.0.iter().any(|pattern| wire::glob_matches(pattern.as_bytes(), name.as_bytes()))
-        };
+        let is_matched = |name| self.0.iter().any(|pattern| matches(pattern, name));
         self.is_empty() || names.into_iter().any(is_matched)
+    }
+
+    /// Those that match none of `names`.
+    pub(super) fn unmatched(&self, names: Vec<&str>) -> impl Iterator<Item = &str> {
+        let patterns = self.0.iter().map(String::as_str);
+        patterns.filter(move |pattern| !names.iter().any(|name| matches(pattern, name)))
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    wire::glob_matches(pattern.as_bytes(), name.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_commas_outside_brackets_separate() {
+        let patterns =
+            Patterns::new(&["a, f(int, char),map<K, V>::*".into(), "operator>,,b".into()]);
+        assert_eq!(patterns.0, ["a", "f(int, char)", "map<K, V>::*", "operator>", "b"]);
     }
 }

@@ -46,8 +46,52 @@ impl Sieve {
 }
 
 fn is_named(filter: &Filter, frame: &Frame) -> bool {
-    let Label::Function(name) = frame.label else {
-        return filter.functions.take([frame.label.to_string().as_str()]);
-    };
-    filter.functions.take([name].into_iter().chain(frame.symbol))
+    match frame.label {
+        Label::Function(_) => filter.functions.take(names_of(frame)),
+        label => filter.functions.take([label.to_string().as_str()]),
+    }
+}
+
+/// The names that a frame's function goes by, the plainest first, if it has any.
+pub(super) fn names_of<'a>(frame: &Frame<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    let name = if let Label::Function(name) = frame.label { Some(name) } else { None };
+    name.into_iter().flat_map(spellings).chain(frame.symbol)
+}
+
+/// Without its arguments, with them, and without each further part of its path.
+fn spellings(name: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let arguments = name.rfind(')').filter(|&end| !name[end..].contains("::")).and_then(|end| {
+        name[..=end].rfind(|c| {
+            depth += i32::from(c == ')') - i32::from(c == '(');
+            depth == 0
+        })
+    });
+    let path = &name[..arguments.unwrap_or(name.len())];
+    let mut depth = 0;
+    let tails = path.char_indices().filter_map(move |(at, c)| {
+        depth += i32::from(matches!(c, '<' | '(')) - i32::from(matches!(c, '>' | ')'));
+        path[at..].strip_prefix("::").filter(|_| depth == 0)
+    });
+    [path, name].into_iter().chain(tails)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_goes_by_its_name_without_arguments_or_namespaces() {
+        let others = |name| Vec::from_iter(spellings(name).filter(|other| *other != name));
+        assert_eq!(
+            others("shop::Cart::add(void (*)(int)) const"),
+            ["shop::Cart::add", "Cart::add", "add"]
+        );
+        assert_eq!(
+            others("Map<a::Key>::operator()(int)"),
+            ["Map<a::Key>::operator()", "operator()"]
+        );
+        assert_eq!(others("<T as a::Fn(u8)>::call"), ["call"]);
+        assert_eq!([others("main"), others("odd)")], [[""; 0]; 2]);
+    }
 }

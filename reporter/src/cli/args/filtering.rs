@@ -5,7 +5,7 @@
 use clap::Args;
 use wire::Bytes;
 
-use super::values::time;
+use super::values::micros;
 use crate::analyse::{Filter, Patterns, Span};
 
 const FILTERS: &str = "Filters (names take * and ?, and are repeatable or separated by commas)";
@@ -68,7 +68,7 @@ fn sizes(text: &str) -> Result<Span, &'static str> {
 }
 
 fn ages(text: &str) -> Result<Span, &'static str> {
-    let micros = |text: &str| time(text, "").ok()?.0?.as_micros().try_into().ok();
+    let micros = |text: &str| micros(text).map(|time| time.0);
     let ends = text.split_once("..").unwrap_or((text, ""));
     span(text, ends, micros, "expected a time or a range, such as 30s, 30s..5m or ..500ms")
 }

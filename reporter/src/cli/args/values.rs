@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use wire::Bytes;
 
-use crate::capture::Kind;
+use crate::capture::{Kind, Micros};
 use crate::input;
 use crate::render::Format;
 
@@ -33,6 +33,10 @@ pub(super) fn period(text: &str) -> Result<Time, String> {
         Time(Some(time)) if time < Duration::from_millis(10) => Err("the least is 10ms".into()),
         time => Ok(time),
     }
+}
+
+pub(super) fn micros(text: &str) -> Option<Micros> {
+    time(text, "").ok()?.0?.as_micros().try_into().ok().map(Micros)
 }
 
 pub(super) fn size(text: &str) -> Result<Bytes, &'static str> {

@@ -1,11 +1,15 @@
 //! The options that choose the views.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
 use super::Shown;
-use crate::analyse::{Filter, Query, View};
+use super::values::micros;
+use crate::analyse::{Cutting, Filter, Order, Query, View};
+use crate::capture::Micros;
 use crate::render::Format;
 
 const VIEWS: &str = "Views";
@@ -15,6 +19,18 @@ pub(crate) struct Viewing {
     /// What to show (repeatable, or separated by commas)
     #[arg(long, value_name = "VIEW", env = "DRIPLINE_VIEW", value_delimiter = ',', default_value = "leaks", value_parser = view(), help_heading = VIEWS)]
     view: Vec<Choice>,
+    /// For `windows`: how many, or how long each is, such as 30s
+    #[arg(long, value_name = "N|TIME", default_value = "10", value_parser = cutting, help_heading = VIEWS)]
+    windows: Cutting,
+    /// For `ages`: the bounds between ages
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "1s,30s,5m,1h", value_parser = bound, help_heading = VIEWS)]
+    ages: Vec<Micros>,
+    /// For `ages`: how many of the oldest resources to list
+    #[arg(long, value_name = "N", default_value_t = 5, help_heading = VIEWS)]
+    oldest: usize,
+    /// For `allocations` and `frees`: which sites come first
+    #[arg(long, value_name = "ORDER", default_value = "count", help_heading = VIEWS)]
+    sort: Order,
 }
 
 /// `None` is `all`.
@@ -28,11 +44,26 @@ fn view() -> impl TypedValueParser<Value = Choice> {
         .map(|name| Choice(View::from_str(&name, false).ok()))
 }
 
+/// A bare number is a count.
+fn cutting(text: &str) -> Result<Cutting, &'static str> {
+    let cutting = match text.trim().parse::<f64>() {
+        Ok(_) => text.trim().parse().ok().filter(|&count| count > 0).map(Cutting::Count),
+        Err(_) => bound(text).ok().map(Cutting::Every),
+    };
+    cutting.ok_or("expected a count from 1 up, or a time such as 500ms, 30s or 2h")
+}
+
+fn bound(text: &str) -> Result<Micros, &'static str> {
+    micros(text).filter(|time| time.0 > 0).ok_or("expected times above 0, such as 500ms,30s,5m")
+}
+
 impl Viewing {
     pub(crate) fn query(&self, shown: &Shown, filter: Filter) -> Query {
         let is_chosen = |view: &View| self.view.iter().any(|it| it.0.is_none_or(|it| it == *view));
         let views = View::value_variants().iter().copied().filter(is_chosen).collect();
-        Query { views, filter, samples: shown.samples }
+        let ages = Vec::from_iter(BTreeSet::from_iter(self.ages.iter().copied()));
+        let Self { windows, oldest, sort: order, .. } = *self;
+        Query { views, filter, samples: shown.samples, windows, ages, oldest, order }
     }
 
     /// Refuses a view that the main report cannot show.

@@ -1,8 +1,13 @@
 //! The JSON report (see `docs/formats.md`). Fields may be added; none may go or change its meaning.
 
+mod ages;
 mod changes;
 mod frame;
+mod peak;
 mod site;
+mod traffic;
+mod views;
+mod windows;
 
 use std::io::{self, Write};
 
@@ -12,9 +17,10 @@ use serde::{Serialize, Serializer};
 use wire::Bytes;
 
 use super::Sheet;
-use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, View};
+use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
 use crate::capture::{Ending, Kind, Scan, StackCheck, Totals};
 use site::site;
+use traffic::traffic;
 
 const SCHEMA: u32 = 1;
 
@@ -34,10 +40,19 @@ struct Document<'a, P> {
     incomplete_reasons: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verdict: Option<Verdict<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<Filter>,
     unused_suppressions: Vec<Rule<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stack_check: Option<&'a StackCheck>,
     processes: P,
+}
+
+#[derive(Serialize)]
+struct Filter {
+    #[serde(flatten)]
+    parts: IndexMap<&'static str, Vec<String>>,
+    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -79,11 +94,23 @@ struct Views<'a, 'r>(&'a Report<'r>, &'a ProcessReport<'r>);
 
 impl Serialize for Views<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (Self(report, _process), keys) = (self, serializer.serialize_map(None)?);
-        for view in &report.query.views {
+        let (Self(Report { query, .. }, process), mut keys) =
+            (self, serializer.serialize_map(None)?);
+        if !query.filter.is_empty() {
+            keys.serialize_entry("filtered", &views::ByResource(process, |it| process.alive(it)))?;
+        }
+        for view in &query.views {
+            let key = &view.name();
             match view {
                 // Every process has its `sites`.
                 View::Leaks => {}
+                View::Windows => keys.serialize_entry(key, &windows::windows(process, query))?,
+                View::Ages => keys.serialize_entry(key, &ages::ages(process, query))?,
+                View::Peak => keys.serialize_entry(key, &peak::peak(process))?,
+                View::Allocations => {
+                    keys.serialize_entry(key, &traffic(process, query, Side::Allocations))?
+                }
+                View::Frees => keys.serialize_entry(key, &traffic(process, query, Side::Frees))?,
             }
         }
         keys.end()
@@ -100,6 +127,10 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         complete: incomplete_reasons.is_empty(),
         incomplete_reasons,
         verdict: report.verdict.as_ref().map(verdict),
+        filter: (!report.query.filter.is_empty()).then(|| Filter {
+            parts: report.query.filter.parts().into_iter().collect(),
+            notes: super::filter::notes(report),
+        }),
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
         processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
@@ -158,9 +189,8 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
             None
         },
         seconds: process.seconds(),
-        totals: process
-            .resources
-            .iter()
+        totals: report
+            .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
         sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),

@@ -72,7 +72,6 @@ pub(super) fn site<'a>(
     site: &'a analyse::Site,
     rules: &'a [Listed],
 ) -> impl Serialize + 'a {
-    let samples = site.samples.iter().map(sample);
     let link = |&analyse::Link { site, blocks, bytes }: &_| Link {
         id: report.sites[site].id.to_string(),
         blocks,
@@ -99,7 +98,7 @@ pub(super) fn site<'a>(
         op: site.op,
         owner: OWNER,
         frames: Lazy(move || report.frames(site).map(frame)),
-        samples: samples.collect(),
+        samples: site.samples.iter().map(sample).collect(),
     }
 }
 

@@ -1,10 +1,15 @@
 //! The text report: for each process a line on how it ended, then each view.
 
+mod ages;
 mod changes;
 mod compare;
 mod notes;
+mod peak;
 mod sites;
 mod stack;
+mod traffic;
+mod views;
+mod windows;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -16,7 +21,7 @@ use indexmap::IndexMap;
 use super::table::Table;
 use super::units::{count, duration, size};
 use super::{Sheet, Style, names};
-use crate::analyse::{Group, ProcessReport, Report, Sum, View, groups};
+use crate::analyse::{Frame, Group, ProcessReport, Report, Side, Sum, View, groups};
 use crate::capture::{Ending, Kind, Module, Process, Resource, Scan};
 use crate::text::{command_line, printable};
 
@@ -34,6 +39,7 @@ const LISTED: usize = 10;
 
 pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(style, out);
+    page.filter(report)?;
     page.processes(report, &report.query.views)?;
     page.notes(report)
 }
@@ -90,17 +96,38 @@ impl<'a, 'r> Page<'a, 'r> {
 
     fn processes(&mut self, report: &Report<'r>, views: &[View]) -> io::Result<()> {
         let most = if report.verdict.is_some() { self.style.top } else { FULL_PROCESSES };
-        let [full, rest] = report.by_interest(self.limit(most));
+        let busiest = report.busiest(views, self.limit(most));
+        let [full, rest] = match &busiest {
+            Some(busiest) => [busiest.full.clone(), Vec::new()],
+            None => report.by_interest(self.limit(most)),
+        };
+        if full.is_empty() && rest.is_empty() && !report.query.filter.is_empty() {
+            self.paragraph("Nothing matches the filter.")?;
+        }
         full.into_iter().try_for_each(|process| self.process(report, process, views))?;
         self.other_processes(&rest)?;
+        busiest.iter().try_for_each(|busiest| self.crowds(busiest))?;
         self.symbols_note()
     }
 
     fn table(&mut self, table: &Table) -> io::Result<()> {
+        self.table_with_stacks(table, std::iter::empty::<Option<[Frame; 0]>>())
+    }
+
+    /// Where full stacks are asked for, each row has its own under it.
+    fn table_with_stacks(
+        &mut self,
+        table: &Table,
+        mut stacks: impl Iterator<Item = Option<impl IntoIterator<Item = Frame<'r>>>>,
+    ) -> io::Result<()> {
         let mut lines = table.lines();
         let head = self.paint(FAINT, lines.next().unwrap_or_default());
         writeln!(self.out, "  {head}")?;
-        lines.try_for_each(|line| writeln!(self.out, "  {line}"))
+        lines.try_for_each(|line| {
+            writeln!(self.out, "  {line}")?;
+            let frames = stacks.next().flatten().filter(|_| self.style.full_stacks);
+            frames.map_or(Ok(()), |frames| self.stack(&Vec::from_iter(frames), "  "))
+        })
     }
 
     fn list<T>(
@@ -146,6 +173,11 @@ impl<'a, 'r> Page<'a, 'r> {
         ))?;
         views.iter().try_for_each(|view| match view {
             View::Leaks => self.leaks(report, process),
+            View::Windows => self.windows(process, &report.query),
+            View::Ages => self.ages(process, &report.query),
+            View::Peak => self.peak(process),
+            View::Allocations => self.traffic(process, &report.query, Side::Allocations),
+            View::Frees => self.traffic(process, &report.query, Side::Frees),
         })
     }
 
@@ -162,18 +194,23 @@ impl<'a, 'r> Page<'a, 'r> {
                 size(indirect.bytes)
             ),
         };
-        writeln!(self.out, "lost: {lost}")?;
-        for (index, resource) in process.process.resources.iter().enumerate() {
+        // Only heap blocks can be lost.
+        if report.query.filter.takes_resource("heap") {
+            let scope = if process.is_sifted() { ", of what the filter takes" } else { "" };
+            writeln!(self.out, "lost{scope}: {lost}")?;
+        }
+        for (index, resource) in process.resources().enumerate() {
             let totals = resource.totals;
             writeln!(
                 self.out,
-                "{}{}: {} ({}, {}, peak {})",
+                "{}{}: {} ({}, {}, peak {}){}",
                 if index == 0 { "" } else { "\n" },
                 printable(&resource.name),
                 self.remainder(resource),
                 count(totals.allocations, "allocation"),
                 count(totals.frees, "free"),
                 size(totals.peak_bytes),
+                self.taken(process, resource),
             )?;
             self.sites(report, process, resource)?;
         }
@@ -190,8 +227,26 @@ impl<'a, 'r> Page<'a, 'r> {
         }
     }
 
+    /// What a filter takes of that, if it chooses among it.
+    fn taken(&self, process: &ProcessReport, resource: &Resource) -> String {
+        match process.alive(resource) {
+            _ if !process.is_sifted() || resource.totals.live_blocks == 0 => String::new(),
+            none if none.blocks == 0 => "; nothing matches the filter".into(),
+            part => format!("; the filter takes {}", self.extent(part)),
+        }
+    }
+
     fn amount(&self, bytes: wire::Bytes, blocks: u64) -> String {
         format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, "block"))
+    }
+
+    /// One process, or several of its program.
+    fn who(&self, first: &Process, processes: u64) -> String {
+        let program = self.paint(STRONG, names::clip(first.program(), 60));
+        match processes {
+            1 => self.title(first),
+            _ => format!("{program} ({})", count(processes, "process")),
+        }
     }
 
     fn other_processes(&mut self, others: &[&ProcessReport]) -> io::Result<()> {
@@ -201,14 +256,7 @@ impl<'a, 'r> Page<'a, 'r> {
         self.paragraph("Other processes (--top 0 shows their sites):")?;
         self.list(&groups(others, self.limit(LISTED)), "line", |page, group| {
             let Group { first, processes, blocks, bytes, lost } = *group;
-            let who = match processes {
-                1 => page.title(first),
-                _ => format!(
-                    "{} ({})",
-                    page.paint(STRONG, names::clip(first.program(), 60)),
-                    count(processes, "process")
-                ),
-            };
+            let who = page.who(first, processes);
             let is_notable = group.has_crashed()
                 || (processes == 1 && first.ending != Ending::Exited { status: 0 });
             let how = if is_notable {

@@ -2,12 +2,22 @@
 
 use std::io;
 
-use super::{Page, SUCCESS, WARNING, ending};
+use super::{Page, STRONG, SUCCESS, WARNING, ending};
 use crate::analyse::{Gap, Outcome, Report, Verdict};
+use crate::render::filter;
 use crate::render::units::{count, number};
 use crate::text::printable;
 
 impl Page<'_, '_> {
+    /// The start of a filtered report.
+    pub(super) fn filter(&mut self, report: &Report) -> io::Result<()> {
+        let lines = filter::lines(report);
+        let Some((flags, notes)) = lines.split_first() else { return Ok(()) };
+        let title = self.paint(STRONG, "dripline: filtered by");
+        self.paragraph(format_args!("{title} {}", printable(flags)))?;
+        self.list(notes, "note", |_, note| printable(note).into())
+    }
+
     pub(super) fn notes(&mut self, report: &Report) -> io::Result<()> {
         if let Some(check) = &report.stack_check {
             let (compared, different) = (count(check.compared, "stack"), number(check.different));

@@ -88,7 +88,7 @@ impl<'r> Page<'_, 'r> {
         let what = Vec::from_iter(
             [amount.as_str(), kind, share].into_iter().filter(|part| !part.is_empty()),
         );
-        let id = self.paint(FAINT, format_args!("site {}", site.id));
+        let id = self.site_name(site.id, site.op);
         format!("{}  {id}  {remark}", what.join(" ")).trim_end().into()
     }
 
@@ -169,7 +169,7 @@ impl<'r> Page<'_, 'r> {
         format!("{how} {root}{}", String::from_iter(hops.chain(more)))
     }
 
-    fn maker(&mut self, frame: &Frame<'r>) -> String {
+    pub(super) fn maker(&mut self, frame: &Frame<'r>) -> String {
         let name = names::function(&frame.label.to_string());
         match self.place(frame).as_str() {
             "" => name,

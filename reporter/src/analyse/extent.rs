@@ -1,0 +1,30 @@
+//! Sums of resources, and their shares.
+
+use wire::Bytes;
+
+use super::Extent;
+
+impl Extent {
+    /// From an account's sums, which only a broken capture makes negative.
+    pub(super) fn of(blocks: i64, bytes: i64) -> Self {
+        Self { blocks: blocks.max(0) as u64, bytes: Bytes(bytes.max(0) as u64) }
+    }
+
+    pub(super) fn add(&mut self, blocks: u64, bytes: Bytes) {
+        self.blocks = self.blocks.saturating_add(blocks);
+        self.bytes += bytes;
+    }
+}
+
+impl std::iter::Sum for Extent {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum.add(part.blocks, part.bytes));
+        sum
+    }
+}
+
+/// From 0 to 1.
+pub(super) fn share(part: u64, whole: u64) -> f64 {
+    (part as f64 / whole.max(1) as f64).min(1.0)
+}
