@@ -28,7 +28,7 @@ demo: all
 
 test:
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git objcopy perl python3 sqlite3 valgrind \
-		jemalloc tcmalloc mimalloc musl i386
+		redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:

@@ -173,7 +173,7 @@ fn a_wrong_request_is_refused_before_the_command_starts() {
     }
     scratch.shell("$0 check --output-dir test -- echo ran").fail(125, &["it is no folder"]);
     for (kind, cause) in
-        [("growth", "cannot gate on growth"), ("posible", "`possible`"), ("", "expected")]
+        [("findings", "cannot gate on findings"), ("posible", "`possible`"), ("", "expected")]
     {
         let output = scratch.dripline(&["check", "--fail-on", kind, "run.drip"]).finish();
         assert!(output.status.code() == Some(2) && text(&output.stderr).contains(cause), "{kind}");

@@ -7,7 +7,7 @@ use std::process::Command;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::Value;
 
-use crate::support::{Run, Scratch, can_run, line, program, repository, text};
+use crate::support::{Run, Scratch, built, can_run, line, program, repository, text};
 
 const SOURCE: &str = "src/a b#%|`<i>.c";
 const HOSTILE: &str = "`` <b>|&amp; ]]> @all [a](b) {0}\n# \x1b[2J \u{ffff}`";
@@ -63,7 +63,7 @@ fn schema() -> Option<PathBuf> {
 }
 
 /// The one run of a log that is valid.
-fn sarif(json: &str) -> Value {
+pub fn sarif(json: &str) -> Value {
     static SCHEMA: std::sync::OnceLock<Option<PathBuf>> = std::sync::OnceLock::new();
     let mut log: Value = serde_json::from_str(json).unwrap();
     if let Some(path) = SCHEMA.get_or_init(schema) {
@@ -77,7 +77,7 @@ fn sarif(json: &str) -> Value {
 }
 
 /// What stands in code, and what outside it. There is no other markup than dripline's.
-fn markdown(page: &str) -> (String, String) {
+pub fn markdown(page: &str) -> (String, String) {
     let (mut code, mut prose, mut is_in_block) = (String::new(), String::new(), false);
     for event in Parser::new_ext(page, Options::all()) {
         match event {
@@ -275,4 +275,15 @@ fn markdown_fits_a_comment_and_counts_what_it_leaves_out() {
     let shown = page.matches("```text").count();
     // The last block is still reachable.
     assert!(shown > 10 && page.contains(&format!("… and {} more leaks", 399 - shown)), "{page}");
+}
+
+#[test]
+fn no_format_advises_a_rule_that_hides_all_of_main() {
+    let scratch = built("lost_in_main.c");
+    scratch.dripline(&["run", "--wipe", "-o", "run.drip", "./test"]).succeed();
+    for format in ["text", "json", "junit", "markdown"] {
+        let output = scratch.dripline(&["check", "run.drip", "--format", format]).finish();
+        let page = text(&output.stdout);
+        assert!(page.contains("fun:main") && !page.contains("leak:^main$"), "{page}");
+    }
 }

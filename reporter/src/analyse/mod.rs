@@ -11,6 +11,7 @@ mod extent;
 mod filter;
 mod frames;
 mod groups;
+mod growth;
 mod moments;
 mod outline;
 mod past;
@@ -39,6 +40,7 @@ use extent::share;
 pub(crate) use filter::{Filter, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
+pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
 pub(crate) use outline::{Focus, Fold};
 pub(crate) use past::{Change, Moment, Past, PastSite};
 pub(crate) use peak::{Peak, PeakSite};
@@ -47,7 +49,7 @@ pub(crate) use site_id::SiteId;
 pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use traffic::{Order, Side, Traffic, TrafficSite};
-pub(crate) use verdict::{Extent, Gap, Growth, Outcome, Standing, Verdict};
+pub(crate) use verdict::{Extent, Gap, Growth, GrowthVerdict, Outcome, Standing, Verdict};
 pub(crate) use windows::{Cutting, Window, Windows};
 
 /// Whose code made a resource. Only native code is told apart so far.
@@ -84,6 +86,7 @@ pub(crate) struct ProcessReport<'a> {
     left_out: Vec<Site<'a>>,
     /// For each kind of resource, the index in `sites` of each of its origins.
     site_of: Vec<Vec<Option<u32>>>,
+    pub(crate) growth: Trends<'a>,
     keys: Arc<site_id::StackKeys>,
 }
 
@@ -106,10 +109,18 @@ impl<'a> Report<'a> {
             let keys = Arc::new(site_id::StackKeys::of(&capture.stacks));
             for process in &capture.processes {
                 let grouping = sites::Grouping { process, keys: &keys, sieve: &sieve, samples };
-                let (sites, left_out, site_of) = Default::default();
+                let (sites, left_out, site_of, growth) = Default::default();
                 let (sieve, keys) = (sieve.clone(), keys.clone());
-                let mut report =
-                    ProcessReport { capture, process, sieve, sites, left_out, site_of, keys };
+                let mut report = ProcessReport {
+                    capture,
+                    process,
+                    sieve,
+                    sites,
+                    left_out,
+                    site_of,
+                    growth,
+                    keys,
+                };
                 // Also for what is left out, so that a filter makes no rule look unused.
                 for resource in &process.resources {
                     let rules = suppressor.rules_for(process, resource, &capture.stacks);
@@ -117,7 +128,10 @@ impl<'a> Report<'a> {
                 }
                 let has_resource =
                     filter.resources.is_empty() || report.resources().next().is_some();
-                processes.extend((has_resource && filter.takes_process(process)).then_some(report));
+                if has_resource && filter.takes_process(process) {
+                    report.growth = Trends::of(&report, query.warm_up, &mut suppressor);
+                    processes.push(report);
+                }
             }
         }
         let stack_check = captures.iter().filter_map(|capture| capture.stack_check.clone()).reduce(

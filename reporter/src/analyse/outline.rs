@@ -36,7 +36,7 @@ pub(crate) struct Outline<'r, 'a> {
 
 impl<'a> Report<'a> {
     /// The processes to show in full, in their order: each capture's command, and the `most` that
-    /// have lost or hold the most. Then the others, worst first. Those that `exec` replaced are left
+    /// grow, have lost or hold the most. Then the others, worst first. Those that `exec` replaced are left
     /// out. A gate wants only those that fail it.
     pub(crate) fn by_interest(&self, most: usize) -> [Vec<&ProcessReport<'a>>; 2] {
         let all = self.processes.iter().enumerate();
@@ -46,14 +46,19 @@ impl<'a> Report<'a> {
         // Unless a view may have more to say of it, a process needs a site that the filter takes.
         let is_all_alive = self.query.views.iter().all(|it| matches!(it, View::Leaks | View::Ages));
         all.retain(|(_, each)| {
-            is_alone || !(is_all_alive && each.is_sifted() && each.sites.is_empty())
+            let is_empty = each.sites.is_empty() && each.growth.findings.is_empty();
+            is_alone || !(is_all_alive && each.is_sifted() && is_empty)
         });
         let is_narrow = self.verdict.is_some() && most != usize::MAX && !is_alone;
-        all.retain(|(_, each)| !is_narrow || each.failing().sites > 0);
+        let grows = |each: &ProcessReport| match is_narrow {
+            true => each.growth.failing().next().is_some(),
+            false => each.growth.open().next().is_some(),
+        };
+        all.retain(|(_, each)| !is_narrow || each.failing().sites > 0 || grows(each));
         all.sort_by_cached_key(|(_, each)| {
-            Reverse((each.failing().bytes, each.lost().bytes, each.held().bytes))
+            Reverse((each.failing().bytes, grows(each), each.lost().bytes, each.held().bytes))
         });
-        let has_lost = all.first().is_some_and(|(_, worst)| worst.lost().sites > 0);
+        let has_lost = all.iter().any(|(_, each)| each.lost().sites > 0);
         let (mut full, rest): (Vec<_>, Vec<_>) =
             all.into_iter().enumerate().partition(|(rank, (_, each))| {
                 let has_more = if has_lost && most != usize::MAX && !is_narrow {
@@ -64,7 +69,7 @@ impl<'a> Report<'a> {
                 let is_named = !self.query.filter.processes.is_empty();
                 is_alone
                     || (each.process.is_command() && !is_narrow)
-                    || (*rank < most && (has_more || is_named))
+                    || (*rank < most && (has_more || grows(each) || is_named))
             });
         full.sort_by_key(|(_, (index, _))| *index);
         [full, rest].map(|part| part.into_iter().map(|(_, (_, each))| each).collect())

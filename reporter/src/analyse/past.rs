@@ -83,6 +83,13 @@ impl<'a> ProcessReport<'a> {
     /// Its sites that the filter takes. `None` if the capture lacks it. It takes time
     /// in proportion to the past's size.
     pub(crate) fn past(&self, resource: &'a Resource) -> Option<Past<'a>> {
+        let mut past = self.whole_past(resource)?;
+        self.sift(&mut past);
+        Some(past)
+    }
+
+    /// The same, whatever the filter takes.
+    pub(super) fn whole_past(&self, resource: &'a Resource) -> Option<Past<'a>> {
         let kept = resource.past.as_ref()?;
         let key = |stack, op| (self.keys.sameness(stack), self.process.op(op));
         let (mut sites, mut indexes) = (Vec::<PastSite>::new(), HashMap::new());
@@ -116,7 +123,6 @@ impl<'a> ProcessReport<'a> {
         let mut past = Past { resource, sites, edges, kept, of_account, of_origin };
         // All of a site's resources may have been given another op.
         past.retain(|_, site| site.total.allocations > 0);
-        self.sift(&mut past);
         Some(past)
     }
 

@@ -9,6 +9,8 @@ use crate::capture::Micros;
 pub(crate) enum View {
     /// What was lost or still allocated at the end, by site
     Leaks,
+    /// The sites whose floor of live bytes keeps rising
+    Growth,
     /// The run in stretches of time, each with what it left alive
     Windows,
     /// What was still allocated at the end, by age
@@ -41,6 +43,8 @@ pub(crate) struct Query {
     /// How many resources `ages` lists.
     pub(crate) oldest: usize,
     pub(crate) order: Order,
+    /// The first seconds of each process, in which nothing counts as growth.
+    pub(crate) warm_up: f64,
 }
 
 impl Default for Query {
@@ -53,6 +57,7 @@ impl Default for Query {
             ages: Vec::new(),
             oldest: 0,
             order: Order::Count,
+            warm_up: 0.0,
         }
     }
 }

@@ -8,13 +8,19 @@ use std::fmt;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::frames::{self, Label};
+use super::frames::{self, Frame, Label};
 use crate::capture::{Place, Stack, Stacks};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SiteId(u64);
 
 impl SiteId {
+    /// That of several sites together, by the innermost frames that they share.
+    pub(super) fn of_shared(frames: &[Frame], resource: &str, op: Option<&str>) -> Self {
+        let hash = frames.iter().fold(0, |hash, frame| mix_text(hash, &frame.label.to_string()));
+        Self([resource].into_iter().chain(op).fold(hash, mix_text))
+    }
+
     /// Another id, for a site that would have the same as an earlier one.
     pub(super) fn next(self) -> Self {
         Self(mix(self.0, 1))

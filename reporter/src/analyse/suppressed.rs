@@ -5,7 +5,7 @@ use std::fmt;
 use hashbrown::HashMap;
 
 use super::frames;
-use crate::capture::{Kind, Origin, Process, Resource, Root, Stacks};
+use crate::capture::{Kind, Origin, Process, Resource, Root, Stack, Stacks};
 use crate::suppress::{Rule, Source, Suppressions};
 
 /// A rule, as a report lists it.
@@ -80,6 +80,17 @@ impl<'a> Suppressor<'a> {
             rule.or_else(|| own[origin.holder? as usize])
         };
         resource.origins.iter().zip(&own).map(with_holder).collect()
+    }
+
+    /// The rule for a stack whose resources grow, which counts as reachable.
+    pub(super) fn rule_for_growth(
+        &mut self,
+        process: &Process,
+        stack: Stack,
+        stacks: &Stacks,
+    ) -> Option<usize> {
+        let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
+        self.rule_for(&origin, &process.suppressions, stacks)
     }
 
     fn rule_for(&mut self, origin: &Origin, text: &str, stacks: &Stacks) -> Option<usize> {

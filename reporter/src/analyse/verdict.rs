@@ -13,6 +13,8 @@ pub(crate) struct Verdict {
     pub(crate) outcome: Outcome,
     /// The kinds that it fails on.
     pub(crate) fail_on: Vec<Kind>,
+    /// If it fails on growth.
+    pub(crate) growth: Option<GrowthVerdict>,
     /// The sites that count against it, whether or not they pass the thresholds.
     pub(crate) counted: Sum,
     /// Those that the baseline accepts.
@@ -21,6 +23,14 @@ pub(crate) struct Verdict {
     pub(crate) gaps: Vec<Gap>,
     /// The baseline's entries that no site matched, each as a line for people.
     pub(crate) gone: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct GrowthVerdict {
+    /// How many fail.
+    pub(crate) findings: u64,
+    /// How many were judged.
+    pub(crate) processes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -20,6 +20,7 @@ use amount::{Amount, Count};
 pub(crate) use file::Document;
 use leaks::Leaks;
 use names::Name;
+pub(crate) use names::only_hands_out;
 pub(crate) use tolerance::Tolerance;
 
 #[derive(Debug, Default, PartialEq)]

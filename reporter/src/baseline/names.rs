@@ -154,6 +154,12 @@ pub(super) fn is_surely_wrapper(name: &str) -> bool {
     words.iter().any(is_telling) || verb.is_some_and(|verb| VERBS.contains(&&**verb))
 }
 
+/// Whether a function's demangled name leaves no doubt that it is a wrapper.
+pub(crate) fn only_hands_out(function: &str) -> bool {
+    let name = plain(function);
+    (is_allocator(&name) || is_copier(&name)) && is_surely_wrapper(&name)
+}
+
 /// `test_malloc` and `leak_copy` only use what they are named after.
 fn has_role(name: &str, is_role: impl Fn(&str) -> bool) -> bool {
     let words = words(last(name));

@@ -33,7 +33,8 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     let mut delivery = Delivery::prepare(&options.collecting, query, &kept)?;
     (delivery.format, delivery.is_quiet) = (args.format, options.quiet);
     let policy = Policy {
-        fail_on: gating.fail_on.clone(),
+        fail_on: gating.kinds(),
+        fails_on_growth: gating.fails_on_growth(),
         max_bytes: gating.max_bytes,
         max_blocks: gating.max_blocks,
         waivers: Waivers::new(&gating.allow_incomplete, &options.skip),

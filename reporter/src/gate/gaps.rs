@@ -6,7 +6,7 @@ use super::Waivers;
 use crate::analyse::{Gap, Report};
 use crate::capture::{Capture, Ending, Process, Scan};
 
-pub(super) fn of(capture: &Capture, waivers: &Waivers) -> Vec<Gap> {
+pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec<Gap> {
     let gap = |reason: String, is_waived| Gap { test: capture.test.clone(), reason, is_waived };
     let mut gaps = Vec::new();
     let mut is_named = vec![false; capture.processes.len()];
@@ -23,6 +23,9 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers) -> Vec<Gap> {
     // dripline gives both a reason, but a capture can be made by other means.
     if gaps.is_empty() && (capture.is_checkpoint || capture.processes.is_empty()) {
         gaps.push(gap("the capture holds no finished run".into(), waivers.allows_all()));
+    }
+    if !needs_scans {
+        return gaps;
     }
 
     // The first pid and the count.

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod gaps;
+mod growth;
 mod waivers;
 
 use wire::Bytes;
@@ -14,6 +15,7 @@ pub(crate) use waivers::Waivers;
 /// What the user will accept.
 pub(crate) struct Policy<'a> {
     pub(crate) fail_on: Vec<Kind>,
+    pub(crate) fails_on_growth: bool,
     pub(crate) max_bytes: Option<Bytes>,
     pub(crate) max_blocks: Option<u64>,
     pub(crate) waivers: Waivers,
@@ -75,7 +77,11 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
     }
 
     let (captures, waivers) = (report.captures, &policy.waivers);
-    let mut gaps = Vec::from_iter(captures.iter().flat_map(|capture| gaps::of(capture, waivers)));
+    let needs_scans = !policy.fail_on.is_empty();
+    let gaps = captures.iter().flat_map(|capture| gaps::of(capture, waivers, needs_scans));
+    let mut gaps = Vec::from_iter(gaps);
+    let growth = policy.fails_on_growth.then(|| growth::judge(report));
+    gaps.extend(growth.iter().flat_map(|_| growth::gaps(report, waivers)));
     let failures = captures.iter().filter_map(|capture| gaps::failure(capture, waivers));
     let failures = Vec::from_iter(failures);
     let failed = ending.filter(|&ending| ending != Ending::Exited { status: 0 });
@@ -88,6 +94,7 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
     let outcome = match failed {
         Some(ending) => Outcome::CommandFailed(ending),
         None if counted.sites > 0 && !is_tolerated => Outcome::Leaks,
+        None if growth.is_some_and(|growth| growth.findings > 0) => Outcome::Leaks,
         None if gaps.iter().any(|gap| !gap.is_waived) => Outcome::Incomplete,
         None => Outcome::Passed,
     };
@@ -101,7 +108,7 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
         _ => Vec::new(),
     };
     let fail_on = Kind::SCANNED.into_iter().filter(|kind| policy.fail_on.contains(kind)).collect();
-    report.verdict = Some(Verdict { outcome, fail_on, counted, known, gaps, gone: lines });
+    report.verdict = Some(Verdict { outcome, fail_on, growth, counted, known, gaps, gone: lines });
     Judgement { outcome, is_whole, gone, renewed }
 }
 

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashMap;
 use wire::Bytes;
 
-use super::suite::{Leak, Suite};
+use super::suite::{Growing, Leak, Suite};
 use super::units::{count, number, size};
-use super::{Style, names};
-use crate::analyse::{Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief};
+use super::{Style, growth, names};
+use crate::analyse::{
+    Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
+};
 use crate::repository;
-use crate::suppress::ready_line;
+use crate::suppress::ready_rule;
 use crate::text::{command_line, file_name, printable};
 
 /// The most indirect sites under one holder, unless all sites are asked for.
@@ -33,8 +35,14 @@ pub(super) fn grew(Growth { from, to }: Growth) -> String {
     format!("grew from {} to {}", amount(from.bytes, from.blocks), amount(to.bytes, to.blocks))
 }
 
-fn in_op(site: &Site) -> String {
-    site.op.map(|op| format!(" in op {}", names::clip(&printable(op), 100))).unwrap_or_default()
+/// A ready suppression, which may have several lines.
+pub(super) fn advice(rule: &str) -> impl Iterator<Item = String> {
+    let heads = ["to suppress it:"].into_iter().chain(std::iter::repeat(""));
+    heads.zip(rule.lines()).map(|(head, line)| format!("{head:15} {}", printable(line)))
+}
+
+fn in_op(op: Option<&str>) -> String {
+    op.map(|op| format!(" in op {}", names::clip(&printable(op), 100))).unwrap_or_default()
 }
 
 /// What a report says of its filter, the suppressions and the baseline, as headings with their lines.
@@ -47,6 +55,10 @@ pub(super) fn upkeep(report: &Report) -> [(&'static str, Vec<String>); 4] {
         ("Suppressions that matched nothing", unused.collect()),
         ("Suppressions that were passed over", report.rule_problems.clone()),
     ]
+}
+
+fn command(process: &ProcessReport) -> String {
+    printable(&names::clip(&command_line(&process.process.command), 100)).into()
 }
 
 impl<'r, 'a> Describer<'r, 'a> {
@@ -66,14 +78,14 @@ impl<'r, 'a> Describer<'r, 'a> {
     }
 
     /// The frame to send a reader to: the innermost in the repository, or else the nearest to that.
-    pub(super) fn culprit(&self, process: &ProcessReport<'a>, site: &Site) -> Option<Frame<'a>> {
-        let own = || process.frames(site).filter(Frame::is_own);
+    pub(super) fn culprit(&self, frames: &[Frame<'a>]) -> Option<Frame<'a>> {
+        let own = || frames.iter().copied().filter(Frame::is_own);
         let is_inside = |frame: &Frame<'a>| self.source(frame).is_some_and(|it| it.is_relative());
         own()
             .find(is_inside)
             .or_else(|| own().find(|frame| frame.file.is_some()))
             .or_else(|| own().next())
-            .or_else(|| process.frames(site).next())
+            .or_else(|| frames.first().copied())
     }
 
     /// "96 bytes in 2 blocks definitely lost", and what those hold.
@@ -88,8 +100,12 @@ impl<'r, 'a> Describer<'r, 'a> {
 
     /// The function and the place of its culprit, and its op.
     pub(super) fn origin(&self, leak: &Leak<'_, 'a>) -> String {
-        let op = in_op(leak.site);
-        let Some(frame) = self.culprit(leak.process, leak.site) else {
+        self.origin_of(&leak.frames(leak.site), leak.site.op)
+    }
+
+    pub(super) fn origin_of(&self, frames: &[Frame<'a>], op: Option<&str>) -> String {
+        let op = in_op(op);
+        let Some(frame) = self.culprit(frames) else {
             return format!("{}{op}", Label::Unknown);
         };
         match (self.function(&frame), self.place(&frame)) {
@@ -104,8 +120,8 @@ impl<'r, 'a> Describer<'r, 'a> {
 
     /// Why a site passes or fails, where its kind does not say.
     pub(super) fn remark(&self, site: &Site) -> Option<String> {
-        if let Some(rule) = site.suppressed_by.map(|rule| &self.report.rules[rule]) {
-            return Some(printable(&format!("suppressed: {} ({})", rule.name, rule.source)).into());
+        if let Some(rule) = site.suppressed_by {
+            return Some(self.suppressed(rule));
         }
         match site.standing {
             Standing::Fine | Standing::New => None,
@@ -115,12 +131,37 @@ impl<'r, 'a> Describer<'r, 'a> {
         }
     }
 
+    pub(super) fn suppressed(&self, rule: usize) -> String {
+        let rule = &self.report.rules[rule];
+        printable(&format!("suppressed: {} ({})", rule.name, rule.source)).into()
+    }
+
+    /// The headline of a site that grows.
+    pub(super) fn growth(&self, finding: &Finding<'a>) -> String {
+        let remark = finding.suppressed_by.map(|rule| format!("; {}", self.suppressed(rule)));
+        let (headline, origin) =
+            (growth::headline(finding), self.origin_of(finding.callers(), finding.op));
+        format!("{headline}, from {origin}{}", remark.unwrap_or_default())
+    }
+
+    /// Its process, its curve and its stack.
+    pub(super) fn growth_lines(
+        &self,
+        &Growing { process, finding }: &Growing<'_, 'a>,
+    ) -> Vec<String> {
+        let mut lines = vec![format!("site {} of {}", finding.id, command(process))];
+        lines.extend(growth::evidence(finding).iter().map(|line| format!("    {line}")));
+        lines.extend(self.stack(&finding.frames, ""));
+        lines.extend(growth::doubts(finding).map(|line| format!("  {line}")));
+        lines.extend(advice(&growth::suppression(finding)).map(|line| format!("  {line}")));
+        lines
+    }
+
     /// Its stack and its process, then those of the sites that it holds.
     pub(super) fn lines(&self, leak: &Leak<'_, 'a>) -> Vec<String> {
-        let (process, site) = (leak.process, leak.site);
-        let command = names::clip(&command_line(&process.process.command), 100);
-        let mut lines = vec![format!("{} of {}", self.label(site), printable(&command))];
-        lines.extend(self.stack(process, site, ""));
+        let (site, frames) = (leak.site, leak.frames(leak.site));
+        let mut lines = vec![format!("{} of {}", self.label(site), command(leak.process))];
+        lines.extend(self.stack(&frames, ""));
 
         let mut held = Vec::from_iter(leak.held());
         held.sort_by_key(|(site, _)| !site.standing.fails());
@@ -128,26 +169,25 @@ impl<'r, 'a> Describer<'r, 'a> {
         for (site, part) in held.iter().take(most) {
             let amount = amount(part.bytes, part.blocks);
             lines.push(format!("  holds {amount} {}, {}", site.kind.phrase(), self.label(site)));
-            lines.extend(self.stack(process, site, "  "));
+            lines.extend(self.stack(&leak.frames(site), "  "));
         }
         let rest = held.len().saturating_sub(most) as u64;
         lines.extend((rest > 0).then(|| format!("  and holds {}", count(rest, "more site"))));
-        let rule = ready_line(&Vec::from_iter(process.frames(site)));
-        lines.extend(rule.map(|rule| format!("  to suppress it: {}", printable(&rule))));
+        let rule = ready_rule(&format!("site {}", site.id), &frames, site.kind);
+        lines.extend(advice(&rule).map(|line| format!("  {line}")));
         lines
     }
 
     fn label(&self, site: &Site) -> String {
         let remark = self.remark(site).map(|remark| format!(" ({remark})"));
-        format!("site {}{}{}", site.id, in_op(site), remark.unwrap_or_default())
+        format!("site {}{}{}", site.id, in_op(site.op), remark.unwrap_or_default())
     }
 
-    fn stack(&self, process: &ProcessReport<'a>, site: &Site, indent: &str) -> Vec<String> {
-        let frames = Vec::from_iter(process.frames(site));
+    fn stack(&self, frames: &[Frame<'a>], indent: &str) -> Vec<String> {
         let lines = if self.style.full_stacks {
             frames.iter().map(|&frame| Line::Frame(frame, 1)).collect()
         } else {
-            brief(&frames)
+            brief(frames)
         };
         let text = |line| match line {
             Line::Gap(frames) => format!("{indent}    … {}", count(frames as u64, "frame")),

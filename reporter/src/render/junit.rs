@@ -1,4 +1,4 @@
-//! JUnit XML: a test case for each test. A leak is its failure, and what was not seen its error.
+//! JUnit XML: a test case for each test. A leak or growth is its failure, and what was not seen its error.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Style;
 use super::describe::{Describer, upkeep};
-use super::suite::{Leak, Suite, Test};
+use super::suite::{Growing, Leak, Suite, Test};
 use super::units::count;
 use crate::analyse::Report;
 use crate::text::printable;
@@ -43,15 +43,26 @@ fn case<'a>(test: &Test<'_, 'a>, describer: &Describer<'_, 'a>, most: usize) -> 
     let in_full = |leak: &Leak<'_, 'a>| {
         format!("{}\n{}\n", describer.headline(leak), describer.lines(leak).join("\n"))
     };
-    let status = match (test.failures(), &errors[..]) {
-        ([], []) => TestCaseStatus::success(),
-        ([], [first, ..]) => status(NonSuccessKind::Error, "no verdict", first, &errors),
-        (leaks @ [first, rest @ ..], _) => {
-            let mut message = describer.headline(first);
-            if !rest.is_empty() {
-                message += &format!(", and {}", count(rest.len() as u64, "more leak"));
-            }
-            let lines = [listed(leaks, most, "leak", in_full), errors].concat();
+    let (growing, tolerated) = test.split_growth();
+    let grown = listed(growing, most, "growing site", |it: &Growing<'_, 'a>| {
+        format!("{}\n{}\n", describer.growth(it.finding), describer.growth_lines(it).join("\n"))
+    });
+    let more = |number: usize, noun: &str| match number {
+        0 => String::new(),
+        _ => format!(", and {}", count(number as u64, noun)),
+    };
+    let status = match (test.failures(), growing, &errors[..]) {
+        ([], [], []) => TestCaseStatus::success(),
+        ([], [], [first, ..]) => status(NonSuccessKind::Error, "no verdict", first, &errors),
+        ([], [first, rest @ ..], _) => {
+            let message = describer.growth(first.finding) + &more(rest.len(), "more growing site");
+            status(NonSuccessKind::Failure, "growth", &message, &[grown, errors].concat())
+        }
+        (leaks @ [first, rest @ ..], ..) => {
+            let message = describer.headline(first)
+                + &more(rest.len(), "more leak")
+                + &more(growing.len(), "growing site");
+            let lines = [listed(leaks, most, "leak", in_full), grown, errors].concat();
             status(NonSuccessKind::Failure, first.site.kind.name(), &message, &lines)
         }
     };
@@ -62,6 +73,7 @@ fn case<'a>(test: &Test<'_, 'a>, describer: &Describer<'_, 'a>, most: usize) -> 
         let remark = describer.remark(leak.site).unwrap_or_else(|| "accepted".into());
         format!("{}: {remark}", describer.headline(leak))
     });
+    notes.extend(listed(tolerated, most, "growing site", |it| describer.growth(it.finding)));
     notes.extend(listed(&test.waived, most, "waiver", |gap| format!("waived: {}", printable(gap))));
     if !notes.is_empty() {
         case.set_system_out(legal(&notes.join("\n")));

@@ -8,8 +8,9 @@ use std::io::{self, Write};
 use hashbrown::HashSet;
 
 use super::describe::{Describer, amount, grew, upkeep};
-use super::suite::{Leak, Suite, Test};
-use super::units::{count, number};
+use super::growth::rate;
+use super::suite::{Growing, Leak, Suite, Test};
+use super::units::{count, number, percent};
 use super::{Format, Style, names, text};
 use crate::analyse::{Report, Site, Standing, Sum, View};
 use crate::capture::Kind;
@@ -50,21 +51,33 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
 
 fn title(suite: &Suite) -> String {
     let tests = |is_it: fn(&Test) -> bool| suite.tests.iter().filter(|test| is_it(test)).count();
-    let leaking = tests(|test| !test.failures().is_empty());
-    let unjudged = tests(|test| test.failures().is_empty() && !test.errors.is_empty());
+    let leaking = tests(|test| test.has_failed());
+    let unjudged = tests(|test| !test.has_failed() && !test.errors.is_empty());
     let of_all = |preposition: &str, some: usize| match suite.tests.len() as u64 {
         1 => String::new(),
         all => format!(" {preposition} {} of {}", number(some as u64), count(all, "test")),
     };
     let has_accepted = tests(|test| test.accepted().iter().any(|leak| !leak.is_suppressed())) > 0;
+    let growing = tests(|test| !test.split_growth().0.is_empty());
+    let what = match (tests(|test| !test.failures().is_empty()), growing) {
+        (_, 0) => "leaks",
+        (0, _) => "growth",
+        _ => "leaks and growth",
+    };
+    let verdict = suite.report.verdict.as_ref();
     match (leaking, unjudged) {
         (0, 0) => {
             let tests = count(suite.tests.len() as u64, "test");
-            format!("no {} in {tests}", if has_accepted { "leaks to fail on" } else { "leaks" })
+            let none = match verdict.filter(|verdict| verdict.growth.is_some()) {
+                Some(verdict) if verdict.fail_on.is_empty() => "growth",
+                Some(_) => "leaks or growth",
+                None => "leaks",
+            };
+            format!("no {none}{} in {tests}", if has_accepted { " to fail on" } else { "" })
         }
         (0, _) => format!("no verdict{}", of_all("for", unjudged)),
-        (_, 0) => format!("leaks{}", of_all("in", leaking)),
-        _ => format!("leaks{}, and no verdict for {unjudged}", of_all("in", leaking)),
+        (_, 0) => format!("{what}{}", of_all("in", leaking)),
+        _ => format!("{what}{}, and no verdict for {unjudged}", of_all("in", leaking)),
     }
 }
 
@@ -116,7 +129,7 @@ impl<'r, 'a> Page<'r, 'a> {
     }
 
     fn failures(&mut self, tests: &[Test<'r, 'a>]) {
-        let failed = Vec::from_iter(tests.iter().filter(|test| !test.failures().is_empty()));
+        let failed = Vec::from_iter(tests.iter().filter(|test| test.has_failed()));
         let mut shown = HashSet::new();
         for (index, test) in failed.iter().enumerate() {
             let leaks = test.failures();
@@ -125,10 +138,12 @@ impl<'r, 'a> Page<'r, 'a> {
                 self.leak(leak, is_first)
             });
             let mut parts = Vec::from_iter(parts);
+            let growth = test.split_growth().0;
+            parts.extend(growth.iter().take(self.most).map(|growing| self.growing(growing)));
             parts[0].insert_str(0, &format!("\n### {}\n", span(&test.name)));
             match self.fill(parts.into_iter(), LEAK_BYTES) {
                 0 => return self.more(failed.len() - index, "leaking test"),
-                added => self.more(leaks.len() - added, "leak"),
+                added => self.more(leaks.len() + growth.len() - added, "leak"),
             }
         }
     }
@@ -141,17 +156,20 @@ impl<'r, 'a> Page<'r, 'a> {
             let growth = growth.map(|growth| format!("; it {}", grew(growth))).unwrap_or_default();
             return format!("\n**{loss}**, from {origin}: site {id}, as above{growth}\n");
         }
-        let lines = self.describer.lines(leak);
-        let mut text = String::new();
-        for (index, line) in lines.iter().enumerate() {
-            if index == TALL || text.len() > LEAK_BYTES / 5 {
-                text += &format!("… {}\n", count((lines.len() - index) as u64, "more line"));
-                break;
-            }
-            text += &(names::clip(line, LONG) + "\n");
-        }
-        let fence = fence(&text, 3);
-        format!("\n**{loss}**, from {origin}\n\n{fence}text\n{text}{fence}\n")
+        format!("\n**{loss}**, from {origin}\n\n{}", block(&self.describer.lines(leak)))
+    }
+
+    fn growing(&self, growing: &Growing<'r, 'a>) -> String {
+        let finding = growing.finding;
+        format!(
+            "\n**{} grows by {}** ({} of its growth, {} confidence), from {}\n\n{}",
+            span(finding.resource),
+            rate(finding.bytes_per_second),
+            percent(finding.share),
+            finding.confidence(),
+            span(&self.describer.origin_of(finding.callers(), finding.op)),
+            block(&self.describer.growth_lines(growing))
+        )
     }
 
     fn lists(&mut self, suite: &Suite<'r, 'a>) {
@@ -160,6 +178,10 @@ impl<'r, 'a> Page<'r, 'a> {
             _ => format!("{}: {}", span(&test.name), span(text)),
         };
         let tests = || suite.tests.iter();
+        let growth =
+            tests().flat_map(|test| test.split_growth().1.iter().map(move |it| (test, it)));
+        let growth = growth.map(|(test, it)| item(test, &self.describer.growth(it.finding)));
+        self.list("Growth that does not fail", growth.collect());
         let errors = tests().flat_map(|test| test.errors.iter().map(|error| item(test, error)));
         self.list("No verdict", errors.collect());
         let waived = tests().flat_map(|test| test.waived.iter().map(|gap| item(test, gap)));
@@ -196,6 +218,19 @@ impl<'r, 'a> Page<'r, 'a> {
             self.text += &format!("\n… and {}\n", count(rest as u64, &format!("more {noun}")));
         }
     }
+}
+
+fn block(lines: &[String]) -> String {
+    let mut text = String::new();
+    for (index, line) in lines.iter().enumerate() {
+        if index == TALL || text.len() > LEAK_BYTES / 5 {
+            text += &format!("… {}\n", count((lines.len() - index) as u64, "more line"));
+            break;
+        }
+        text += &(names::clip(line, LONG) + "\n");
+    }
+    let fence = fence(&text, 3);
+    format!("{fence}text\n{text}{fence}\n")
 }
 
 /// More backticks than `text` has in a row.

@@ -3,6 +3,7 @@
 
 mod describe;
 mod filter;
+mod growth;
 mod json;
 mod junit;
 mod markdown;

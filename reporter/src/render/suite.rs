@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 use super::{names, text::ending};
-use crate::analyse::{Link, Outcome, ProcessReport, Report, Site, Standing, Verdict};
+use crate::analyse::{
+    Finding, Frame, Link, Outcome, ProcessReport, Report, Site, Standing, Verdict,
+};
 use crate::capture::{Capture, Ending, Kind, Process, Scan};
 use crate::suppress::Source;
 use crate::text::command_line;
@@ -25,6 +27,8 @@ pub(super) struct Test<'r, 'a> {
     pub(super) seconds: f64,
     /// Those that fail first, and then the largest.
     pub(super) leaks: Vec<Leak<'r, 'a>>,
+    /// Those that fail first.
+    pub(super) growth: Vec<Growing<'r, 'a>>,
     /// Why it cannot pass, even without leaks.
     pub(super) errors: Vec<String>,
     /// What was not seen, with the user's consent.
@@ -39,6 +43,19 @@ pub(super) struct Leak<'r, 'a> {
     pub(super) fails: bool,
 }
 
+/// A site that keeps growing. Only a gate makes it fail.
+#[derive(Clone, Copy)]
+pub(super) struct Growing<'r, 'a> {
+    pub(super) process: &'r ProcessReport<'a>,
+    pub(super) finding: &'r Finding<'a>,
+}
+
+impl Growing<'_, '_> {
+    pub(super) fn fails(&self) -> bool {
+        self.finding.standing.fails()
+    }
+}
+
 impl<'r, 'a> Suite<'r, 'a> {
     pub(super) fn of(report: &'r Report<'a>) -> Self {
         let mut tests = Tests::default();
@@ -48,6 +65,8 @@ impl<'r, 'a> Suite<'r, 'a> {
             test.seconds += capture.processes.iter().map(Process::seconds).fold(0.0, f64::max);
             while let Some(process) = processes.next_if(|it| std::ptr::eq(it.capture, capture)) {
                 test.leaks.extend(leaks(process, report));
+                let findings = process.growth.findings.iter();
+                test.growth.extend(findings.map(|finding| Growing { process, finding }));
             }
             if report.verdict.is_none() {
                 test.errors.extend(unseen(capture));
@@ -59,6 +78,7 @@ impl<'r, 'a> Suite<'r, 'a> {
         }
         let mut tests = Vec::from_iter(tests.0.into_values());
         for test in &mut tests {
+            test.growth.sort_by_key(|it| (!it.fails(), it.finding.suppressed_by.is_some()));
             test.leaks.sort_by_key(|leak| {
                 let bytes = leak.site.bytes.0.saturating_add(leak.site.indirect().bytes.0);
                 (!leak.fails, leak.is_suppressed(), Reverse(bytes))
@@ -111,6 +131,15 @@ impl<'r, 'a> Test<'r, 'a> {
         &self.leaks[..self.leaks.partition_point(|leak| leak.fails)]
     }
 
+    /// What fails of it, and the rest.
+    pub(super) fn split_growth(&self) -> (&[Growing<'r, 'a>], &[Growing<'r, 'a>]) {
+        self.growth.split_at(self.growth.partition_point(Growing::fails))
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        !(self.failures().is_empty() && self.split_growth().0.is_empty())
+    }
+
     /// The leaks that a baseline, a threshold or a suppression lets pass.
     pub(super) fn accepted(&self) -> &[Leak<'r, 'a>] {
         &self.leaks[self.failures().len()..]
@@ -120,6 +149,11 @@ impl<'r, 'a> Test<'r, 'a> {
 impl<'r, 'a> Leak<'r, 'a> {
     pub(super) fn is_suppressed(&self) -> bool {
         self.site.suppressed_by.is_some() && !self.fails
+    }
+
+    /// Those of its own site, or of one that it holds.
+    pub(super) fn frames(&self, site: &Site) -> Vec<Frame<'a>> {
+        self.process.frames(site).collect()
     }
 
     /// The indirect sites under it, each with the part that it holds.

@@ -6,7 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, ValueHint};
 use wire::Bytes;
 
-use super::values::{kind, size};
+use super::values::{Fault, fault, size};
 use crate::baseline::Tolerance;
 use crate::capture::Kind;
 
@@ -15,9 +15,9 @@ const BASELINES: &str = "Baselines";
 
 #[derive(Args)]
 pub(crate) struct Gating {
-    /// The kinds of block to fail on, of definite, indirect, possible and reachable
-    #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', default_value = "definite,indirect", value_parser = kind, help_heading = GATE)]
-    pub(crate) fail_on: Vec<Kind>,
+    /// What to fail on: definite, indirect, possible or reachable blocks, and growth
+    #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', default_value = "definite,indirect", value_parser = fault, help_heading = GATE)]
+    fail_on: Vec<Fault>,
     /// Pass if no more than so many bytes leak in all
     #[arg(long, value_name = "SIZE", env = "DRIPLINE_MAX_BYTES", value_parser = size, help_heading = GATE)]
     pub(crate) max_bytes: Option<Bytes>,
@@ -45,6 +45,17 @@ pub(crate) struct Gating {
 impl Gating {
     /// The variables that have a baseline changed.
     pub(crate) const CHANGES: [&str; 2] = ["DRIPLINE_PRUNE_BASELINE", "DRIPLINE_WRITE_BASELINE"];
+
+    pub(crate) fn kinds(&self) -> Vec<Kind> {
+        Kind::SCANNED
+            .into_iter()
+            .filter(|&kind| self.fail_on.contains(&Fault::Kind(kind)))
+            .collect()
+    }
+
+    pub(crate) fn fails_on_growth(&self) -> bool {
+        self.fail_on.contains(&Fault::Growth)
+    }
 
     pub(crate) fn baseline_path(&self) -> Option<&PathBuf> {
         self.write_baseline.as_ref().or(self.baseline.as_ref())

@@ -50,11 +50,12 @@ const CHECK_EXAMPLES: &str = "\
 Examples:
   dripline check -- ./tests
   dripline check --allow-incomplete ldconfig --report json=leaks.json -- make check
+  dripline check --fail-on growth --warm-up 30s -- ./soak-test
   dripline check --write-baseline leaks.baseline -- ./tests
   dripline check --baseline leaks.baseline captures/
 
-Exit status: the command's own if it failed; else 23 for leaks; else 24 if something was not tracked
-or scanned; else 0. 125, 126, 127 and 2 are as for `run`.";
+Exit status: the command's own if it failed; else 23 for leaks or growth; else 24 if something was
+not tracked or scanned, or too short to judge for growth; else 0. 125, 126, 127 and 2 are as for `run`.";
 
 const COLLECT_EXAMPLES: &str = "\
 Example:

@@ -77,14 +77,21 @@ fn report_file(value: &[u8]) -> Result<(Format, PathBuf), String> {
     })
 }
 
-pub(super) fn kind(text: &str) -> Result<Kind, String> {
-    let (word, names) = (text.trim().to_lowercase(), Kind::SCANNED.map(Kind::name));
-    Kind::SCANNED.into_iter().find(|kind| kind.name() == word).ok_or_else(|| {
+/// A word of `--fail-on`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fault {
+    Kind(Kind),
+    Growth,
+}
+
+pub(super) fn fault(text: &str) -> Result<Fault, String> {
+    let kinds = Kind::SCANNED.into_iter().map(|kind| (kind.name(), Fault::Kind(kind)));
+    let (names, faults): (Vec<_>, Vec<_>) = kinds.chain([("growth", Fault::Growth)]).unzip();
+    let word = text.trim().to_lowercase();
+    names.iter().position(|&name| name == word).map(|index| faults[index]).ok_or_else(|| {
         let expected = format!("expected some of {}", names.join(", "));
         match (word.as_str(), input::nearest(&word, names)) {
-            ("growth" | "findings", _) => {
-                format!("this dripline cannot gate on {word}; {expected}")
-            }
+            ("findings", _) => format!("this dripline cannot gate on {word}; {expected}"),
             ("", _) | (_, None) => expected,
             (_, Some(nearest)) => format!("did you mean `{nearest}`? {expected}"),
         }

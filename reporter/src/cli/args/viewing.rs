@@ -19,6 +19,9 @@ pub(crate) struct Viewing {
     /// What to show (repeatable, or separated by commas)
     #[arg(long, value_name = "VIEW", env = "DRIPLINE_VIEW", value_delimiter = ',', default_value = "leaks", value_parser = view(), help_heading = VIEWS)]
     view: Vec<Choice>,
+    /// Count nothing as growth in the first TIME of each process
+    #[arg(long, value_name = "TIME", env = "DRIPLINE_WARM_UP", value_parser = |text: &str| micros(text).ok_or("expected a time such as 500ms, 30s or 2h"), help_heading = VIEWS)]
+    warm_up: Option<Micros>,
     /// For `windows`: how many, or how long each is, such as 30s
     #[arg(long, value_name = "N|TIME", default_value = "10", value_parser = cutting, help_heading = VIEWS)]
     windows: Cutting,
@@ -63,7 +66,8 @@ impl Viewing {
         let views = View::value_variants().iter().copied().filter(is_chosen).collect();
         let ages = Vec::from_iter(BTreeSet::from_iter(self.ages.iter().copied()));
         let Self { windows, oldest, sort: order, .. } = *self;
-        Query { views, filter, samples: shown.samples, windows, ages, oldest, order }
+        let warm_up = self.warm_up.unwrap_or_default().seconds_since(Micros(0));
+        Query { views, filter, samples: shown.samples, windows, ages, oldest, order, warm_up }
     }
 
     /// Refuses a view that the main report cannot show.

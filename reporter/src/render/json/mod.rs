@@ -3,6 +3,7 @@
 mod ages;
 mod changes;
 mod frame;
+mod growth;
 mod peak;
 mod site;
 mod traffic;
@@ -18,7 +19,7 @@ use wire::Bytes;
 
 use super::Sheet;
 use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
-use crate::capture::{Ending, Kind, Scan, StackCheck, Totals};
+use crate::capture::{Ending, Scan, StackCheck, Totals};
 use site::site;
 use traffic::traffic;
 
@@ -58,9 +59,11 @@ struct Filter {
 #[derive(Serialize)]
 struct Verdict<'a> {
     outcome: &'static str,
-    fail_on: &'a [Kind],
+    fail_on: Vec<&'static str>,
     blocks: u64,
     bytes: Bytes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    growth: Option<analyse::GrowthVerdict>,
     waived: Vec<String>,
     gone: &'a [String],
 }
@@ -83,7 +86,8 @@ struct Process<'a, 'r, S> {
     seconds: f64,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
-    growth: [(); 0],
+    growth: Vec<growth::Finding<'a>>,
+    growth_unjudged_reason: Option<String>,
     findings: [(); 0],
     #[serde(flatten)]
     views: Views<'a, 'r>,
@@ -102,8 +106,8 @@ impl Serialize for Views<'_, '_> {
         for view in &query.views {
             let key = &view.name();
             match view {
-                // Every process has its `sites`.
-                View::Leaks => {}
+                // Every process has its `sites` and its `growth`.
+                View::Leaks | View::Growth => {}
                 View::Windows => keys.serialize_entry(key, &windows::windows(process, query))?,
                 View::Ages => keys.serialize_entry(key, &ages::ages(process, query))?,
                 View::Peak => keys.serialize_entry(key, &peak::peak(process))?,
@@ -155,6 +159,7 @@ fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
 
 fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {
     let waived = verdict.gaps.iter().filter(|gap| gap.is_waived);
+    let kinds = verdict.fail_on.iter().map(|kind| kind.name());
     Verdict {
         outcome: match verdict.outcome {
             Outcome::Passed => "passed",
@@ -162,9 +167,10 @@ fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {
             Outcome::Incomplete => "incomplete",
             Outcome::CommandFailed(_) => "command-failed",
         },
-        fail_on: &verdict.fail_on,
+        fail_on: kinds.chain(verdict.growth.map(|_| "growth")).collect(),
         blocks: verdict.counted.blocks,
         bytes: verdict.counted.bytes,
+        growth: verdict.growth,
         waived: waived.map(|gap| gap.reason.clone()).collect(),
         gone: &verdict.gone,
     }
@@ -194,7 +200,8 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
         sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),
-        growth: [],
+        growth: report.growth.findings.iter().map(|each| growth::finding(each, rules)).collect(),
+        growth_unjudged_reason: report.growth.unjudged.map(|why| why.to_string()),
         findings: [],
         views: Views(whole, report),
     }

@@ -3,6 +3,7 @@
 mod ages;
 mod changes;
 mod compare;
+mod growth;
 mod notes;
 mod peak;
 mod sites;
@@ -172,7 +173,13 @@ impl<'a, 'r> Page<'a, 'r> {
             duration(process.process.seconds())
         ))?;
         views.iter().try_for_each(|view| match view {
-            View::Leaks => self.leaks(report, process),
+            View::Leaks => {
+                self.leaks(report, process)?;
+                // Growth comes unasked, where there is any.
+                let is_due = !process.growth.findings.is_empty() && !views.contains(&View::Growth);
+                if is_due { self.growth(report, process) } else { Ok(()) }
+            }
+            View::Growth => self.growth(report, process),
             View::Windows => self.windows(process, &report.query),
             View::Ages => self.ages(process, &report.query),
             View::Peak => self.peak(process),

@@ -70,16 +70,32 @@ impl Page<'_, '_> {
         };
         let (counted, known) = (verdict.counted, verdict.known);
         let new = if known.sites > 0 { " beyond the baseline" } else { "" };
-        let found = match counted.sites {
+        let leaks = match counted.sites {
             0 => format!("no {kinds} leak{new}"),
             _ => format!("{} ({kinds}){new}", self.sum(counted, "leaked", "site")),
         };
-        let scope = match (report.scanned(), report.captures.len() as u64) {
+        let leaks = (!verdict.fail_on.is_empty()).then_some(leaks);
+        let growing = verdict.growth.map_or(0, |growth| growth.findings);
+        let growth = verdict.growth.map(|_| match growing {
+            0 => "no growth".into(),
+            _ => format!("growth at {}", count(growing, "site")),
+        });
+        let found = match (leaks, growth) {
+            (Some(_), Some(growth)) if growing > 0 && counted.sites == 0 => growth,
+            (Some(leaks), Some(growth)) if growing > 0 || counted.sites == 0 => {
+                format!("{leaks} and {growth}")
+            }
+            (leaks, growth) => leaks.or(growth).unwrap_or_default(),
+        };
+        let judged = verdict.growth.filter(|_| verdict.fail_on.is_empty());
+        let judged = judged.map_or(report.scanned(), |growth| growth.processes);
+        let scope = match (judged, report.captures.len() as u64) {
             (processes, 1) => count(processes, "process"),
             (processes, captures) => {
                 format!("{} of {}", count(processes, "process"), count(captures, "capture"))
             }
         };
+        let needed = if verdict.growth.is_some() { "judged" } else { "scanned" };
         let failed = self.paint(WARNING, "FAILED");
         match verdict.outcome {
             Outcome::Passed if counted.sites > 0 => {
@@ -88,10 +104,10 @@ impl Page<'_, '_> {
             Outcome::Passed => format!("{}: {found} in {scope}", self.paint(SUCCESS, "PASSED")),
             Outcome::Leaks => format!("{failed}: {found}"),
             Outcome::Incomplete => format!(
-                "{}: not all was tracked and scanned; --allow-incomplete NAME waives a program",
+                "{}: not all was tracked and {needed}; --allow-incomplete NAME waives a program",
                 self.paint(WARNING, "NO VERDICT")
             ),
-            Outcome::CommandFailed(how) if counted.sites > 0 => {
+            Outcome::CommandFailed(how) if counted.sites + growing > 0 => {
                 format!("{failed}: the command {}, and {found}", ending(how))
             }
             Outcome::CommandFailed(how) => format!("{failed}: the command {}", ending(how)),

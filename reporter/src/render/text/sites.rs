@@ -7,7 +7,7 @@ use crate::analyse::{
     Chain, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Site, Standing, Sum,
 };
 use crate::capture::{Kind, Resource};
-use crate::render::describe::grew;
+use crate::render::describe::{advice, grew};
 use crate::render::names;
 use crate::render::units::{count, duration, number, percent, size};
 use crate::suppress::ready_rule;
@@ -105,15 +105,13 @@ impl<'r> Page<'_, 'r> {
             self.aside(format_args!("{head:7} {bytes} at {:#x}, {age} old", sample.address.0))?;
         }
         if site.standing.fails() {
-            let rule = ready_rule(&format!("site {}", site.id), &frames, site.kind);
-            for (index, line) in rule.lines().enumerate() {
-                self.aside(format_args!(
-                    "{:15} {line}",
-                    if index == 0 { "to suppress it:" } else { "" }
-                ))?;
-            }
+            self.advise(&ready_rule(&format!("site {}", site.id), &frames, site.kind))?;
         }
         Ok(())
+    }
+
+    pub(super) fn advise(&mut self, rule: &str) -> io::Result<()> {
+        advice(rule).try_for_each(|line| self.aside(line))
     }
 
     pub(super) fn aside(&mut self, text: impl std::fmt::Display) -> io::Result<()> {

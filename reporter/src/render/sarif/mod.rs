@@ -1,5 +1,7 @@
 //! SARIF 2.1.0: a result for each leak, however many tests reach it, as code scanning reads it.
 
+mod growth;
+
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,7 +15,7 @@ use super::describe::{Describer, amount};
 use super::suite::{Leak, Suite};
 use super::units::count;
 use super::{Style, names};
-use crate::analyse::{Frame, Report, Site, Standing};
+use crate::analyse::{Frame, ProcessReport, Report, Site, Standing};
 use crate::capture::Kind;
 use crate::suppress::Source;
 use crate::text::printable;
@@ -71,17 +73,22 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let log = Log { report, describer: Describer::new(&suite, style) };
     let merged = log.merge(&suite);
     let most = if style.top == 0 { usize::MAX } else { MOST_RESULTS };
-    let results = merged.iter().take(most).map(|(print, merged)| log.result(*print, merged));
+    let leaks = merged.iter().take(most);
+    let leaks = leaks.map(|(print, merged)| (merged.leak.fails, log.result(*print, merged)));
+    let mut results = log.growth(&suite);
+    let left_out = (merged.len() + results.len()).saturating_sub(most);
+    results.splice(..0, leaks);
+    results.sort_by_key(|(fails, _)| !fails);
 
     let mut run = json!({
         "tool": {"driver": {
             "name": "dripline",
             "semanticVersion": env!("CARGO_PKG_VERSION"),
-            "rules": RULES.map(rule),
+            "rules": Vec::from_iter(RULES.map(rule).into_iter().chain([growth::rule()])),
         }},
-        "invocations": [invocation(&suite, merged.len().saturating_sub(most))],
+        "invocations": [invocation(&suite, left_out)],
     });
-    run["results"] = results.collect();
+    run["results"] = results.into_iter().take(most).map(|(_, result)| result).collect();
     if let Some(root) = &log.describer.root {
         run["originalUriBaseIds"] = json!({ROOT: {"uri": uri(&root.join(""))}});
     }
@@ -145,7 +152,9 @@ impl<'r, 'a> Log<'r, 'a> {
         for test in &suite.tests {
             for &leak in &test.leaks {
                 let first = || Merged { leak, tests: IndexSet::new(), occurrences: 0 };
-                let merged = all.entry(self.fingerprint(&leak)).or_insert_with(first);
+                let name = format!("{} {} ", leak.site.id, leak.site.kind.name());
+                let print = self.fingerprint(&leak.frames(leak.site), name);
+                let merged = all.entry(print).or_insert_with(first);
                 if weight(&leak) > weight(&merged.leak) {
                     merged.leak = leak;
                 }
@@ -158,15 +167,14 @@ impl<'r, 'a> Log<'r, 'a> {
     }
 
     /// A site's id holds no path, and the `main` of one test program is not that of another.
-    fn fingerprint(&self, leak: &Leak<'r, 'a>) -> u64 {
-        let culprit = self.describer.culprit(leak.process, leak.site);
+    fn fingerprint(&self, frames: &[Frame<'a>], site: String) -> u64 {
+        let culprit = self.describer.culprit(frames);
         let path = culprit.and_then(|frame| self.path(&frame)).unwrap_or_default();
         let path = if path.is_relative() {
             path.as_os_str()
         } else {
             path.file_name().unwrap_or_default()
         };
-        let site = format!("{} {} ", leak.site.id, leak.site.kind.name());
         xxh3_64(&[site.as_bytes(), path.as_bytes()].concat())
     }
 
@@ -183,25 +191,26 @@ impl<'r, 'a> Log<'r, 'a> {
         let stacks = [(site, "Allocated here")].into_iter();
         let stacks = stacks.chain(held.iter().map(|(site, text)| (*site, text.as_str())));
         let related = (1..).zip(&held).filter_map(|(id, (site, text))| {
-            let mut location = self.location(&self.describer.culprit(leak.process, site)?);
+            let mut location = self.location(&self.describer.culprit(&leak.frames(site))?);
             (location["id"], location["message"]) = (json!(id), message(text));
             location.get("physicalLocation").is_some().then_some(location)
         });
+        let stacks = stacks.map(|(site, text)| {
+            self.stack(&leak.frames(site), &format!("{text} (site {})", site.id))
+        });
+        let (frames, rule) =
+            (leak.frames(site), site.suppressed_by.filter(|_| leak.is_suppressed()));
         let mut result = json!({
             "ruleId": site.kind.name(),
             "level": level,
             "message": message(&self.summary(merged)),
-            "locations": [self.primary_location(leak)],
+            "locations": [self.primary_location(leak.process, &frames)],
             "relatedLocations": Vec::from_iter(related),
-            "stacks": Vec::from_iter(stacks.map(|(site, text)| self.stack(leak, site, text))),
-            "codeFlows": Vec::from_iter(self.flow(leak)),
-            "suppressions": Vec::from_iter(self.suppression(leak)),
+            "stacks": Vec::from_iter(stacks),
+            "codeFlows": Vec::from_iter(self.flow(&frames)),
+            "suppressions": Vec::from_iter(rule.map(|rule| self.suppression(rule))),
             "occurrenceCount": merged.occurrences,
-            "partialFingerprints": {
-                "driplineSite/v1": format!("{fingerprint:016x}"),
-                // The only one that GitHub reads.
-                "primaryLocationLineHash": format!("{fingerprint:016x}:1"),
-            },
+            "partialFingerprints": fingerprints(fingerprint),
             "properties": {
                 "site": site.id.to_string(),
                 "op": site.op,
@@ -218,49 +227,42 @@ impl<'r, 'a> Log<'r, 'a> {
 
     fn summary(&self, Merged { leak, tests, .. }: &Merged<'_, 'a>) -> String {
         let remark = self.describer.remark(leak.site).map(|remark| format!("; {remark}"));
-        let mut named =
-            Vec::from_iter(tests.iter().take(NAMED_TESTS).map(|name| names::clip(name, 200)));
-        named.extend(
-            (tests.len() > NAMED_TESTS).then(|| format!("{} more", tests.len() - NAMED_TESTS)),
-        );
         let headline = self.describer.headline(leak);
-        format!("{headline}{}. Seen in: {}.", remark.unwrap_or_default(), named.join(", "))
+        format!("{headline}{}. {}", remark.unwrap_or_default(), seen_in(tests))
     }
 
-    fn suppression(&self, leak: &Leak) -> Option<Value> {
-        let rule = &self.report.rules[leak.site.suppressed_by.filter(|_| leak.is_suppressed())?];
-        let kind = if rule.source == Source::Program { "inSource" } else { "external" };
-        let justification = self.describer.remark(leak.site);
-        Some(json!({"kind": kind, "status": "accepted", "justification": justification}))
+    fn suppression(&self, rule: usize) -> Value {
+        let is_own = self.report.rules[rule].source == Source::Program;
+        let kind = if is_own { "inSource" } else { "external" };
+        json!({"kind": kind, "status": "accepted", "justification": self.describer.suppressed(rule)})
     }
 
     /// Code scanning needs a file for each result. Without any frame, that is the program.
-    fn primary_location(&self, leak: &Leak<'_, 'a>) -> Value {
-        let culprit = self.describer.culprit(leak.process, leak.site);
+    fn primary_location(&self, process: &ProcessReport<'a>, frames: &[Frame<'a>]) -> Value {
+        let culprit = self.describer.culprit(frames);
         let mut location = culprit.map_or(json!({}), |frame| self.location(&frame));
         if location.get("physicalLocation").is_none() {
-            let program = leak.process.process.command.first().filter(|name| !name.is_empty());
+            let program = process.process.command.first().filter(|name| !name.is_empty());
             let path = self.describer.locate(program.map_or("unknown", String::as_str));
             location["physicalLocation"] = physical(&path, None);
         }
         location
     }
 
-    fn stack(&self, leak: &Leak<'_, 'a>, site: &Site, text: &str) -> Value {
-        let frames = leak.process.frames(site).take(MOST_FRAMES).map(|frame| {
-            let mut entry = json!({"location": self.location(&frame)});
+    fn stack(&self, frames: &[Frame<'a>], text: &str) -> Value {
+        let frames = frames.iter().take(MOST_FRAMES).map(|frame| {
+            let mut entry = json!({"location": self.location(frame)});
             if let Some((module, _)) = frame.code {
                 entry["module"] = module.path.as_str().into();
             }
             entry
         });
-        json!({"message": message(&format!("{text} (site {})", site.id)), "frames": Vec::from_iter(frames)})
+        json!({"message": message(text), "frames": Vec::from_iter(frames)})
     }
 
     /// GitHub shows no stacks, but it does show flows: the user's own calls, outermost first.
-    fn flow(&self, leak: &Leak<'_, 'a>) -> Option<Value> {
-        let own =
-            leak.process.frames(leak.site).filter(|frame| frame.is_own() && frame.file.is_some());
+    fn flow(&self, frames: &[Frame<'a>]) -> Option<Value> {
+        let own = frames.iter().copied().filter(|frame| frame.is_own() && frame.file.is_some());
         let mut steps = Vec::from_iter(own.take(MOST_FRAMES).map(|frame| {
             let mut location = self.location(&frame);
             location["message"] = message(&self.describer.function(&frame));
@@ -285,6 +287,22 @@ impl<'r, 'a> Log<'r, 'a> {
         }
         location
     }
+}
+
+fn fingerprints(fingerprint: u64) -> Value {
+    json!({
+        "driplineSite/v1": format!("{fingerprint:016x}"),
+        // The only one that GitHub reads.
+        "primaryLocationLineHash": format!("{fingerprint:016x}:1"),
+    })
+}
+
+fn seen_in(tests: &IndexSet<&str>) -> String {
+    let mut named =
+        Vec::from_iter(tests.iter().take(NAMED_TESTS).map(|name| names::clip(name, 200)));
+    named
+        .extend((tests.len() > NAMED_TESTS).then(|| format!("{} more", tests.len() - NAMED_TESTS)));
+    format!("Seen in: {}.", named.join(", "))
 }
 
 fn baseline_state(leak: &Leak) -> &'static str {

@@ -1,0 +1,80 @@
+//! Walks many stacks outwards side by side, a source frame at a time, in terms of small numbers.
+
+use hashbrown::HashMap;
+
+use crate::analyse::{Frame, Label, frames};
+use crate::baseline::only_hands_out;
+use crate::capture::{Stack, Stacks};
+use crate::text::file_name;
+
+/// A source frame. Those of one function sort together.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Call {
+    pub(super) function: u32,
+    /// Its line, or else its offset.
+    place: u64,
+    /// Whether it is the language's own or an allocation wrapper, and so says little about who leaks.
+    pub(super) is_plumbing: bool,
+}
+
+/// How far a site's stack has been walked.
+#[derive(Clone, Copy)]
+pub(super) struct Walk {
+    pub(super) site: usize,
+    /// `None` before the first step and after the last.
+    pub(super) call: Option<Call>,
+    rest: Stack,
+    /// How many frames of the innermost place of `rest` have been seen.
+    seen: u32,
+}
+
+pub(super) struct Calls<'a> {
+    stacks: &'a Stacks,
+    /// Each one's number, and whether its name is a wrapper's.
+    functions: HashMap<Label<'a>, (u32, bool)>,
+    of_places: HashMap<u32, Vec<Call>>,
+}
+
+impl Walk {
+    pub(super) fn new(site: usize, stack: Stack) -> Self {
+        Self { site, call: None, rest: stack, seen: 0 }
+    }
+}
+
+impl<'a> Calls<'a> {
+    pub(super) fn new(stacks: &'a Stacks) -> Self {
+        Self { stacks, functions: HashMap::new(), of_places: HashMap::new() }
+    }
+
+    pub(super) fn step(&mut self, walk: &mut Walk) {
+        let Some(node) = (walk.rest.0 as usize).checked_sub(1) else { return walk.call = None };
+        let (parent, place) = self.stacks.nodes[node];
+        let calls = self.of_places.entry(place).or_insert_with(|| {
+            let frames = frames::at(&self.stacks.places[place as usize], self.stacks);
+            Vec::from_iter(frames.map(|frame| {
+                let number = self.functions.len() as u32;
+                let &mut (function, is_wrapper) =
+                    self.functions.entry(frame.label).or_insert_with(|| {
+                        (
+                            number,
+                            matches!(frame.label, Label::Function(name) if only_hands_out(name)),
+                        )
+                    });
+                let place = frame.line.map_or(frame.code.map_or(0, |code| code.1), u64::from);
+                Call { function, place, is_plumbing: is_wrapper || is_of_language(&frame) }
+            }))
+        });
+        walk.call = Some(calls[walk.seen as usize]);
+        walk.seen += 1;
+        if walk.seen as usize == calls.len() {
+            (walk.rest, walk.seen) = (parent, 0);
+        }
+    }
+}
+
+/// Other libraries can be at fault themselves.
+fn is_of_language(frame: &Frame) -> bool {
+    let name = frame.code.map_or("", |(module, _)| file_name(&module.path));
+    let is_runtime = ["libc.so", "libc++", "libstdc++"].iter().any(|start| name.starts_with(start));
+    !frame.is_own() && (is_runtime || !name.contains(".so"))
+}

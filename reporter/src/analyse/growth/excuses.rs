@@ -1,0 +1,63 @@
+//! Rises that other sites explain.
+
+use super::run::{Rising, Run};
+use super::trend::Trend;
+
+/// How many of the sites that fell or rose the most are looked at, in all and one by one.
+const CANDIDATES: usize = 2048;
+const ALONE: usize = 16;
+
+pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, sites: usize) {
+    if found.is_empty() {
+        return;
+    }
+    let mut is_found = vec![false; sites];
+    found.iter().flat_map(|rising| &rising.sites).for_each(|&site| is_found[site] = true);
+    let others = || (0..sites).filter(|&site| !is_found[site]);
+    let fallen = most(others(), CANDIDATES, |site| run.late_swing(site).down);
+    let risen = most(others(), ALONE, |site| run.late_swing(site).up);
+    let all = run.levels.floors((0..sites).filter(|&site| is_found[site]));
+    found.retain(|Rising { sites, trend }| {
+        let floors = run.levels.floors(sites.iter().copied());
+        !(is_handed_over(&floors, &all, trend, &fallen, run) || is_index(trend, &risen, run))
+    });
+}
+
+/// The `count` sites with the most of something, the greatest first.
+fn most(sites: impl Iterator<Item = usize>, count: usize, of: impl Fn(usize) -> f64) -> Vec<usize> {
+    let mut all = Vec::from_iter(sites.map(|site| (of(site), site)).filter(|it| it.0 > 0.0));
+    all.sort_by(|one, other| other.0.total_cmp(&one.0));
+    all.into_iter().take(count).map(|(_, site)| site).collect()
+}
+
+/// Whether other sites lost, all along, what it or `all` that grow have gained. That is a pool
+/// whose entries are replaced.
+fn is_handed_over(floors: &[f64], all: &[f64], trend: &Trend, fallen: &[usize], run: &Run) -> bool {
+    let donors = most(fallen.iter().copied(), CANDIDATES, |site| {
+        let swing = run.swing(site, trend);
+        swing.down - 3.0 * swing.up
+    });
+    let (from, to) = (run.bucket_at(trend.from), run.bucket_at(trend.to));
+    let mirrors = |floors: &[f64], donors: &[usize]| {
+        let lost = run.levels.floors(donors.iter().copied());
+        let drift = |at: usize| (floors[at] + lost[at] - floors[from] - lost[from]).abs();
+        (from..=to).all(|at| drift(at) <= (floors[to] - floors[from]) / 4.0)
+    };
+    !donors.is_empty()
+        && (donors.iter().take(ALONE).any(|&donor| mirrors(floors, &[donor]))
+            || mirrors(floors, &donors)
+            || mirrors(all, &donors))
+}
+
+/// A buffer that has doubled cannot show that it is done. It is, if it doubled while something
+/// larger filled that has since stopped: the index of a bounded cache.
+fn is_index(trend: &Trend, risen: &[usize], run: &Run) -> bool {
+    let Some(doubled) = trend.doubled_at else { return false };
+    risen.iter().any(|&site| {
+        let floors = run.levels.floors([site]);
+        let curve = run.curve(&floors);
+        let curve = curve.part(run.bucket_at(doubled / 2.0)..=run.bucket_at(doubled));
+        let least = (trend.bytes / 16.0).max(curve.deepest_fall());
+        [0.0, 0.25, 0.5, 0.75].iter().all(|&from| curve.rise(from, from + 0.25).bytes >= least)
+    })
+}

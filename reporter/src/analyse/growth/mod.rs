@@ -1,0 +1,143 @@
+//! Finds the sites whose floor of live bytes keeps rising (see `docs/growth.md`).
+
+mod calls;
+mod curve;
+mod excuses;
+mod finding;
+mod jvm;
+mod levels;
+mod noise;
+mod run;
+mod search;
+mod trend;
+#[cfg(test)]
+mod workloads;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::suppressed::Suppressor;
+use super::{Past, PastSite, ProcessReport};
+use crate::capture::{Ending, Process, Resource};
+pub(crate) use finding::{Doubt, Finding};
+use run::{Rising, Run};
+
+/// How long a process must run after its warm-up, and what share of its life that must be for
+/// enough of its buckets to lie there.
+const LEAST_SECONDS: f64 = 2.0;
+const LEAST_SHARE: f64 = 0.2;
+/// The least that a floor must rise.
+const LEAST_BYTES: u64 = 8 << 10;
+
+/// What grows in one process.
+#[derive(Default)]
+pub(crate) struct Trends<'a> {
+    /// Each kind of resource in turn, and its fastest first.
+    pub(crate) findings: Vec<Finding<'a>>,
+    pub(crate) unjudged: Option<Unjudged>,
+}
+
+/// Why there is no verdict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Unjudged {
+    /// With the seconds that it ran, those of its warm-up, and those that it would need in all.
+    TooShort {
+        ran: f64,
+        warm_up: f64,
+        needed: f64,
+    },
+    NoPast,
+    Replaced,
+}
+
+impl Unjudged {
+    fn of(process: &Process, warm_up: f64) -> Option<Self> {
+        let (ran, needed) =
+            (process.seconds(), (warm_up + LEAST_SECONDS).max(warm_up / (1.0 - LEAST_SHARE)));
+        let has_past =
+            |it: &Resource| it.past.as_ref().is_some_and(|past| !past.buckets.is_empty());
+        match process.ending {
+            Ending::Replaced => Some(Self::Replaced),
+            _ if !process.resources.iter().all(has_past) => Some(Self::NoPast),
+            _ => (ran < needed).then_some(Self::TooShort { ran, warm_up, needed }),
+        }
+    }
+}
+
+impl<'a> Trends<'a> {
+    pub(super) fn of(report: &ProcessReport<'a>, warm_up: f64, rules: &mut Suppressor) -> Self {
+        let (process, mut findings) = (report.process, Vec::new());
+        let unjudged = Unjudged::of(process, warm_up);
+        for resource in report.resources().filter(|_| unjudged.is_none()) {
+            let Some(mut past) = report.whole_past(resource) else { continue };
+            let mut found = find(report, &past, warm_up, rules);
+            // A filter chooses among the findings, and changes no verdict.
+            if report.is_sifted() {
+                report.sift(&mut past);
+                let taken = HashSet::<_>::from_iter(past.sites.iter().map(|site| site.id));
+                found.retain(|finding| finding.sites.iter().any(|id| taken.contains(id)));
+            }
+            findings.extend(found);
+        }
+        Self { findings, unjudged }
+    }
+
+    /// Those that no rule suppresses.
+    pub(crate) fn open(&self) -> impl Iterator<Item = &Finding<'a>> {
+        self.findings.iter().filter(|finding| finding.suppressed_by.is_none())
+    }
+
+    pub(crate) fn failing(&self) -> impl Iterator<Item = &Finding<'a>> {
+        self.findings.iter().filter(|finding| finding.standing.fails())
+    }
+}
+
+fn find<'a>(
+    report: &ProcessReport<'a>,
+    past: &Past<'a>,
+    warm_up: f64,
+    rules: &mut Suppressor,
+) -> Vec<Finding<'a>> {
+    let (run, stacks) = (Run::of(past, report.process, warm_up), &report.capture.stacks);
+    let mut found = search::search(&run, past, stacks);
+    excuses::drop_excused(&mut found, &run, past.sites.len());
+    if found.is_empty() {
+        return Vec::new();
+    }
+
+    let alive = report.sites.iter().chain(&report.left_out);
+    let accepted =
+        HashMap::<_, _>::from_iter(alive.filter_map(|it| Some((it.id, it.suppressed_by?))));
+    let mut findings = Vec::from_iter(found.into_iter().map(|mut rising| {
+        let (mut open, mut rule) = (Vec::new(), None);
+        for &index in &rising.sites {
+            let PastSite { id, stack, .. } = past.sites[index];
+            let own = accepted.get(&id).copied();
+            match own.or_else(|| rules.rule_for_growth(report.process, stack, stacks)) {
+                Some(matched) => rule = rule.or(Some(matched)),
+                None => open.push(index),
+            }
+        }
+        // What the rules leave of it is a finding if it still grows.
+        if let Some(trend) = rule.and_then(|_| run.judge(open.iter().copied())) {
+            (rising, rule) = (Rising { sites: open, trend }, None);
+        }
+        Finding { suppressed_by: rule, ..Finding::of(rising, &run, past, report) }
+    }));
+    findings.retain(|finding| !jvm::is_its_own(finding));
+    findings
+        .sort_by(|a, b| b.bytes_per_second.total_cmp(&a.bytes_per_second).then(a.id.cmp(&b.id)));
+
+    // Two lines of one function can each have many stacks.
+    let mut taken = HashSet::new();
+    for finding in &mut findings {
+        while !taken.insert(finding.id) {
+            finding.id = finding.id.next();
+        }
+    }
+
+    // The whole may grow faster than what is found, or be held down by sites that shrink.
+    let whole = run.judge(0..past.sites.len()).map_or(0.0, |trend| trend.bytes_per_second);
+    let whole = whole.max(findings.iter().map(|finding| finding.bytes_per_second).sum());
+    findings.iter_mut().for_each(|finding| finding.share = finding.bytes_per_second / whole);
+    findings
+}

@@ -1,0 +1,95 @@
+//! One kind of resource of one process, as it is judged.
+
+use super::curve::Curve;
+use super::levels::{Levels, Swing};
+use super::trend::{self, EXIT, Setting, Trend};
+use super::{LEAST_BYTES, LEAST_SECONDS};
+use crate::analyse::Past;
+use crate::capture::{Ending, Process};
+use crate::ledger::{HEAP, MAPPING};
+
+/// A declared resource may be a handle of a few bytes, so this many of them are enough.
+const LEAST_DECLARED: f64 = 32.0;
+/// A process is idle if it allocates at less than this share of its earlier pace.
+const IDLE: f64 = 0.03;
+/// The share of a run that must lie before its idle end, for one that was serving and for another.
+const SERVED: f64 = 0.5;
+const WORKED: f64 = 0.7;
+
+pub(super) struct Run {
+    pub(super) levels: Levels,
+    pub(super) setting: Setting,
+    /// The fewest bytes that a floor must rise by.
+    pub(super) least: f64,
+}
+
+/// Sites whose floor together keeps rising, as indexes into their past.
+pub(super) struct Rising {
+    pub(super) sites: Vec<usize>,
+    pub(super) trend: Trend,
+}
+
+impl Run {
+    pub(super) fn of(past: &Past, process: &Process, warm_up: f64) -> Self {
+        let starts = &past.edges[..past.edges.len() - 1];
+        let times = Vec::from_iter(starts.iter().map(|edge| edge.seconds_since(process.started)));
+        let idle_from = idle_from(process).filter(|idle| idle - warm_up >= 0.75 * LEAST_SECONDS);
+        let has_exited = process.ending != Ending::Running;
+        let totals = past.resource.totals;
+        let usual = totals.allocated_bytes.0 as f64 / totals.allocations.max(1) as f64;
+        let least = match past.resource.name.as_str() {
+            HEAP | MAPPING => LEAST_BYTES as f64,
+            _ => (LEAST_DECLARED * usual).clamp(1.0, LEAST_BYTES as f64),
+        };
+        let setting = Setting { times, warm_up, has_exited, idle_from };
+        Self { levels: Levels::of(past), setting, least }
+    }
+
+    pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
+        trend::judge(&self.levels.floors(sites), &self.setting, self.least)
+    }
+
+    pub(super) fn curve<'a>(&'a self, floors: &'a [f64]) -> Curve<'a> {
+        Curve::new(&self.setting.times, floors)
+    }
+
+    pub(super) fn bucket_at(&self, time: f64) -> usize {
+        self.setting.times.partition_point(|&begin| begin < time).min(self.setting.times.len() - 1)
+    }
+
+    /// What a site did while `trend` was seen.
+    pub(super) fn swing(&self, site: usize, trend: &Trend) -> Swing {
+        self.levels.swing(site, self.bucket_at(trend.from), self.bucket_at(trend.to))
+    }
+
+    /// What it did once start-up was over.
+    pub(super) fn late_swing(&self, site: usize) -> Swing {
+        let times = &self.setting.times;
+        let from = self.setting.warm_up.max(0.05 * times[times.len() - 1]);
+        self.levels.swing(site, self.bucket_at(from), times.len())
+    }
+}
+
+/// When the process all but stopped allocating. A leak stops then too, and that proves nothing. But
+/// so does a warm-up, and only the frees beside it tell that the process was serving.
+fn idle_from(process: &Process) -> Option<f64> {
+    let mut counts = Vec::new();
+    for past in process.resources.iter().filter_map(|resource| resource.past.as_ref()) {
+        counts.extend(past.buckets.iter().map(|bucket| {
+            let add = |(made, freed): (f64, f64), (_, flow): (u32, crate::capture::Flow)| {
+                (made + flow.allocations as f64, freed + flow.frees as f64)
+            };
+            (bucket.end.seconds_since(process.started), bucket.flows.iter().fold((0.0, 0.0), add))
+        }));
+    }
+    let between = |from: f64, to: f64| {
+        let within = counts.iter().filter(|(end, _)| from < *end && *end <= to);
+        let (made, freed) = within.fold((0.0, 0.0), |sum, (_, it)| (sum.0 + it.0, sum.1 + it.1));
+        (made / (to - from), freed / (to - from))
+    };
+    let (run, end) = (process.seconds(), process.seconds() * (1.0 - 2.0 * EXIT));
+    let mut moments = (20..90).map(|hundredths| f64::from(hundredths) * run / 100.0);
+    let idle = moments.find(|&at| between(at, end).0 < IDLE * between(0.75 * at, at).0)?;
+    let (made, freed) = between(idle / 2.0, idle);
+    (idle >= run * if freed >= made / 4.0 { SERVED } else { WORKED }).then_some(idle)
+}

@@ -1,0 +1,57 @@
+//! The sites that keep growing (see `docs/growth.md`).
+
+use serde::Serialize;
+use wire::Bytes;
+
+use super::frame::{Frame, frame};
+use super::{Rule, rule};
+use crate::analyse::{self, Doubt, Listed, OWNER};
+use crate::render::growth::suppression;
+
+#[derive(Serialize)]
+pub(super) struct Finding<'a> {
+    id: String,
+    resource: &'a str,
+    op: Option<&'a str>,
+    owner: &'static str,
+    bytes_per_second: f64,
+    share: f64,
+    confidence: &'static str,
+    doubts: &'a [Doubt],
+    bytes: Bytes,
+    from_seconds: f64,
+    to_seconds: f64,
+    floors: &'a [u64],
+    suppressed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppressed_by: Option<Rule<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppression: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standing: Option<&'static str>,
+    sites: Vec<String>,
+    frames: Vec<Frame<'a>>,
+}
+
+pub(super) fn finding<'a>(finding: &'a analyse::Finding, rules: &'a [Listed]) -> Finding<'a> {
+    Finding {
+        id: finding.id.to_string(),
+        resource: finding.resource,
+        op: finding.op,
+        owner: OWNER,
+        bytes_per_second: finding.bytes_per_second,
+        share: finding.share,
+        confidence: finding.confidence(),
+        doubts: &finding.doubts,
+        bytes: finding.bytes,
+        from_seconds: finding.from,
+        to_seconds: finding.to,
+        floors: &finding.floors,
+        suppressed: finding.suppressed_by.is_some(),
+        suppressed_by: finding.suppressed_by.map(|index| rule(&rules[index])),
+        suppression: finding.suppressed_by.is_none().then(|| suppression(finding)),
+        standing: finding.standing.name(),
+        sites: finding.sites.iter().map(ToString::to_string).collect(),
+        frames: finding.frames.iter().copied().map(frame).collect(),
+    }
+}
