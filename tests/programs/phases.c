@@ -1,5 +1,6 @@
 /* Three phases with a pause between them, for the views of time. It prints its workers' thread ids.
- * With an argument, it is that many children that each churn, the later ones more. */
+ * With a number, it starts that many children that each churn, the later ones more. With `twins`,
+ * it makes two sites that differ only in their lines. */
 #define _GNU_SOURCE
 #include "test.h"
 #include <dripline.h>
@@ -73,6 +74,13 @@ NOINLINE void finish(void) {
         latest[i] = KEEP(malloc(501));
 }
 
+/* Calls through a pointer have no number. */
+NOINLINE int twins(void) {
+    latest[0] = KEEP(KEEP(&malloc)(100));
+    latest[1] = KEEP(KEEP(&malloc)(200));
+    return 0;
+}
+
 static void in_thread(void *(*work)(void *), void *argument) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, work, argument) == 0 && pthread_join(thread, NULL) == 0);
@@ -91,7 +99,7 @@ static int in_children(int children) {
 
 int main(int argc, char **argv) {
     if (argc > 1)
-        return in_children(atoi(argv[1]));
+        return atoi(argv[1]) ? in_children(atoi(argv[1])) : twins();
     struct worker workers[] = {{0, 20, 48, 0}, {20, 10, 96, 0}};
 
     load_config();

@@ -42,6 +42,9 @@ impl<'a> ProcessReport<'a> {
     /// The past has only sums, so a thread, a size or an age takes each site that has met it.
     pub(in crate::analyse) fn sift(&self, past: &mut Past) {
         let filter = &self.sieve.filter;
+        if !filter.takes_resource(&past.resource.name) {
+            return past.retain(|_, _| false);
+        }
         if !self.is_sifted() {
             return;
         }
