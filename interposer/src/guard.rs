@@ -39,6 +39,10 @@ pub(crate) struct Local {
     /// The serial of the fork that this thread is in, or 0.
     pub(crate) fork: Cell<u64>,
     call: Cell<Call>,
+    /// How deep it is in ops.
+    pub(crate) ops: Cell<u32>,
+    /// Why the last of its questions that failed did so, as a C string; or null.
+    pub(crate) error: Cell<*const u8>,
 }
 
 #[inline(always)]

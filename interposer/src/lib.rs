@@ -7,6 +7,7 @@
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod allocators;
+mod api;
 mod arch;
 mod channel;
 mod early;
@@ -31,6 +32,7 @@ mod seats;
 mod session;
 mod settings;
 mod stack;
+mod switches;
 
 /// Late set-up. Allocations arrive before this runs, so it holds only what they cannot do: start a
 /// process that never allocates, change the environment, and register handlers, which takes locks

@@ -127,6 +127,10 @@ pub(crate) fn sleep_while(word: &AtomicU32, seen: u32, limit: Duration) {
     let _ = futex::wait(word, Flags::PRIVATE, seen, limit.as_ref());
 }
 
+pub(crate) fn wake_one(word: &AtomicU32) {
+    let _ = futex::wake(word, Flags::PRIVATE, 1);
+}
+
 pub(crate) fn wake_all(word: &AtomicU32) {
     let _ = futex::wake(word, Flags::PRIVATE, i32::MAX as u32);
 }

@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
 use wire::{Clock, Gap, Identity, Loss, Record, Refusal};
 
+use crate::api::Questions;
 use crate::arch::{self, OwnPage};
 use crate::channel::Outbox;
 use crate::guard::{self, Mode};
@@ -16,7 +17,7 @@ use crate::scan::Scans;
 use crate::seats::Seats;
 use crate::session::{self, Joined};
 use crate::stack::{Tree, modules};
-use crate::{allocators, hooks, os, private, real, settings};
+use crate::{allocators, hooks, os, private, real, settings, switches};
 
 pub(crate) struct Process {
     pub(crate) outbox: Outbox,
@@ -24,6 +25,7 @@ pub(crate) struct Process {
     pub(crate) seats: Seats,
     pub(crate) forks: AtomicU64,
     pub(crate) scans: Scans,
+    pub(crate) questions: Questions,
     pub(crate) identity: Identity,
     /// As they were when the image began. A server may write its title over them later.
     arguments: &'static [u8],
@@ -176,7 +178,7 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         process.outbox.extend_fully();
     }
     LATEST.store(ptr::from_ref(process).cast_mut(), SeqCst);
-    if introduce(process).is_none() {
+    if introduce(process, earlier.is_none()).is_none() {
         process.outbox.channel.set_loss(Loss::NoMemory);
         return None;
     }
@@ -202,6 +204,7 @@ fn create(
                 seats: Seats::new(),
                 forks: 0.into(),
                 scans: Scans::default(),
+                questions: Questions::default(),
                 identity,
                 arguments,
             };
@@ -213,7 +216,7 @@ fn create(
 }
 
 /// Writes what the collector must know before the first event.
-fn introduce(process: &'static Process) -> Option<()> {
+fn introduce(process: &'static Process, is_first: bool) -> Option<()> {
     let mut seat = process.seats.claim(process)?;
     let recorder = seat.recorder();
     if !process.arguments.is_empty() {
@@ -222,6 +225,7 @@ fn introduce(process: &'static Process) -> Option<()> {
     if process.identity.is_left_out {
         return Some(());
     }
+    switches::introduce(recorder, is_first)?;
     if let Some(Err(subject)) = settings::get()?.spool_limit() {
         recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
     }

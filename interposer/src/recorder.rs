@@ -1,7 +1,8 @@
 //! Gets an event into a ring, from any thread at any moment. The usual path makes no system call.
 
-use wire::{Record, RingId, StackId, Writer};
+use wire::{Record, RingId, StackId, Switches, Writer};
 
+use crate::api::Message;
 use crate::arch::{Caller, REGISTERS};
 use crate::guard::{self, Mode};
 use crate::os;
@@ -104,12 +105,14 @@ impl Pen {
 pub(crate) struct Recorder {
     pen: Pen,
     walker: Walker,
+    /// Room for what `dripline_error` returns to its thread, made when it is first needed.
+    pub(crate) message: Option<&'static mut Message>,
 }
 
 impl Recorder {
     pub(crate) fn new(process: &'static Process, ring: RingId) -> Option<Self> {
         let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
-        Some(Self { pen: Pen { process, writer }, walker: Walker::new() })
+        Some(Self { pen: Pen { process, writer }, walker: Walker::new(), message: None })
     }
 
     #[inline(always)]
@@ -127,9 +130,9 @@ impl Recorder {
         &mut self.pen
     }
 
-    pub(crate) fn change_thread(&mut self, tid: u32) -> Option<()> {
+    pub(crate) fn change_thread(&mut self, tid: u32, is_spare: bool) -> Option<()> {
         self.walker.forget();
-        self.write(Record::Thread { tid })?;
+        self.write(Record::Thread { tid, ops: guard::local().ops.get(), is_spare })?;
         if guard::local().disabled.get() == 0 {
             Some(())
         } else {
@@ -140,6 +143,22 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn write(&mut self, record: Record) -> Option<()> {
         self.pen.write(record)
+    }
+
+    /// Writes a record whose exact time matters.
+    pub(crate) fn write_timed(&mut self, record: Record) -> Option<()> {
+        self.pen.writer.restamp();
+        self.write(record)
+    }
+
+    #[inline(always)]
+    pub(crate) fn switches(&self) -> Switches {
+        self.pen.writer.switches()
+    }
+
+    /// The stack of a release, if the user wants those.
+    pub(crate) fn free_stack(&mut self, caller: Caller) -> Option<Option<StackId>> {
+        if self.switches().has_free_stacks() { self.stack(caller).map(Some) } else { Some(None) }
     }
 
     /// See [`Walker::unwind`].

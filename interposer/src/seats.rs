@@ -100,7 +100,7 @@ impl Seats {
         let seat =
             { probes }.find(inherit).or_else(|| add(&self.owned, process, owner, SEAT_SHARE))?;
         guard::local().seat.set(Some(seat));
-        sit(seat)
+        sit(seat, false)
     }
 
     /// Lends a spare until [`Held::vacate`]. With signals blocked, so every borrower gives it back.
@@ -114,7 +114,7 @@ impl Seats {
                 .find(take)
                 .or_else(|| add(&self.spares, process, FOREVER, SPARE_SHARE))
             {
-                Some(seat) => return sit(seat),
+                Some(seat) => return sit(seat, true),
                 None if self.spares.iter().next().is_none() => return None,
                 None => os::nap(),
             }
@@ -143,9 +143,9 @@ fn add(
     list.push(Seat { process, owner: owner.into(), in_use: 0.into(), recorder: recorder.into() })
 }
 
-fn sit(seat: &'static Seat) -> Option<Held> {
+fn sit(seat: &'static Seat, is_spare: bool) -> Option<Held> {
     let mut held = Held(seat);
-    held.recorder().change_thread(os::tid())?;
+    held.recorder().change_thread(os::tid(), is_spare)?;
     Some(held)
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
-use wire::folder::{ONLY, OUTPUT, SKIP, SPOOL_LIMIT};
+use wire::folder::{FREE_STACKS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT};
 use wire::{Bytes, Choice};
 
 use crate::environment::{Environment, value_in};
@@ -21,6 +21,8 @@ pub(crate) struct Settings {
     /// The variable's value as the host sees it, which may be relative.
     pub(crate) output_as_seen: Vec<u8>,
     pub(crate) wants_monotonic: bool,
+    pub(crate) starts_paused: bool,
+    pub(crate) wants_free_stacks: bool,
     spool_limit: Option<Vec<u8>>,
     only: Option<Vec<u8>>,
     skip: Option<Vec<u8>>,
@@ -58,10 +60,19 @@ fn read() -> Option<Settings> {
             .and_then(Path::absolute),
         output_as_seen: private::concat(&[seen.or(value(OUTPUT)).unwrap_or_default()])?,
         wants_monotonic: value(CLOCK) == Some(b"monotonic"),
+        starts_paused: value(PAUSED).is_some_and(is_yes),
+        wants_free_stacks: value(FREE_STACKS).is_some_and(is_yes),
         spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
         only: copy(ONLY),
         skip: copy(SKIP),
     })
+}
+
+/// The words for it are those that the command takes.
+fn is_yes(value: &[u8]) -> bool {
+    ["1", "y", "yes", "t", "true", "on"]
+        .iter()
+        .any(|yes| value.eq_ignore_ascii_case(yes.as_bytes()))
 }
 
 impl Settings {
@@ -79,11 +90,13 @@ impl Settings {
     }
 
     /// The variables besides the folder's that a child must have too.
-    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 3] {
+    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 5] {
         [
             (SPOOL_LIMIT, self.spool_limit.as_deref()),
             (ONLY, self.only.as_deref()),
             (SKIP, self.skip.as_deref()),
+            (PAUSED, self.starts_paused.then_some(b"1")),
+            (FREE_STACKS, self.wants_free_stacks.then_some(b"1")),
         ]
     }
 }

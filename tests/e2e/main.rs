@@ -2,6 +2,7 @@
 //! Each expected value comes from a program's construction or from another tool.
 
 mod allocators;
+mod api;
 mod bare;
 mod baselines;
 mod captures;
@@ -27,7 +28,9 @@ mod limits;
 mod loader;
 mod mappings;
 mod memcheck;
+mod pauses;
 mod processes;
+mod questions;
 mod redis;
 mod rings;
 mod scan;

@@ -12,7 +12,7 @@ use core::time::Duration;
 
 use crate::scan::Desk;
 use crate::word::{self, Word};
-use crate::{Identity, RingId, Ticks, VERSION};
+use crate::{Booth, Identity, RingId, Switches, Ticks, VERSION};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"dripring");
 
@@ -31,6 +31,8 @@ mod at {
     pub const READ_UNTIL: usize = LOSS + 2;
     pub const NEXT_LODGER: usize = LOSS + 3;
     pub const TURN: usize = 16;
+    /// Beside the turn, since every event reads both.
+    pub const SWITCHES: usize = TURN + 1;
     /// The stack of first chunks of rings that the collector has not met.
     pub const OPENED: usize = TURN + APART;
 
@@ -46,6 +48,7 @@ mod at {
     pub const GROWING: usize = WAITING + 2;
     /// Each channel's own again, up to the end.
     pub const DESK: usize = WAITING + APART;
+    pub const BOOTH: usize = DESK + 3 * APART;
     pub const END: usize = if cfg!(test) { WAITING + APART } else { 512 };
 }
 
@@ -228,6 +231,24 @@ impl<'a> Channel<'a> {
     /// Where its scans are directed.
     pub fn desk(&self) -> Option<Desk<'a>> {
         Desk::new(self.control.get(at::DESK..)?)
+    }
+
+    /// Where its questions are answered.
+    pub fn booth(&self) -> Option<Booth<'a>> {
+        Booth::new(self.control.get(at::BOOTH..)?)
+    }
+
+    /// What its process records.
+    #[inline(always)]
+    pub fn switches(&self) -> Switches {
+        Switches(self.control[at::SWITCHES].load(Relaxed))
+    }
+
+    /// Changes that, unless `change` declines, and returns the new state.
+    pub fn switch(&self, change: impl Fn(Switches) -> Option<Switches>) -> Option<Switches> {
+        let word = &self.control[at::SWITCHES];
+        let old = word.fetch_update(SeqCst, SeqCst, |old| Some(change(Switches(old))?.0));
+        change(Switches(old.ok()?))
     }
 
     pub(crate) fn turn(&self) -> &'a Word {

@@ -21,6 +21,10 @@ pub const SPOOL_LIMIT: &str = "DRIPLINE_SPOOL_LIMIT";
 pub const ONLY: &str = "DRIPLINE_ONLY";
 /// The variable with the names of programs to leave out.
 pub const SKIP: &str = "DRIPLINE_SKIP";
+/// The variable that has each program start with tracking off.
+pub const PAUSED: &str = "DRIPLINE_PAUSED";
+/// The variable that asks for the stack of each release.
+pub const FREE_STACKS: &str = "DRIPLINE_FREE_STACKS";
 
 /// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
 pub const TEMPORARY_SUFFIX: &str = ".dripline-run";

@@ -12,6 +12,7 @@
 extern crate alloc;
 
 mod arch;
+mod booth;
 mod channel;
 mod choice;
 mod clock;
@@ -27,10 +28,12 @@ mod reader;
 mod record;
 pub mod scan;
 mod session;
+mod switches;
 mod units;
 mod word;
 mod writer;
 
+pub use booth::{Booth, Code, MAX_NAME, MAX_OPS, Question, Topic};
 pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::{Choice, glob_matches};
 pub use clock::{Clock, ClockKind, SessionClock, nanos};
@@ -40,6 +43,7 @@ pub use program::Obstacle;
 pub use reader::Corrupt;
 pub use record::{Family, Gap, MAX_TAIL, Module, Record};
 pub use session::{Refusal, Session, Settings};
+pub use switches::Switches;
 pub use units::{Address, Bytes, Pc, RingId, StackId, Ticks};
 pub use writer::{Supply, Writer};
 

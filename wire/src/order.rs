@@ -11,6 +11,10 @@
 //!
 //! Threads that keep losing the turn ask for it ever more rarely, so under contention the word is
 //! only read, and stays in every core's cache.
+//!
+//! With no collector, nobody revokes the turn of a lone thread, and only the *lease* bounds the age of
+//! a shared stamp. So a thread earns a long lease by a long streak of quick events, and loses it as
+//! soon as one lease has lasted long.
 
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
 
@@ -18,8 +22,13 @@ use crate::word::Word;
 use crate::{Clock, RingId, Ticks, arch};
 
 const NOBODY: u64 = 0;
-/// How many events may share one stamp.
-const LEASE: u32 = 256;
+/// How many events may share one stamp, at least and at most.
+const MIN_LEASE: u32 = if cfg!(test) { 16 } else { 0 };
+const MAX_LEASE: u32 = 256;
+/// A streak of this many events earns one more.
+const STREAK_PER_LEASE: u32 = 16;
+/// A lease that lasts so many ticks ends the streak: between 1 and 4 ms, whatever the clock.
+const SLOW: u64 = 1 << 22;
 /// How many events a thread stamps before it asks for the turn, at least and at most.
 const MIN_PATIENCE: u32 = if cfg!(test) { 1 } else { 16 };
 const MAX_PATIENCE: u32 = 1 << 16;
@@ -52,12 +61,20 @@ pub(crate) struct Stamper<'a> {
     /// Events to stamp before asking for the turn.
     wait: u32,
     patience: u32,
+    /// Events since the thread was last slow, and when it last took the turn.
+    streak: u32,
+    leased_at: Ticks,
 }
 
 impl<'a> Stamper<'a> {
     pub(crate) fn new(turn: &'a Word, ring: RingId) -> Self {
         let me = u64::from(ring.0) + 1;
-        Self { turn, me, lease: 0, wait: MIN_PATIENCE - 1, patience: MIN_PATIENCE }
+        let (wait, patience) = (MIN_PATIENCE - 1, MIN_PATIENCE);
+        Self { turn, me, lease: 0, wait, patience, streak: 0, leased_at: Ticks(0) }
+    }
+
+    pub(crate) fn end_lease(&mut self) {
+        self.lease = 0;
     }
 
     /// The stamp of the next event, or `None` if it shares the last one.
@@ -82,7 +99,8 @@ impl<'a> Stamper<'a> {
             self.wait -= 1;
             return read_and_revoke(self.turn, clock);
         }
-        if self.turn.swap(self.me, SeqCst) == self.me {
+        let has_kept_turn = self.turn.swap(self.me, SeqCst) == self.me;
+        if has_kept_turn {
             self.patience = MIN_PATIENCE;
         }
         // A counter can stand still for some cycles, and a tie with a thread that read it just
@@ -94,7 +112,11 @@ impl<'a> Stamper<'a> {
                 break now;
             }
         };
-        self.lease = LEASE;
+        if has_kept_turn && now.0.wrapping_sub(self.leased_at.0) > SLOW {
+            self.streak = 0;
+        }
+        self.lease = (self.streak / STREAK_PER_LEASE).clamp(MIN_LEASE, MAX_LEASE);
+        (self.streak, self.leased_at) = (self.streak.saturating_add(1 + self.lease), now);
         if arch::after(now.0, self.turn).load(SeqCst) != self.me {
             self.turn.swap(NOBODY, SeqCst);
         }

@@ -14,7 +14,7 @@
 //! chunk starts in `PART` records.
 
 use crate::scan::{Parking, Purpose};
-use crate::{Address, Bytes, Obstacle, Pc, StackId, Ticks};
+use crate::{Address, Bytes, Obstacle, Pc, Question, StackId, Switches, Ticks, Topic};
 
 pub(crate) const TAG_MASK: u64 = 3;
 pub(crate) const TAG_STAMP: u64 = 1;
@@ -52,6 +52,12 @@ const SCAN: u8 = 23;
 const IGNORE: u8 = 24;
 const IGNORING: u8 = 25;
 const REGION: u8 = 26;
+const OP: u8 = 27;
+const RELABEL: u8 = 28;
+const SNAPSHOT: u8 = 29;
+const CLEAR_SNAPSHOTS: u8 = 30;
+const SWITCHED: u8 = 31;
+const QUESTION: u8 = 32;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,20 +122,24 @@ pub enum Gap {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's line explains its fields")]
 pub enum Record<'a> {
-    /// A heap block was handed out. Published after the real call.
+    /// A heap block was handed out. Published after the real call. During a pause its stack is
+    /// [`StackId::unlisted`], as is a mapping's.
     Alloc { address: Address, bytes: Bytes, stack: StackId, family: Family },
     /// A heap block is being released. Published before the real call.
     Free { address: Address, family: Family },
+    /// The same, with the stack that releases it.
+    FreeBy { address: Address, family: Family, stack: StackId },
     /// The `realloc` that just released this block failed, so the block lives on.
     Keep { address: Address },
     /// A resource of the named kind was born.
     Track { resource: &'a [u8], address: Address, bytes: Bytes, stack: StackId },
-    /// A resource of the named kind died.
-    Untrack { resource: &'a [u8], address: Address },
+    /// A resource of the named kind died, perhaps by a known stack.
+    Untrack { resource: &'a [u8], address: Address, stack: Option<StackId> },
     /// Stack `id` is stack `parent` with one more frame inside it. Published before any use.
     Frame { id: StackId, parent: StackId, pc: Pc },
-    /// The ring's next records come from this thread.
-    Thread { tid: u32 },
+    /// The ring's next records come from this thread, which is `ops` deep in ops. Unless the ring
+    /// `is_spare`, its earlier thread has ended.
+    Thread { tid: u32, ops: u32, is_spare: bool },
     /// The process is about to fork a child that will name `serial` in its identity.
     Fork { serial: u64 },
     /// The process's arguments, each ended by a NUL.
@@ -143,8 +153,9 @@ pub enum Record<'a> {
     Witness { stack: StackId, addresses: &'a [u8] },
     /// The program mapped this range, or moved its break over it. Published after the real call.
     Map { address: Address, bytes: Bytes, stack: StackId },
-    /// This range is being unmapped. Published before the real call.
-    Unmap { address: Address, bytes: Bytes },
+    /// This range is being unmapped, perhaps by a known stack. Published before the real call. If
+    /// it `moves`, a [`Record::Map`] or a [`Record::KeepMapped`] follows.
+    Unmap { address: Address, bytes: Bytes, moves: bool, stack: Option<StackId> },
     /// The call that just unmapped a range from here failed, so the range lives on.
     KeepMapped { address: Address },
     /// All heap blocks that start in this range are being released.
@@ -168,6 +179,25 @@ pub enum Record<'a> {
     Ignoring(bool),
     /// Pointers in this range keep blocks alive from now on, or no longer.
     Region { address: Address, bytes: Bytes, is_root: bool },
+    /// The ring's thread is now `depth` deep in ops. If it has just entered one, that has a `name`,
+    /// and an empty one stands for the op around it.
+    Op { depth: u32, name: Option<&'a [u8]> },
+    /// The resource that holds this address belongs to an op. `names` are the resource's kind and
+    /// the op, each ended by a NUL.
+    Relabel { address: Address, names: &'a [u8] },
+    /// This moment is marked with a name, or if that is empty with a number alone.
+    Snapshot { name: &'a [u8] },
+    /// The snapshots so far are forgotten.
+    ClearSnapshots,
+    /// What the process records has changed, or was so from its start.
+    Switched(Switches),
+    /// A thread waits for an answer.
+    Question(Question<'a>),
+}
+
+/// The field of a stack that a record may lack.
+fn optional(stack: Option<StackId>) -> u64 {
+    stack.map_or(u64::MAX, |stack| stack.0.into())
 }
 
 pub(crate) fn stamp_word(stamp: Ticks) -> u64 {
@@ -228,15 +258,22 @@ impl<'a> Record<'a> {
                     out.long(FREE, &[address.0, family as u64], &[])
                 }
             }
+            Self::FreeBy { address, family, stack } => {
+                out.long(FREE, &[address.0, family as u64, stack.0.into()], &[])
+            }
             Self::Keep { address } => out.long(KEEP, &[address.0], &[]),
             Self::Track { resource, address, bytes, stack } => {
                 out.long(TRACK, &[address.0, bytes.0, stack.0.into()], resource)
             }
-            Self::Untrack { resource, address } => out.long(UNTRACK, &[address.0], resource),
+            Self::Untrack { resource, address, stack } => {
+                out.long(UNTRACK, &[address.0, optional(stack)], resource)
+            }
             Self::Frame { id, parent, pc } => {
                 out.long(FRAME, &[id.0.into(), parent.0.into(), pc.0], &[])
             }
-            Self::Thread { tid } => out.long(THREAD, &[tid.into()], &[]),
+            Self::Thread { tid, ops, is_spare } => {
+                out.long(THREAD, &[tid.into(), ops.into(), is_spare.into()], &[])
+            }
             Self::Fork { serial } => out.long(FORK, &[serial], &[]),
             Self::Command(arguments) => out.long(COMMAND, &[], arguments),
             Self::Load(module) => {
@@ -249,7 +286,9 @@ impl<'a> Record<'a> {
             Self::Map { address, bytes, stack } => {
                 out.long(MAP, &[address.0, bytes.0, stack.0.into()], &[])
             }
-            Self::Unmap { address, bytes } => out.long(UNMAP, &[address.0, bytes.0], &[]),
+            Self::Unmap { address, bytes, moves, stack } => {
+                out.long(UNMAP, &[address.0, bytes.0, moves.into(), optional(stack)], &[])
+            }
             Self::KeepMapped { address } => out.long(KEEP_MAPPED, &[address.0], &[]),
             Self::FreeAll { address, bytes } => out.long(FREE_ALL, &[address.0, bytes.0], &[]),
             Self::Launch { pid, at, obstacle, program } => {
@@ -269,6 +308,16 @@ impl<'a> Record<'a> {
             Self::Ignoring(is_ignoring) => out.long(IGNORING, &[is_ignoring.into()], &[]),
             Self::Region { address, bytes, is_root } => {
                 out.long(REGION, &[address.0, bytes.0, is_root.into()], &[])
+            }
+            Self::Op { depth, name } => {
+                out.long(OP, &[depth.into(), name.is_some().into()], name.unwrap_or_default())
+            }
+            Self::Relabel { address, names } => out.long(RELABEL, &[address.0], names),
+            Self::Snapshot { name } => out.long(SNAPSHOT, &[], name),
+            Self::ClearSnapshots => out.long(CLEAR_SNAPSHOTS, &[], &[]),
+            Self::Switched(switches) => out.long(SWITCHED, &[switches.0], &[]),
+            Self::Question(Question { serial, topic, number, names }) => {
+                out.long(QUESTION, &[serial, topic as u64, number], names)
             }
         }
     }
@@ -291,6 +340,9 @@ impl<'a> Record<'a> {
     /// Decodes a long record; `None` if its kind is unknown or it lacks a field.
     pub(crate) fn long(kind: u8, fields: &[u64], tail: &'a [u8]) -> Option<Self> {
         let stack = |word: u64| u32::try_from(word).ok().map(StackId);
+        // Of the fields that older spools lack.
+        let added = |index: usize| fields.get(index).copied();
+        let is_set = |index| added(index).is_some_and(|flag| flag != 0);
         Some(match (kind, fields) {
             (ALLOC, &[address, bytes, id, family, ..]) => Self::Alloc {
                 address: Address(address),
@@ -298,7 +350,12 @@ impl<'a> Record<'a> {
                 stack: stack(id)?,
                 family: Family::from_bits(family),
             },
-            (FREE, &[address, family, ..]) => {
+            (FREE, &[address, family, id, ..]) => Self::FreeBy {
+                address: Address(address),
+                family: Family::from_bits(family),
+                stack: stack(id)?,
+            },
+            (FREE, &[address, family]) => {
                 Self::Free { address: Address(address), family: Family::from_bits(family) }
             }
             (KEEP, &[address, ..]) => Self::Keep { address: Address(address) },
@@ -308,13 +365,19 @@ impl<'a> Record<'a> {
                 bytes: Bytes(bytes),
                 stack: stack(id)?,
             },
-            (UNTRACK, &[address, ..]) => {
-                Self::Untrack { resource: tail, address: Address(address) }
-            }
+            (UNTRACK, &[address, ..]) => Self::Untrack {
+                resource: tail,
+                address: Address(address),
+                stack: added(1).and_then(stack),
+            },
             (FRAME, &[id, parent, pc, ..]) => {
                 Self::Frame { id: stack(id)?, parent: stack(parent)?, pc: Pc(pc) }
             }
-            (THREAD, &[tid, ..]) => Self::Thread { tid: tid.try_into().ok()? },
+            (THREAD, &[tid, ..]) => Self::Thread {
+                tid: tid.try_into().ok()?,
+                ops: added(1).unwrap_or(0).try_into().ok()?,
+                is_spare: is_set(2),
+            },
             (FORK, &[serial, ..]) => Self::Fork { serial },
             (COMMAND, _) => Self::Command(tail),
             (LOAD, &[start, end, bias, fingerprint, flags, ..]) => Self::Load(Module {
@@ -331,9 +394,12 @@ impl<'a> Record<'a> {
             (MAP, &[address, bytes, id, ..]) => {
                 Self::Map { address: Address(address), bytes: Bytes(bytes), stack: stack(id)? }
             }
-            (UNMAP, &[address, bytes, ..]) => {
-                Self::Unmap { address: Address(address), bytes: Bytes(bytes) }
-            }
+            (UNMAP, &[address, bytes, ..]) => Self::Unmap {
+                address: Address(address),
+                bytes: Bytes(bytes),
+                moves: is_set(2),
+                stack: added(3).and_then(stack),
+            },
             (KEEP_MAPPED, &[address, ..]) => Self::KeepMapped { address: Address(address) },
             (FREE_ALL, &[address, bytes, ..]) => {
                 Self::FreeAll { address: Address(address), bytes: Bytes(bytes) }
@@ -368,6 +434,17 @@ impl<'a> Record<'a> {
                 bytes: Bytes(bytes),
                 is_root: is_root != 0,
             },
+            (OP, &[depth, enters, ..]) => {
+                Self::Op { depth: depth.try_into().ok()?, name: (enters != 0).then_some(tail) }
+            }
+            (RELABEL, &[address, ..]) => Self::Relabel { address: Address(address), names: tail },
+            (SNAPSHOT, _) => Self::Snapshot { name: tail },
+            (CLEAR_SNAPSHOTS, _) => Self::ClearSnapshots,
+            (SWITCHED, &[switches, ..]) => Self::Switched(Switches(switches)),
+            (QUESTION, &[serial, topic, number, ..]) => {
+                let topic = Topic::from_number(topic)?;
+                Self::Question(Question { serial, topic, number, names: tail })
+            }
             _ => return None,
         })
     }

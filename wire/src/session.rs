@@ -248,15 +248,26 @@ impl<'a> Session<'a> {
         self.words[at::SCANNER].store(self.words[at::COLLECTORS].load(SeqCst), SeqCst);
     }
 
-    /// Host: has no process wait for a scan until the collector begins another round.
+    /// Whether it is so new that a `dripline collect` which is running may not have found it yet.
+    pub fn may_get_collector(&self) -> bool {
+        const YOUTH_NANOS: u64 = 500_000_000;
+        self.words[at::COLLECTORS].load(SeqCst) == 0
+            && nanos().wrapping_sub(self.words[at::FIRST_NANOS].load(Relaxed)) < YOUTH_NANOS
+    }
+
+    /// Host: has no process wait for a scan or an answer until the collector begins another round.
     pub fn give_up_on_scans(&self) {
         self.words[at::SCANS_STALLED].store(self.rounds().wrapping_add(1), SeqCst);
     }
 
     /// Whether a process that asks for a scan can expect one.
     pub fn is_scanned(&self) -> bool {
-        self.collector() == Some(self.words[at::SCANNER].load(SeqCst))
-            && self.words[at::SCANS_STALLED].load(SeqCst) != self.rounds().wrapping_add(1)
+        self.collector() == Some(self.words[at::SCANNER].load(SeqCst)) && !self.is_given_up_on()
+    }
+
+    /// Whether the collector has begun no round since [`Self::give_up_on_scans`].
+    pub fn is_given_up_on(&self) -> bool {
+        self.words[at::SCANS_STALLED].load(SeqCst) == self.rounds().wrapping_add(1)
     }
 
     /// Collector: has the processes that start from now on wipe their new blocks.

@@ -61,6 +61,18 @@ impl StackId {
     pub const TRUNCATED: Self = Self(1);
     /// The first id that a [`Record::Frame`](crate::Record::Frame) defines.
     pub const FIRST: Self = Self(2);
+    const UNLISTED: u32 = 1 << 31;
+
+    /// The form that says that a resource was made while tracking was paused.
+    #[inline(always)]
+    pub fn unlisted(self) -> Self {
+        Self(self.0 | Self::UNLISTED)
+    }
+
+    /// The plain id, if this is that form.
+    pub fn as_unlisted(self) -> Option<Self> {
+        (self.0 & Self::UNLISTED != 0).then_some(Self(self.0 & !Self::UNLISTED))
+    }
 }
 
 /// A frame's place in the code: a return address, or an instruction that a signal interrupted.

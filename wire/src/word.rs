@@ -10,6 +10,11 @@ pub(crate) use loom::sync::atomic::AtomicU64 as Word;
 use core::sync::atomic::AtomicU32;
 use rustix::thread::futex;
 
+/// The words that hold `bytes`, the last one filled up with zeros.
+pub(crate) fn pack(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.chunks(8).map(|bytes| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)))
+}
+
 /// The half of `word` that a futex watches: the one that changes when the word counts up.
 fn low_half(word: &Word) -> &AtomicU32 {
     const { assert!(cfg!(target_endian = "little")) };

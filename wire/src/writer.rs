@@ -5,8 +5,8 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use crate::channel::{Chunk, label};
 use crate::order::Stamper;
 use crate::record::{Encoder, LongHeader, MAX_TAIL, PART, stamp_word};
-use crate::word::Word;
-use crate::{Channel, ChunkId, Clock, Record, RingId, arch};
+use crate::word::{Word, pack};
+use crate::{Channel, ChunkId, Clock, Record, RingId, Switches, arch};
 
 /// What a writer needs from the process around it.
 pub trait Supply: Clock {
@@ -39,6 +39,17 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub fn write(&mut self, record: Record, supply: &impl Supply) -> Option<()> {
         record.encode(&mut Supplied { writer: self, supply })
+    }
+
+    /// Gives the next record a stamp of its own, since its exact time matters.
+    pub fn restamp(&mut self) {
+        self.stamper.end_lease();
+    }
+
+    /// The switches of its channel, as they stand.
+    #[inline(always)]
+    pub fn switches(&self) -> Switches {
+        self.channel.switches()
     }
 
     /// Stamps a record of `words` words and returns the place for it, after any stamp.
@@ -79,9 +90,7 @@ impl<'a> Writer<'a> {
     ) -> Option<()> {
         let header = LongHeader { kind, fields: fields.len(), tail: tail.len() };
         let place = self.begin(1 + fields.len() + tail.len().div_ceil(8), supply)?;
-        let packed =
-            tail.chunks(8).map(|bytes| bytes.iter().rfold(0, |word, &b| word << 8 | u64::from(b)));
-        let words = [header.word()].into_iter().chain(fields.iter().copied()).chain(packed);
+        let words = [header.word()].into_iter().chain(fields.iter().copied()).chain(pack(tail));
         place.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
         self.publish(place.len());
         Some(())

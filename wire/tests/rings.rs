@@ -67,7 +67,7 @@ type Recipe = (u8, u64, u64, u32, Vec<u8>);
 
 fn recipe() -> impl Strategy<Value = Recipe> {
     let number = || prop_oneof![0..1u64 << 20, 0..1u64 << 47, any::<u64>()];
-    (0..25u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
+    (0..32u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
 }
 
 fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
@@ -78,9 +78,9 @@ fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
         1 => Record::Free { address, family },
         2 => Record::Keep { address },
         3 => Record::Track { resource: text, address, bytes, stack },
-        4 => Record::Untrack { resource: text, address },
+        4 => Record::Untrack { resource: text, address, stack: (b % 2 == 0).then_some(stack) },
         5 => Record::Frame { id: stack, parent: StackId(*b as u32), pc: Pc(*a) },
-        6 => Record::Thread { tid: *c },
+        6 => Record::Thread { tid: *c, ops: *a as u32, is_spare: b % 2 == 0 },
         7 => Record::Fork { serial: *a },
         8 => Record::Command(text),
         9 => Record::Load(Module {
@@ -94,7 +94,12 @@ fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
         }),
         10 => Record::Unload { start: address },
         11 => Record::Map { address, bytes, stack },
-        12 => Record::Unmap { address, bytes },
+        12 => Record::Unmap {
+            address,
+            bytes,
+            moves: c % 2 == 0,
+            stack: (b % 2 == 0).then_some(stack),
+        },
         13 => Record::KeepMapped { address },
         14 => Record::FreeAll { address, bytes },
         15 => {
@@ -115,6 +120,16 @@ fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
         21 => Record::Ignore { address },
         22 => Record::Ignoring(*c % 2 == 0),
         23 => Record::Region { address, bytes, is_root: *c % 2 == 0 },
+        24 => Record::FreeBy { address, family, stack },
+        25 => Record::Op { depth: *c, name: (a % 2 == 0).then_some(text) },
+        26 => Record::Relabel { address, names: text },
+        27 => Record::Snapshot { name: text },
+        28 => Record::ClearSnapshots,
+        29 => Record::Switched(Switches(*a)),
+        30 => {
+            let topic = [Topic::Totals, Topic::Change, Topic::Piece][*c as usize % 3];
+            Record::Question(Question { serial: *a, topic, number: *b, names: text })
+        }
         _ => Record::Witness { stack, addresses: text },
     }
 }

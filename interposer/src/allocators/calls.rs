@@ -7,7 +7,7 @@ use wire::{Address, Bytes, Family, Record};
 use super::table::{Shape, Size};
 use crate::arch::{Arguments, Caller};
 use crate::guard::{self, Request};
-use crate::hooks::{allocate, record_birth, record_death, release, resize};
+use crate::hooks::{allocate, family_of_resize, record_birth, record_death, release, resize};
 use crate::real::Function;
 use crate::recorder::record;
 use crate::scan::parking::moving;
@@ -73,10 +73,10 @@ impl Entry {
             }
             Shape::ResizeOrFree(size) => moving(|| {
                 let (bytes, old) = size.of(all);
-                let mut new = 0;
-                release(caller, old, Family::Realloc, |_| new = real());
+                let (mut new, family) = (0, family_of_resize(old, bytes));
+                release(caller, old, family, |_| new = real());
                 if new != 0 {
-                    record_birth(new, bytes, Family::Realloc, caller);
+                    record_birth(new, bytes, family, caller);
                 }
                 new
             }),

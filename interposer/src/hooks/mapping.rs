@@ -3,7 +3,7 @@
 //! libc's own calls do not come here, and those of other allocators are passed on unrecorded. An
 //! allocator may hold its locks while it calls, so its calls never start the look-up, which allocates.
 
-use wire::{Address, Bytes, Record};
+use wire::{Address, Bytes, Record, StackId};
 
 use super::wide_hooks;
 use crate::arch::{ADDRESS_LIMIT, Arguments, Caller, PAGE};
@@ -55,8 +55,7 @@ fn munmap(arguments: Arguments) -> usize {
     let [address, bytes, ..] = arguments.first();
     let pages = whole_pages(address, bytes).filter(|_| is_programs(arguments));
     releasing(
-        address,
-        pages,
+        Release { address, bytes: pages, moves: false, caller: arguments.caller() },
         || real(&MUNMAP, libc::SYS_munmap, arguments),
         |status| status as i32 != 0,
     )
@@ -67,8 +66,9 @@ fn mremap(arguments: Arguments) -> usize {
     let is_programs = is_programs(arguments);
     let pages = whole_pages(old, old_bytes)
         .filter(|_| is_programs && flags as i32 & libc::MREMAP_DONTUNMAP == 0);
+    let release = Release { address: old, bytes: pages, moves: true, caller: arguments.caller() };
     let new =
-        releasing(old, pages, || real(&MREMAP, libc::SYS_mremap, arguments), |new| new == FAILED);
+        releasing(release, || real(&MREMAP, libc::SYS_mremap, arguments), |new| new == FAILED);
     if new != FAILED && is_programs {
         record_map(new, bytes, arguments.caller());
     }
@@ -87,7 +87,10 @@ fn sbrk(arguments: Arguments) -> usize {
     }
     if change < 0 {
         let end = current_break().wrapping_add_signed(change);
-        return releasing(end, Some(change.unsigned_abs()), real, |old| old == FAILED);
+        let (bytes, caller) = (Some(change.unsigned_abs()), arguments.caller());
+        return releasing(Release { address: end, bytes, moves: false, caller }, real, |old| {
+            old == FAILED
+        });
     }
     let old = real();
     if old != FAILED {
@@ -103,7 +106,8 @@ fn brk(arguments: Arguments) -> usize {
     let is_programs = is_programs(arguments);
     // The kernel ignores a break that is too low, and libc reports that as success.
     let freed = old.checked_sub(end).filter(|&bytes| is_programs && bytes != 0);
-    let status = releasing(end, freed, real, |_| current_break() != end);
+    let release = Release { address: end, bytes: freed, moves: false, caller: arguments.caller() };
+    let status = releasing(release, real, |_| current_break() != end);
     if is_programs && end > old && status as i32 == 0 {
         record_map(old, end - old, arguments.caller());
     }
@@ -123,10 +127,17 @@ fn whole_pages(address: usize, bytes: usize) -> Option<usize> {
     (is_valid && bytes != 0).then_some(bytes)
 }
 
-/// Records the end of `bytes`, if any, then calls `real`: after that, another thread may get them.
-fn releasing(
+struct Release {
     address: usize,
+    /// `None` if nothing of the program's ends.
     bytes: Option<usize>,
+    moves: bool,
+    caller: Caller,
+}
+
+/// Records the release, then calls `real`: after that, another thread may get the range.
+fn releasing(
+    Release { address, bytes, moves, caller }: Release,
     real: impl FnOnce() -> usize,
     has_failed: impl FnOnce(usize) -> bool,
 ) -> usize {
@@ -134,7 +145,15 @@ fn releasing(
         return real();
     };
     let address = Address(address as u64);
-    tell(process, Record::Unmap { address, bytes: Bytes(bytes as u64) });
+    let unmap = |stack| Record::Unmap { address, bytes: Bytes(bytes as u64), moves, stack };
+    if process.is_caller() {
+        record(|recorder| {
+            let stack = recorder.free_stack(caller)?;
+            recorder.write(unmap(stack))
+        });
+    } else {
+        tell(process, unmap(Some(StackId::TRUNCATED)));
+    }
     let result = real();
     if has_failed(result) {
         tell(process, Record::KeepMapped { address });
@@ -149,11 +168,15 @@ fn record_map(address: usize, bytes: usize, caller: Caller) {
         |stack| Record::Map { address: Address(address as u64), bytes: Bytes(bytes as u64), stack };
     if process.is_caller() {
         record(|recorder| {
-            let stack = recorder.stack(caller)?;
+            // Even then it is recorded: it may end a tracked mapping, and a scan reads it.
+            let is_paused = recorder.switches().is_paused();
+            let stack =
+                if is_paused { StackId::ROOT.unlisted() } else { recorder.stack(caller)? };
             recorder.write(map(stack))
         });
     } else {
         // A child that shares its parent's memory, which a walk would share its storage with.
-        tell(process, map(wire::StackId::TRUNCATED));
+        let is_paused = process.outbox.channel.switches().is_paused();
+        tell(process, map(if is_paused { StackId::ROOT.unlisted() } else { StackId::TRUNCATED }));
     }
 }

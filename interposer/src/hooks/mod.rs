@@ -1,7 +1,6 @@
 //! The exported functions, one file per family, and the three shapes that a heap hook can have.
 
 pub(crate) mod cxx;
-mod declared;
 pub(crate) mod ending;
 mod exec;
 pub(crate) mod heap;
@@ -11,12 +10,13 @@ mod mapping;
 mod process;
 mod sharing;
 
-use wire::{Address, Bytes, Family, Record};
+use wire::{Address, Bytes, Family, Record, StackId};
 
+use crate::allocators;
 use crate::arch::Caller;
 use crate::guard::{self, Nesting, Request};
 use crate::real::Next;
-use crate::recorder::record;
+use crate::recorder::{Recorder, record};
 use crate::scan::parking::moving;
 use crate::stack::modules;
 
@@ -99,12 +99,13 @@ pub(crate) fn resize(
         || {
             let mut nesting = Nesting::of(caller);
             let releases = old != 0 && !nesting.covers_release(old);
+            let family = family_of_resize(old, bytes);
             if releases {
-                record_death(old, Family::Realloc, caller);
+                record_death(old, family, caller);
             }
             let (block, must_record) = nesting.allocate(Request::resize(old, bytes), real);
             if must_record {
-                return record_birth(block, bytes, Family::Realloc, caller);
+                return record_birth(block, bytes, family, caller);
             }
             if releases && block == 0 && bytes != 0 {
                 record_failed_resize(old);
@@ -112,6 +113,12 @@ pub(crate) fn resize(
             block
         },
     )
+}
+
+/// With no old block it is a plain allocation, and with no new size a plain release.
+#[inline(always)]
+pub(crate) fn family_of_resize(old: usize, bytes: usize) -> Family {
+    if old == 0 || bytes == 0 { Family::Malloc } else { Family::Realloc }
 }
 
 /// Gives `block` back, as does the next.
@@ -125,7 +132,17 @@ pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: C
         record(
             #[inline(always)]
             move |recorder| {
-                let stack = recorder.stack(caller)?;
+                let switches = recorder.switches();
+                let stack = if !switches.is_paused() {
+                    recorder.stack(caller)?
+                } else if !switches.is_blind() {
+                    unlisted_stack(recorder, caller)?
+                } else if family == Family::Realloc && !switches.is_idle() {
+                    // The old block may be a tracked one.
+                    StackId::ROOT.unlisted()
+                } else {
+                    return Some(());
+                };
                 let (address, bytes) = (Address(guard::held() as u64), Bytes(bytes as u64));
                 recorder.write(Record::Alloc { address, bytes, stack, family })
             },
@@ -144,11 +161,35 @@ pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usiz
         record(
             #[inline(always)]
             move |recorder| {
+                let switches = recorder.switches();
+                if !switches.has_plain_frees() {
+                    if switches.is_idle() {
+                        return Some(());
+                    }
+                    if switches.has_free_stacks() && !switches.is_unstarted() {
+                        return record_death_by(recorder, family, caller);
+                    }
+                }
                 recorder.write(Record::Free { address: Address(guard::held() as u64), family })
             },
         );
     }
     guard::holding(block, || record_held(family, caller))
+}
+
+/// A scan needs no stack of a block that is made during a pause, unless the runtime makes it.
+#[cold]
+#[inline(never)]
+fn unlisted_stack(recorder: &mut Recorder, caller: Caller) -> Option<StackId> {
+    let is_runtimes = modules::is_loader(caller) || allocators::may_be(caller);
+    Some(if is_runtimes { recorder.stack(caller)? } else { StackId::ROOT }.unlisted())
+}
+
+#[cold]
+#[inline(never)]
+fn record_death_by(recorder: &mut Recorder, family: Family, caller: Caller) -> Option<()> {
+    let stack = recorder.stack(caller)?;
+    recorder.write(Record::FreeBy { address: Address(guard::held() as u64), family, stack })
 }
 
 #[cold]

@@ -10,8 +10,8 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use core::time::Duration;
 
-use wire::Record;
 use wire::scan::{Desk, Facts, Order, Parked, Parking, Purpose};
+use wire::{Record, Session};
 
 use crate::arch::{self, Caller};
 use crate::process::{self, Process};
@@ -31,7 +31,7 @@ pub(crate) static WANTED: [&Next; 5] =
 /// `exit` and `quick_exit` make their one call within so many bytes.
 const EXIT_BYTES: u64 = 64;
 
-const NAP: Duration = Duration::from_millis(100);
+pub(crate) const NAP: Duration = Duration::from_millis(100);
 /// A collector that begins no round during so many naps is given up on.
 const PATIENCE: u32 = 50;
 
@@ -61,6 +61,29 @@ pub(crate) enum Occasion {
     End(Caller),
     /// A call that returns.
     Call(Caller, Purpose),
+}
+
+/// Tells a collector that is busy from one that stands still.
+pub(crate) struct Vigil {
+    session: Session<'static>,
+    rounds: u64,
+    naps: u32,
+}
+
+impl Vigil {
+    pub(crate) fn begin(session: Session<'static>) -> Self {
+        Self { session, rounds: session.rounds(), naps: 0 }
+    }
+
+    /// Counts a [`NAP`] that brought nothing, and gives up on the collector after too many.
+    pub(crate) fn count_nap(&mut self) {
+        let rounds = self.session.rounds();
+        self.naps = if rounds == self.rounds { self.naps + 1 } else { 0 };
+        self.rounds = rounds;
+        if self.naps > PATIENCE {
+            self.session.give_up_on_scans();
+        }
+    }
 }
 
 /// Once, on the first thread.
@@ -199,15 +222,11 @@ impl Visit {
     /// Until it is dismissed, or the collector has gone or stands still.
     fn obey(&self) -> Option<u64> {
         let (outbox, session) = (&self.process.outbox, self.process.outbox.session);
-        let (mut rounds, mut naps) = (session.rounds(), 0);
+        let mut vigil = Vigil::begin(session);
         session.ring_bell();
         while session.is_scanned() && outbox.is_open() && !outbox.is_orphaned() {
             let Some(order) = self.desk.next_order(NAP) else {
-                naps = if session.rounds() == rounds { naps + 1 } else { 0 };
-                rounds = session.rounds();
-                if naps > PATIENCE {
-                    session.give_up_on_scans();
-                }
+                vigil.count_nap();
                 continue;
             };
             self.desk.answer(match order {

@@ -11,6 +11,7 @@ mod memory;
 mod merge;
 mod packed;
 mod past;
+mod pauses;
 mod reach;
 mod series;
 mod validate;
@@ -24,6 +25,7 @@ pub(crate) use blocks::{Block, Blocks};
 pub(crate) use flows::{Amount, Flow, Flows};
 pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
 pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot};
+pub(crate) use pauses::Pauses;
 pub(crate) use reach::{Chain, Kind, Root, Scan};
 pub(crate) use series::{Series, Slot};
 
@@ -106,6 +108,11 @@ pub(crate) struct Process {
     /// Oldest first.
     #[serde(default)]
     pub(crate) snapshots: Vec<Snapshot>,
+    #[serde(default, skip_serializing_if = "Pauses::is_empty")]
+    pub(crate) pauses: Pauses,
+    /// Whether the stack of each release was recorded, so that a past's `freers` are known.
+    #[serde(default)]
+    pub(crate) has_free_stacks: bool,
 }
 
 impl Process {

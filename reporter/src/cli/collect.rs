@@ -12,7 +12,7 @@ use hashbrown::HashSet;
 
 use super::delivery::Delivery;
 use super::{Failure, Status, args, ending, note};
-use crate::collect::{self, Activity, Collected, Collector, Referee};
+use crate::collect::{self, Activity, Collected, Collector, Referee, Renderer};
 use crate::keep::{CaptureFile, Checkpoints};
 use crate::launch::Stop;
 use crate::output::Output;
@@ -34,6 +34,7 @@ struct Sidecar<'a> {
     next_look: Instant,
     referee: Referee,
     snapshot_every: Option<Duration>,
+    renderer: Renderer,
 }
 
 impl Sidecar<'_> {
@@ -46,6 +47,7 @@ impl Sidecar<'_> {
                     Ok(mut collector) => {
                         collector.offer_scans(self.referee.clone());
                         collector.take_snapshots(self.snapshot_every);
+                        collector.offer_reports(self.renderer.clone());
                         self.collectors.push(collector);
                     }
                     Err(error) => {
@@ -111,6 +113,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         next_look: Instant::now(),
         referee: delivery.referee(),
         snapshot_every: options.snapshot_every.0,
+        renderer: delivery.renderer(),
     };
     sidecar.look();
     if let Some(refusal) = sidecar.refusals.first().filter(|_| sidecar.collectors.is_empty()) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args::Collecting;
 use super::{Failure, interim, keep_apart, note, to_stdout, wants_colour};
 use crate::analyse::{Outcome, Query};
-use crate::collect::Referee;
+use crate::collect::{Referee, Renderer};
 use crate::keep::CaptureFile;
 use crate::output::Output;
 use crate::suppress::Suppressions;
@@ -53,6 +53,11 @@ impl<'a> Delivery<'a> {
     pub(super) fn referee(&self) -> Referee {
         let Collecting { symbols, shown, .. } = self.args;
         interim::referee(self.suppressions.clone(), &symbols.debug_dir, shown.style(false))
+    }
+
+    pub(super) fn renderer(&self) -> Renderer {
+        let (Collecting { symbols, shown, .. }, rules) = (self.args, self.suppressions.clone());
+        interim::renderer(rules, &symbols.debug_dir, shown.style(false), self.query.clone())
     }
 
     /// Saves the capture, writes the reports once `judge` has seen them, and prints one on stderr.

@@ -1,14 +1,17 @@
-//! Answers a program that asks, while it runs, whether it has lost anything.
+//! Answers a program that asks, while it runs, whether it has lost anything, or for a report.
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use clap::ValueEnum;
+
 use super::wants_colour;
-use crate::analyse::Sum;
-use crate::collect::{Collected, Referee};
+use crate::analyse::{Query, Sum, View};
+use crate::collect::{Collected, Referee, Renderer};
 use crate::suppress::Suppressions;
 use crate::symbols::Search;
+use crate::text::printable;
 use crate::{Format, Report, Style, progress};
 
 /// As LeakSanitizer does, it prints what it finds at once.
@@ -25,5 +28,47 @@ pub(super) fn referee(rules: Arc<Suppressions>, debug_dirs: &[PathBuf], style: S
             let _ = Format::Text.render(&report, &style, &mut stderr).and_then(|()| stderr.flush());
         }
         lost.sites
+    })
+}
+
+/// For `dripline_report`. All but the format and the views is as in `query`.
+pub(super) fn renderer(
+    rules: Arc<Suppressions>,
+    debug_dirs: &[PathBuf],
+    style: Style,
+    query: Query,
+) -> Renderer {
+    let search = Search::new(debug_dirs);
+    Arc::new(move |collected, format, views| {
+        let format = if format.is_empty() { Format::Text } else { choice("format", format)? };
+        let query = Query { views: views_in(views, format)?, ..query.clone() };
+        let captures = [progress::unseen(|| Collected::name([collected], &search))];
+        let mut rendered = Vec::new();
+        let report = Report::answer(&captures, query, &rules);
+        format.render(&report, &style, &mut rendered).map_err(|error| error.to_string())?;
+        Ok(rendered)
+    })
+}
+
+/// Those of a list such as `--view` takes.
+fn views_in(list: &str, format: Format) -> Result<Vec<View>, String> {
+    let names = Vec::from_iter(list.split(',').map(str::trim).filter(|name| !name.is_empty()));
+    let named = names.iter().filter(|&&name| name != "all").map(|name| choice("view", name));
+    let named = named.collect::<Result<Vec<View>, _>>()?;
+    if let Some(view) = named.iter().find(|&&view| !format.can_show(view)) {
+        return Err(format!("that format cannot show the view {}; use text or json", view.name()));
+    }
+    let is_chosen = |view: &View| match names.is_empty() {
+        true => *view == View::Leaks,
+        false => named.contains(view) || names.contains(&"all"),
+    };
+    Ok(View::value_variants().iter().copied().filter(is_chosen).collect())
+}
+
+fn choice<T: ValueEnum>(noun: &str, name: &str) -> Result<T, String> {
+    T::from_str(name, false).map_err(|_| {
+        let all = T::value_variants().iter().filter_map(T::to_possible_value);
+        let all = Vec::from_iter(all.map(|value| value.get_name().to_owned()));
+        format!("there is no {noun} `{}`; the known ones are {}", printable(name), all.join(", "))
     })
 }

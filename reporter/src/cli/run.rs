@@ -133,6 +133,7 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
         collector.offer_scans(job.delivery.referee());
     }
     collector.take_snapshots(args.collecting.snapshot_every.0);
+    collector.offer_reports(job.delivery.renderer());
     if job.wipe {
         collector.session().ask_for_wiping();
     }
@@ -143,7 +144,13 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| (name, OsString::from(value)));
-    let variables = chosen.chain([(folder::OUTPUT, collector.folder().into())]).collect();
+    // Where a flag turns one off, the variable that the command would inherit must not turn it on.
+    let switches = [(folder::PAUSED, args.paused), (folder::FREE_STACKS, args.free_stacks)]
+        .into_iter()
+        .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())
+        .map(|(name, is_on)| (name, u8::from(is_on).to_string().into()));
+    let variables =
+        chosen.chain(switches).chain([(folder::OUTPUT, collector.folder().into())]).collect();
 
     let (session, program) = (collector.session(), Path::new(&job.command[0]));
     let started = session.clock().now();

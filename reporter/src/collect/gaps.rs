@@ -48,7 +48,7 @@ impl Gap {
     }
 
     /// A sentence about the process, without its subject.
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         const LOST: &str = "so its later events are lost";
         match self {
             Self::Corrupt(Corrupt(found)) => format!("wrote over dripline's rings, or their file is damaged (they held {found}), {LOST}; look for a wild write"),

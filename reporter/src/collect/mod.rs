@@ -1,6 +1,7 @@
 //! The collector: finds the processes of a session, drains their rings, and makes captures of them.
 
 mod adopt;
+mod answers;
 mod events;
 mod folder;
 mod forever;
@@ -11,8 +12,10 @@ mod lifeline;
 mod modules;
 mod naming;
 mod pack;
+mod pauses;
 mod scanning;
 mod store;
+mod threads;
 mod timeline;
 mod tree;
 mod verdicts;
@@ -33,6 +36,7 @@ use folder::Folder;
 pub(crate) use folder::{entries, sessions_in};
 use history::{Event, History, Launch, key_of};
 use image::Image;
+pub(crate) use image::Renderer;
 pub(crate) use naming::Collected;
 #[cfg(test)]
 pub(crate) use pack::Closing;
@@ -141,6 +145,11 @@ impl Collector {
     /// Has a snapshot taken of each process so often, counted from its start.
     pub(crate) fn take_snapshots(&mut self, every: Option<Duration>) {
         self.common.snapshot_every = every;
+    }
+
+    /// Has it make the reports that programs ask for.
+    pub(crate) fn offer_reports(&mut self, renderer: Renderer) {
+        self.common.renderer = Some(renderer);
     }
 
     /// The folder that `DRIPLINE_OUTPUT` must name.

@@ -102,7 +102,7 @@ fn stuck(tid: u32) -> Failure {
 }
 
 /// Runs `job` on a thread of its own, and rings the bell when it is done.
-fn aside<T: Send + 'static>(
+pub(super) fn aside<T: Send + 'static>(
     session: Session<'static>,
     job: impl FnOnce() -> T + Send + 'static,
 ) -> Result<Receiver<T>, Failure> {
@@ -116,7 +116,7 @@ fn aside<T: Send + 'static>(
         .map_err(|error| format!("dripline could not start a thread: {}", text::cause(&error)))
 }
 
-fn outcome<T>(receiver: &Receiver<T>) -> Result<Option<T>, Failure> {
+pub(super) fn outcome<T>(receiver: &Receiver<T>) -> Result<Option<T>, Failure> {
     match receiver.try_recv() {
         Ok(outcome) => Ok(Some(outcome)),
         Err(TryRecvError::Empty) => Ok(None),

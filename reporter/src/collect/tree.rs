@@ -15,7 +15,7 @@ const MOST_OPS: usize = 10_000;
 const OTHER_OPS: &str = "(too many ops)";
 
 /// An index into the run's names of ops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Op(u32);
 
 /// Where a machine frame stands.
@@ -56,6 +56,14 @@ impl Tree {
             self.ops.insert_full(if self.ops.len() < MOST_OPS { name } else { OTHER_OPS }.into()).0
         });
         Op(index as u32)
+    }
+
+    pub(super) fn known_op(&self, name: &str) -> Option<Op> {
+        self.ops.get_index_of(name).map(|index| Op(index as u32))
+    }
+
+    pub(super) fn op_names(&self) -> impl Iterator<Item = &str> {
+        self.ops.iter().map(String::as_str)
     }
 
     pub(super) fn op_name(&self, op: Op) -> &str {

@@ -28,6 +28,18 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec
         return gaps;
     }
 
+    // A shell that starts the test is never resumed, so one process that was is enough.
+    if let Some(first) = capture.processes.first()
+        && capture.processes.iter().all(|process| process.pauses.is_throughout)
+    {
+        let reason = format!(
+            "{} (pid {}) started paused and no process was resumed, so nothing was tracked; call dripline_resume(), or leave out --paused",
+            first.program(),
+            first.pid
+        );
+        gaps.push(gap(reason, waivers.allows_process(first)));
+    }
+
     // The first pid and the count.
     let mut unscanned = IndexMap::new();
     for (process, is_named) in capture.processes.iter().zip(is_named) {

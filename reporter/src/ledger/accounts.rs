@@ -29,6 +29,8 @@ pub(super) struct Accounts {
     /// For each of the run's stacks, one more than its index in `entries`, or 0.
     pages: Vec<Option<Box<[u32; PAGE]>>>,
     entries: Vec<Entry>,
+    /// For each entry, the sum of its closed buckets.
+    closed: Vec<Flow>,
     /// Those that have changed in the open bucket.
     changed: Vec<u32>,
     buckets: Buckets,
@@ -52,10 +54,10 @@ impl Marks {
 impl Accounts {
     pub(super) fn new(since: Ticks, ticks_per_milli: u64) -> Self {
         let ticks = |millis: u64| ticks_per_milli.max(1).saturating_mul(millis);
-        let (pages, entries, changed, cohorts, freers) = Default::default();
+        let (pages, entries, closed, changed, cohorts, freers) = Default::default();
         let buckets = Buckets::new(since, ticks(FIRST_BUCKET_MILLIS));
         let brief_ticks = ticks(Account::BRIEF_MILLIS);
-        Self { pages, entries, changed, buckets, cohorts, freers, brief_ticks }
+        Self { pages, entries, closed, changed, buckets, cohorts, freers, brief_ticks }
     }
 
     #[inline(always)]
@@ -108,10 +110,12 @@ impl Accounts {
 
     fn take_flows(&mut self) -> Flows {
         self.changed.sort_unstable();
+        self.closed.resize(self.entries.len(), Flow::default());
         Flows::from_iter(self.changed.drain(..).map(|index| {
             let entry = &mut self.entries[index as usize];
             entry.is_changed = false;
             let flow = std::mem::take(&mut entry.flow);
+            self.closed[index as usize] = self.closed[index as usize].beside(flow);
             (index, Flow { dip: flow.dip.max(flow.net_bytes().wrapping_neg()), ..flow })
         }))
     }
@@ -166,6 +170,14 @@ impl Accounts {
     pub(super) fn freed_by(&mut self, maker: Stack, freer: Stack, amount: Amount) {
         let index = self.index(maker);
         *self.freers.entry((index, freer)).or_default() += amount;
+    }
+
+    pub(super) fn sums(&self) -> impl Iterator<Item = (Stack, Flow)> {
+        let closed = self.closed.iter().copied().chain(std::iter::repeat(Flow::default()));
+        self.entries
+            .iter()
+            .zip(closed)
+            .map(|(entry, closed)| (entry.stack, closed.beside(entry.flow)))
     }
 
     pub(super) fn stack(&self, account: u32) -> Stack {

@@ -5,7 +5,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 use super::Live;
 use super::accounts::{Accounts, Marks};
 use super::table::Table;
-use crate::capture::{Amount, Micros, Past, Stack, Totals};
+use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals};
 
 /// A block that `realloc` has released. Its account is charged only once the call is over, so that
 /// a buffer which grows has a floor.
@@ -187,6 +187,11 @@ impl Book {
     pub(crate) fn died_since(&self, snapshot: usize) -> impl Iterator<Item = (Stack, Amount)> {
         let died = self.accounts.cohorts.died_since(snapshot);
         died.map(|(account, amount)| (self.accounts.stack(account), amount))
+    }
+
+    /// All that each stack has done so far.
+    pub(crate) fn sums(&self) -> impl Iterator<Item = (Stack, Flow)> {
+        self.accounts.sums()
     }
 
     /// The live resource that starts at `address`, or else one that holds it.

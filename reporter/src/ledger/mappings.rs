@@ -99,6 +99,11 @@ impl Mappings {
         }
     }
 
+    /// A mapping that `cut` took from, if this address space made and listed one.
+    pub(crate) fn own_part_of(&self, cut: &Cut) -> Option<Live> {
+        cut.wholes.iter().copied().find(|&whole| self.book.is_own(whole))
+    }
+
     /// Undoes `cut`, if it began at `address`, wherever nothing has changed since.
     pub(crate) fn keep(&mut self, address: Address, cut: Cut, now: Ticks) {
         for whole in cut.wholes.into_iter().filter(|_| cut.range.start == address.0) {

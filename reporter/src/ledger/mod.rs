@@ -64,6 +64,11 @@ impl Live {
         1u64.wrapping_shl(self.thread >> Self::TID_BITS)
     }
 
+    /// See [`Book::birth_unlisted`].
+    pub(crate) fn is_unlisted(self) -> bool {
+        self.born == Ticks(0)
+    }
+
     pub(crate) fn is_ignored(self) -> bool {
         self.thread & Self::IGNORED != 0
     }

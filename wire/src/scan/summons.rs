@@ -11,8 +11,10 @@ use rustix::io::Errno;
 
 use crate::{arch, file, nanos, stat_field};
 
-/// glibc's `SIGSETXID`. No program can block it or wait for it through libc, since `setuid` needs
-/// every thread to take it, and debuggers pass it on in silence. libc never queues it with a value.
+/// glibc's `SIGSETXID`. Since `setuid` needs every thread to take it, `sigfillset` leaves it out and
+/// `sigaddset` refuses it. A thread can still block it, with a set that `memset` has filled or a raw
+/// system call, and then does not park. Debuggers pass it on in silence, and libc never queues it
+/// with a value.
 pub const SIGNAL: i32 = 33;
 
 /// `PF_IO_WORKER`: one of io_uring's threads, which run none of the program's code.

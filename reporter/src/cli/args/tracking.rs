@@ -65,6 +65,12 @@ pub(crate) struct Tracking {
     /// The most events to hold while dripline stands still [default: 256MiB]
     #[arg(long, value_name = "SIZE", env = folder::SPOOL_LIMIT, value_parser = size, help_heading = "Tracking")]
     pub(crate) spool_limit: Option<Bytes>,
+    /// Start each program with tracking off, until it calls dripline_resume()
+    #[arg(long, env = folder::PAUSED, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) paused: bool,
+    /// Record the stack of each free too, for `--view frees` (slower)
+    #[arg(long, env = folder::FREE_STACKS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) free_stacks: bool,
     /// Clear leftover pointers out of new blocks, so that they cannot hide a leak [default: on for
     /// `check`, off for `run`]
     #[arg(long, value_name = "BOOL", env = "DRIPLINE_WIPE", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Tracking")]

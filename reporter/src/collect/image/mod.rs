@@ -1,5 +1,6 @@
 //! One address space while it is being collected, and what is kept of it when it ends.
 
+mod questions;
 mod sampling;
 mod scans;
 
@@ -12,6 +13,7 @@ use super::folder::Folder;
 use super::gaps::Gap;
 use super::history::{Closed, key_of};
 use super::pack::Closing;
+use super::pauses::Switchboard;
 use super::scanning::Scanning;
 use super::store::Store;
 use super::timeline::Timeline;
@@ -19,6 +21,8 @@ use super::verdicts::Verdicts;
 use super::watch::Watch;
 use crate::capture::{Ending, Process};
 use crate::ledger::Ledger;
+pub(crate) use questions::Renderer;
+use questions::Reports;
 use sampling::Sampling;
 pub(super) use sampling::sample_one;
 
@@ -38,6 +42,7 @@ pub(super) struct Image {
     corrupt: Option<Corrupt>,
     sampling: Sampling,
     scanning: Option<Scanning>,
+    reports: Reports,
     /// What its last scan came to, or a clause that says why it failed.
     verdicts: Option<Result<Rc<Verdicts>, String>>,
 }
@@ -47,6 +52,7 @@ pub(super) struct Frozen {
     closed: Closed,
     end: Ticks,
     ledger: Ledger,
+    switchboard: Switchboard,
     verdicts: Option<Rc<Verdicts>>,
 }
 
@@ -82,6 +88,7 @@ impl Image {
             corrupt: None,
             sampling: Sampling::new(identity, folder, common),
             scanning: None,
+            reports: Reports::default(),
             verdicts: None,
         })
     }
@@ -101,7 +108,10 @@ impl Image {
     pub(super) fn drain(&mut self, folder: &Folder, common: &mut Common) -> bool {
         if std::mem::take(&mut self.is_new) {
             match self.identity.forked_from.and_then(|fork| common.forks.remove(&fork)) {
-                Some(fork) => self.state.ledger = fork.ledger.child(self.identity.born),
+                Some(fork) => {
+                    self.state.ledger = fork.ledger.child(self.identity.born);
+                    self.state.threads.inherited = fork.ops;
+                }
                 None => self.state.ledger.is_partial = !self.identity.is_exec(),
             }
         }
@@ -130,6 +140,7 @@ impl Image {
         }
         channel.wake_writers();
         let has_filled = channel.returns() != returns;
+        self.answer(folder, common);
         let must_wait = self.sample(sample, folder, common);
         (!must_wait && self.attend(folder, common)) || has_filled
     }
@@ -146,6 +157,7 @@ impl Image {
             closed: self.summary(folder, common),
             end: self.end(Timeline::of(folder)),
             ledger: self.state.ledger.clone(),
+            switchboard: self.state.switchboard.clone(),
             verdicts: self.found(),
         }
     }
@@ -161,8 +173,14 @@ impl Image {
             self.merger.close(&self.store.channel());
             self.store.channel().give_back(lodging);
         }
-        Frozen { closed, end, ledger: self.state.ledger, verdicts }
-            .close(timeline, || folder.show_life())
+        Frozen {
+            closed,
+            end,
+            ledger: self.state.ledger,
+            switchboard: self.state.switchboard,
+            verdicts,
+        }
+        .close(timeline, || folder.show_life())
     }
 
     fn end(&self, timeline: Timeline) -> Ticks {
@@ -219,11 +237,13 @@ impl Image {
 impl Frozen {
     /// Packs its resources, and calls `breathe` every few milliseconds.
     pub(super) fn close(self, timeline: Timeline, breathe: impl FnMut()) -> Closed {
-        let Self { mut closed, end, ledger, verdicts } = self;
+        let Self { mut closed, end, ledger, switchboard, verdicts } = self;
         // One timeline for all of its times, so that they agree.
         let process = &mut closed.process;
         (process.started, process.ended) =
             (timeline.time(closed.identity.born), timeline.time(end));
+        process.has_free_stacks = switchboard.switches.has_free_stacks();
+        process.pauses = switchboard.pauses(end, timeline);
         let closing = Closing { end, time: &|ticks| timeline.time(ticks) };
         closing.pack(ledger, verdicts.as_deref(), process, breathe);
         closed

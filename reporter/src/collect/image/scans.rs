@@ -77,6 +77,11 @@ impl Image {
         if self.gaps(common).iter().any(Gap::spoils_scan) {
             return Some("not all of its blocks were tracked");
         }
+        if self.state.switchboard.switches.has_been_blind() {
+            return Some(
+                "it was paused while no collector offered scans, so not all of its blocks are known; use `dripline run`",
+            );
+        }
         self.state.ledger.is_partial.then_some(
             "not all the blocks that it inherited are known, as after a raw clone; use fork, or --allow-incomplete",
         )

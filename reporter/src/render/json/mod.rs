@@ -84,6 +84,8 @@ struct Process<'a, 'r, S> {
     scanned: bool,
     unscanned_reason: Option<&'a str>,
     seconds: f64,
+    pauses: u64,
+    paused_seconds: f64,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
     growth: Vec<growth::Finding<'a>>,
@@ -195,6 +197,8 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
             None
         },
         seconds: process.seconds(),
+        pauses: process.pauses.count,
+        paused_seconds: process.pauses.seconds(),
         totals: report
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))

@@ -5,6 +5,7 @@ mod changes;
 mod compare;
 mod growth;
 mod notes;
+mod pauses;
 mod peak;
 mod sites;
 mod stack;
@@ -172,6 +173,7 @@ impl<'a, 'r> Page<'a, 'r> {
             ending(process.process.ending),
             duration(process.process.seconds())
         ))?;
+        self.pauses(&process.process.pauses)?;
         views.iter().try_for_each(|view| match view {
             View::Leaks => {
                 self.leaks(report, process)?;

@@ -1,24 +1,30 @@
 //! Applies one address space's records to its ledger.
 
+mod resources;
+
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
 use wire::{
-    Address, Channel, Corrupt, Family, Gap, Identity, Record, RingId, Sink, StackId, Ticks,
+    Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Ticks, Topic,
 };
 
 use super::history::{Event, History, Launch};
+use super::image::Renderer;
 use super::modules::{Layout, Modules};
+use super::pauses::Switchboard;
 use super::scanning::{Referee, Request};
 use super::store::Store;
+use super::threads::{Ops, Threads};
 use super::timeline::Timeline;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Stack, StackCheck};
-use crate::ledger::{self, Cut, Ledger, Live};
+use crate::ledger::{Ledger, Live};
 use crate::resident::Worker;
+use resources::{Birth, op_named};
 
 /// The most gaps that are kept of those that one process tells of.
 const MOST_GAPS: usize = 100;
@@ -26,6 +32,7 @@ const MOST_GAPS: usize = 100;
 const WAKE_EVERY: u32 = 256;
 /// Each thread may hold one stack id that it has not published, so ids arrive only roughly in order.
 const ID_SLACK: usize = 1 << 16;
+const UNDEFINED_STACK: Corrupt = Corrupt("a stack that was never defined");
 
 /// What all the address spaces of a session have in common.
 pub(super) struct Common {
@@ -43,6 +50,7 @@ pub(super) struct Common {
     pub(super) referee: Option<Referee>,
     pub(super) snapshot_every: Option<Duration>,
     pub(super) sampler: Worker,
+    pub(super) renderer: Option<Renderer>,
 }
 
 impl Common {
@@ -58,6 +66,7 @@ impl Common {
             referee: None,
             snapshot_every: None,
             sampler: Worker::default(),
+            renderer: None,
         }
     }
 }
@@ -66,16 +75,18 @@ impl Common {
 pub(super) struct Fork {
     pub(super) at: Ticks,
     pub(super) ledger: Ledger,
+    /// Those of the thread that forked.
+    pub(super) ops: Ops,
     /// The child may lodge there.
     pub(super) store: Rc<Store>,
 }
 
-#[derive(Clone, Default)]
-struct Ring {
-    /// As in [`Live`].
-    thread: u32,
-    /// The thread's last unmapping.
-    unmapped: Cut,
+/// A [`wire::Question`] that has yet to be answered.
+pub(super) struct Asked {
+    pub(super) serial: u64,
+    pub(super) topic: Topic,
+    pub(super) number: u64,
+    pub(super) names: Vec<u8>,
 }
 
 /// What the records so far say of one address space.
@@ -92,10 +103,12 @@ pub(super) struct State {
     pub(super) layout: Layout,
     /// The scan that it has asked for last, until that is taken up.
     pub(super) request: Option<Request>,
+    pub(super) asked: Option<Asked>,
+    pub(super) threads: Threads,
+    pub(super) switchboard: Switchboard,
     /// The run's stack for each of the host's ids.
     stacks: Vec<Option<Stack>>,
     frames_seen: usize,
-    rings: Vec<Ring>,
     returned_chunks: u32,
 }
 
@@ -112,37 +125,18 @@ impl State {
             has_too_many_kinds: false,
             layout: Layout::default(),
             request: None,
+            asked: None,
+            threads: Threads::default(),
+            switchboard: Switchboard::default(),
             stacks: vec![Some(Stack::EMPTY), Some(tree.child(Stack::EMPTY, Spot::Truncated))],
             frames_seen: 0,
-            rings: Vec::new(),
             returned_chunks: 0,
         }
     }
 
     #[inline]
     fn stack(&self, id: StackId) -> Result<Stack, Corrupt> {
-        self.stacks
-            .get(id.0 as usize)
-            .copied()
-            .flatten()
-            .ok_or(Corrupt("a stack that was never defined"))
-    }
-
-    #[inline]
-    fn ring(&mut self, id: RingId) -> Result<&mut Ring, Corrupt> {
-        self.rings.get_mut(id.0 as usize).ok_or(Corrupt("an event of no thread"))
-    }
-
-    #[inline]
-    fn live(
-        &mut self,
-        ring: RingId,
-        born: Ticks,
-        address: Address,
-        bytes: wire::Bytes,
-        id: StackId,
-    ) -> Result<Live, Corrupt> {
-        Ok(Live { address, bytes, born, stack: self.stack(id)?, thread: self.ring(ring)?.thread })
+        self.stacks.get(id.0 as usize).copied().flatten().ok_or(UNDEFINED_STACK)
     }
 }
 
@@ -155,19 +149,22 @@ pub(super) struct Applier<'a> {
 impl Sink for Applier<'_> {
     #[inline(always)]
     fn record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt> {
-        let state = &mut *self.state;
         match record {
             Record::Alloc { address, bytes, stack, family } => {
-                let live = state.live(ring, stamp, address, bytes, stack)?;
-                state.ledger.heap.birth(live);
+                let birth = Birth { ring, at: stamp, address, bytes, stack };
+                match self.live(birth) {
+                    Ok(live) => self.state.ledger.heap.birth(live),
+                    // The form of a stack during a pause is that of no defined one.
+                    Err(_) => self.allocate_paused(birth, family)?,
+                }
                 if family == Family::Realloc {
-                    state.ledger.heap.end_move(ring, stamp);
+                    self.end_move(ring, stamp)?;
                 }
             }
             Record::Free { address, family: Family::Realloc } => {
-                state.ledger.heap.begin_move(ring, address, stamp);
+                self.state.ledger.heap.begin_move(ring, address, stamp);
             }
-            Record::Free { address, .. } => _ = state.ledger.heap.death(address, stamp),
+            Record::Free { address, .. } => _ = self.state.ledger.heap.death(address, stamp),
             other => self.rare_record(ring, stamp, other)?,
         }
         Ok(())
@@ -186,36 +183,50 @@ impl Applier<'_> {
     fn rare_record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt> {
         let Self { state, common, store } = self;
         let Identity { pid: own_pid, pid_namespace, born, .. } = state.identity;
+        let birth = |address, bytes, stack| Birth { ring, at: stamp, address, bytes, stack };
         match record {
             Record::Alloc { .. } | Record::Free { .. } => unreachable!("`record` applies these"),
             Record::Keep { address } => state.ledger.heap.cancel_move(ring, address),
             Record::FreeAll { address, bytes } => {
                 _ = state.ledger.heap.death_of_all(address, bytes, stamp)
             }
-            Record::Map { address, bytes, stack } => {
-                let live = state.live(ring, stamp, address, bytes, stack)?;
-                state.ledger.mappings.map(live);
+            Record::FreeBy { address, family, stack } => {
+                self.free_by((ring, stamp), address, family, stack)?
             }
-            Record::Unmap { address, bytes } => {
-                state.ring(ring)?.unmapped =
-                    state.ledger.mappings.unmap(address, bytes, false, stamp);
+            Record::Map { address, bytes, stack } => self.map(birth(address, bytes, stack))?,
+            Record::Unmap { address, bytes, moves, stack } => {
+                self.unmap((ring, stamp), (address, bytes), moves, stack)?
             }
-            Record::KeepMapped { address } => {
-                let cut = std::mem::take(&mut state.ring(ring)?.unmapped);
-                state.ledger.mappings.keep(address, cut, stamp);
-            }
+            Record::KeepMapped { address } => self.keep_mapped(ring, stamp, address)?,
             Record::Track { resource, address, bytes, stack } => {
-                let live = state.live(ring, stamp, address, bytes, stack)?;
-                match state.ledger.open_book(&declared_name(resource)) {
-                    Some(book) => book.birth(live),
-                    None => state.has_too_many_kinds = true,
-                }
+                self.track(resource, birth(address, bytes, stack))?
             }
-            Record::Untrack { resource, address } => {
-                state
-                    .ledger
-                    .book(&declared_name(resource))
-                    .and_then(|book| book.death(address, stamp));
+            Record::Untrack { resource, address, stack } => {
+                self.untrack(resource, address, stamp, stack)?
+            }
+            Record::Relabel { address, names } => self.relabel(address, names, stamp),
+            Record::Op { depth, name: None } => state.threads.leave(ring, depth)?,
+            Record::Op { depth, name: Some([]) } => {
+                state.threads.enter(ring, depth, |outer| outer)?
+            }
+            Record::Op { depth, name: Some(name) } => {
+                let op = op_named(&String::from_utf8_lossy(name), &mut common.tree);
+                state.threads.enter(ring, depth, |_| op)?
+            }
+            Record::Snapshot { name } => {
+                let name = (!name.is_empty()).then(|| String::from_utf8_lossy(name).into());
+                state.ledger.snapshot(name, false, stamp);
+            }
+            Record::ClearSnapshots => state.ledger.clear_snapshots(),
+            Record::Switched(switches) => {
+                state.ledger.is_partial |= switches.has_been_blind();
+                state.switchboard.set(switches, if switches.is_unstarted() { born } else { stamp });
+            }
+            Record::Question(Question { serial, topic, number, names }) => {
+                // A question that was given up on may come late, in another ring.
+                if state.asked.as_ref().is_none_or(|asked| asked.serial < serial) {
+                    state.asked = Some(Asked { serial, topic, number, names: names.into() });
+                }
             }
             Record::Frame { id, parent, pc } => {
                 let (index, parent) = (id.0 as usize, state.stack(parent)?);
@@ -228,13 +239,12 @@ impl Applier<'_> {
                 state.stacks[index] =
                     Some(spot.map_or(parent, |spot| common.tree.child(parent, spot)));
             }
-            Record::Thread { tid } => {
-                state.rings.resize(state.rings.len().max(ring.0 as usize + 1), Ring::default());
-                state.ring(ring)?.thread = state.ledger.thread(tid);
+            Record::Thread { tid, ops, is_spare } => {
+                state.threads.seat(ring, state.ledger.thread(tid), ops, is_spare)
             }
             Record::Fork { serial } => {
-                let fork =
-                    Fork { at: stamp, ledger: state.ledger.child(stamp), store: store.clone() };
+                let (ledger, ops) = (state.ledger.child(stamp), state.threads.ops(ring)?);
+                let fork = Fork { at: stamp, ledger, ops, store: store.clone() };
                 common.forks.insert((born, serial), fork);
             }
             Record::Launch { pid: 0, at, obstacle: None, .. } => common.last_shell = Some(at),
@@ -265,12 +275,12 @@ impl Applier<'_> {
                 }
             }
             Record::Scan { serial, purpose, parking } => {
-                let tid = Live::tid(state.ring(ring)?.thread);
+                let tid = Live::tid(state.threads.ring(ring)?.thread);
                 state.request = Some(Request { serial, purpose, parking, tid });
             }
             Record::Ignore { address } => state.ledger.ignore(address, stamp),
-            Record::Ignoring(true) => state.ring(ring)?.thread |= Live::IGNORED,
-            Record::Ignoring(false) => state.ring(ring)?.thread &= !Live::IGNORED,
+            Record::Ignoring(true) => state.threads.ring(ring)?.thread |= Live::IGNORED,
+            Record::Ignoring(false) => state.threads.ring(ring)?.thread &= !Live::IGNORED,
             Record::Region { address, bytes, is_root } => {
                 state.ledger.set_region(address, bytes, is_root)
             }
@@ -290,15 +300,5 @@ impl Applier<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// A pool's blocks lie inside heap blocks or mappings, so one that takes their name is kept apart.
-fn declared_name(name: &[u8]) -> std::borrow::Cow<'_, str> {
-    let name = String::from_utf8_lossy(name);
-    if [ledger::HEAP, ledger::MAPPING].contains(&&*name) {
-        format!("declared {name}").into()
-    } else {
-        name
     }
 }

@@ -1,0 +1,83 @@
+//! The calls that only write a record, and so work with no collector too.
+
+use wire::{Address, Bytes, MAX_OPS, Record};
+
+use super::names::{Names, name};
+use crate::arch::export;
+use crate::recorder::record;
+use crate::{guard, switches};
+
+export!("dripline_track", |resource, address, bytes, caller| {
+    // SAFETY: `dripline.h` asks for a C string or null.
+    if let Some(resource) = unsafe { name(resource) } {
+        let (address, bytes) = (Address(address as u64), Bytes(bytes as u64));
+        record(|recorder| {
+            if recorder.switches().is_paused() {
+                return Some(());
+            }
+            let stack = recorder.stack(caller)?;
+            recorder.write(Record::Track { resource, address, bytes, stack })
+        });
+    }
+    0
+});
+
+export!("dripline_untrack", |resource, address, _, caller| {
+    // SAFETY: `dripline.h` asks for a C string or null.
+    if let Some(resource) = unsafe { name(resource) } {
+        record(|recorder| {
+            let stack = recorder.free_stack(caller)?;
+            recorder.write(Record::Untrack { resource, address: Address(address as u64), stack })
+        });
+    }
+    0
+});
+
+export!("dripline_pause", |_, _, _, _| {
+    switches::set_paused(true);
+    0
+});
+
+export!("dripline_resume", |_, _, _, _| {
+    switches::set_paused(false);
+    0
+});
+
+export!("dripline_op_push", |text, _, _, _| {
+    let ops = &guard::local().ops;
+    ops.set(ops.get().saturating_add(1));
+    if let depth @ ..=MAX_OPS = ops.get() {
+        // SAFETY: `dripline.h` asks for a C string or null.
+        let name = Some(unsafe { name(text) }.unwrap_or_default());
+        record(|recorder| recorder.write(Record::Op { depth, name }));
+    }
+    0
+});
+
+export!("dripline_op_pop", |_, _, _, _| {
+    let ops = &guard::local().ops;
+    if let depth @ 1..=MAX_OPS = ops.replace(ops.get().saturating_sub(1)) {
+        record(|recorder| recorder.write(Record::Op { depth: depth - 1, name: None }));
+    }
+    0
+});
+
+export!("dripline_set_op", |resource, address, op, _| {
+    // SAFETY: `dripline.h` asks for C strings or null.
+    let names = unsafe { Names::of(&[resource, op]) };
+    let relabel = Record::Relabel { address: Address(address as u64), names: names.as_bytes() };
+    record(|recorder| recorder.write(relabel));
+    0
+});
+
+export!("dripline_snapshot", |text, _, _, _| {
+    // SAFETY: `dripline.h` asks for a C string or null.
+    let name = unsafe { name(text) }.unwrap_or_default();
+    record(|recorder| recorder.write_timed(Record::Snapshot { name }));
+    0
+});
+
+export!("dripline_clear_snapshots", |_, _, _, _| {
+    record(|recorder| recorder.write(Record::ClearSnapshots));
+    0
+});

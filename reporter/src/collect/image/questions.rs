@@ -1,0 +1,142 @@
+//! Answers the question that an image waits on, after the round that brought it.
+//!
+//! A report is made on another thread, and then fetched in pieces under its ticket.
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use hashbrown::HashMap;
+use wire::{Address, Booth, Code, Topic};
+
+use super::Image;
+use crate::collect::Collected;
+use crate::collect::answers::{Answer, Oracle, Refusal, names};
+use crate::collect::events::{Asked, Common};
+use crate::collect::folder::Folder;
+use crate::collect::history::History;
+use crate::collect::scanning::{aside, outcome};
+use crate::collect::timeline::Timeline;
+
+/// Renders a capture in a format and a view, or says what is wrong with those.
+pub(crate) type Renderer = Arc<dyn Fn(Collected, &str, &str) -> Rendered + Send + Sync>;
+type Rendered = Result<Vec<u8>, String>;
+
+/// A process's further reports wait for one of so many to be fetched, or to be left alone this long.
+const MOST_REPORTS: usize = 4;
+const ABANDONED: Duration = Duration::from_secs(30);
+
+/// By ticket, each with when it was last asked for.
+#[derive(Default)]
+pub(super) struct Reports(HashMap<u64, (Instant, Stage)>);
+
+enum Stage {
+    Rendering(Receiver<Rendered>),
+    Fetching(std::vec::IntoIter<u8>),
+}
+
+fn later() -> Refusal {
+    (Code::LATER, String::new())
+}
+
+fn failed(cause: String) -> Refusal {
+    (Code::FAILED, cause)
+}
+
+impl Reports {
+    fn has_room(&mut self) -> bool {
+        if self.0.len() >= MOST_REPORTS {
+            self.0.retain(|_, (asked, _)| asked.elapsed() < ABANDONED);
+        }
+        self.0.len() < MOST_REPORTS
+    }
+
+    fn piece(&mut self, ticket: u64) -> Answer {
+        let gone = || failed("the report was not written in time, and has been dropped".into());
+        let mut rest = match self.0.remove(&ticket).ok_or_else(gone)?.1 {
+            Stage::Fetching(rest) => rest,
+            Stage::Rendering(receiver) => match outcome(&receiver).map_err(failed)? {
+                Some(rendered) => rendered.map_err(|cause| (Code::INVALID, cause))?.into_iter(),
+                None => {
+                    self.0.insert(ticket, (Instant::now(), Stage::Rendering(receiver)));
+                    return Err(later());
+                }
+            },
+        };
+        let piece = Vec::from_iter(rest.by_ref().take(Booth::BYTES));
+        if !piece.is_empty() {
+            self.0.insert(ticket, (Instant::now(), Stage::Fetching(rest)));
+        }
+        Ok(piece)
+    }
+}
+
+impl Image {
+    pub(super) fn answer(&mut self, folder: &Folder, common: &Common) {
+        let Some(asked) = self.state.asked.take() else { return };
+        if !self.channel().booth().is_some_and(|booth| booth.is_asking(asked.serial)) {
+            return;
+        }
+        let (answer, doubt) = match asked.topic {
+            Topic::Report => (self.begin_report(&asked, folder, common), None),
+            Topic::Piece => (self.reports.piece(asked.number), None),
+            _ => (self.look_up(&asked, folder, common), self.doubt(&asked, common)),
+        };
+        let (code, value, message) = match (answer, doubt) {
+            (Ok(value), None) => (Code::OK, value, String::new()),
+            (Ok(value), Some(doubt)) => (Code::INCOMPLETE, value, doubt),
+            (Err((code, message)), _) => (code, Vec::new(), message),
+        };
+        if let Some(booth) = self.channel().booth() {
+            booth.answer(asked.serial, code, &value, message.as_bytes());
+        }
+    }
+
+    fn look_up(&self, asked: &Asked, folder: &Folder, common: &Common) -> Answer {
+        let (ledger, tree) = (&self.state.ledger, &common.tree);
+        let oracle = Oracle { ledger, tree, timeline: Timeline::of(folder) };
+        let [first, second, third] = names(&asked.names);
+        match asked.topic {
+            Topic::Totals => oracle.totals(&first, &second, &third),
+            Topic::TotalsRow => oracle.totals_row(asked.number),
+            Topic::Holder => oracle.holder(&first, Address(asked.number)),
+            Topic::Change => oracle.change(&first, &second, &third),
+            Topic::Alive => oracle.alive(&first),
+            Topic::Snapshot => oracle.snapshot_row(asked.number),
+            Topic::Report | Topic::Piece => unreachable!("`answer` takes these"),
+        }
+    }
+
+    /// Why a count may be too low or too high, if it may.
+    fn doubt(&self, asked: &Asked, common: &Common) -> Option<String> {
+        if matches!(asked.topic, Topic::Holder | Topic::Snapshot) {
+            return None;
+        }
+        if self.state.switchboard.switches.is_unstarted() {
+            return Some(
+                "this process has been paused since its start; call dripline_resume".into(),
+            );
+        }
+        let gap = self.gaps(common).into_iter().find(|gap| gap.spoils_scan())?;
+        Some(format!("this process {}", gap.describe()))
+    }
+
+    fn begin_report(&mut self, asked: &Asked, folder: &Folder, common: &Common) -> Answer {
+        let render =
+            common.renderer.clone().ok_or(failed("this collector makes no reports".into()))?;
+        if !self.reports.has_room() {
+            return Err(later());
+        }
+        let (frozen, timeline) = (self.freeze(folder, common), Timeline::of(folder));
+        let mut history = History::default();
+        (history.command, history.is_checkpoint) = (common.history.command, true);
+        history.add_image(frozen.close(timeline, || folder.show_life()));
+        let collected = Collected::new(history.finish(timeline), common);
+        let [format, view] = names(&asked.names).map(String::from);
+        let receiver = aside(folder.session, move || render(collected, &format, &view));
+        self.reports
+            .0
+            .insert(asked.serial, (Instant::now(), Stage::Rendering(receiver.map_err(failed)?)));
+        Ok(asked.serial.to_le_bytes().into())
+    }
+}
