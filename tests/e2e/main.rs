@@ -16,6 +16,7 @@ mod daemons;
 mod endings;
 mod filters;
 mod formats;
+mod freers;
 mod graphs;
 mod growth;
 mod hooks;

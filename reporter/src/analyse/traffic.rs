@@ -114,7 +114,7 @@ impl<'a> ProcessReport<'a> {
         Some(Traffic {
             sum: sites.iter().map(|site| site.moved).sum(),
             whole: Extent { blocks, bytes },
-            has_freers: resource.past.iter().any(|past| !past.freers.is_empty()),
+            has_freers: self.process.has_free_stacks,
             sites,
         })
     }
