@@ -93,9 +93,10 @@ def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
     capture = work / "run.drip"
     run = [dripline, "run", "-o", str(capture), "--"]
     header("run", "collector's peak", "per live block", "capture")
-    peak = collector_peak(run + churn.command)
-    size = capture.stat().st_size
-    row(f"{workloads.PAIRS:,} pairs", f"{peak / 1e6:.0f} MB", "", f"{size / 1e3:,.1f} kB")
+    for pairs in (workloads.PAIRS, workloads.PAIRS * 10):
+        peak = collector_peak([*run, *churn.command[:-1], str(pairs)])
+        size = capture.stat().st_size
+        row(f"{pairs:,} pairs", f"{peak / 1e6:.0f} MB", "", f"{size / 1e3:,.1f} kB")
     hold = workloads.c_program("hold", work)
     for blocks in (most // 10, most):
         peak = collector_peak([*run, hold, str(blocks)])

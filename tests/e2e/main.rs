@@ -37,6 +37,7 @@ mod rings;
 mod scan;
 mod server;
 mod signals;
+mod snapshots;
 mod stacks;
 mod stock;
 mod suites;

@@ -67,6 +67,11 @@ impl Query {
         self.views.contains(&view)
     }
 
+    /// Whether it needs the stacks that have nothing alive and have never had a floor.
+    pub(crate) fn reads_what_is_gone(&self) -> bool {
+        !(self.filter.is_empty() && self.views == [View::Leaks])
+    }
+
     pub(crate) fn with_leaks(mut self) -> Self {
         if !self.shows(View::Leaks) {
             self.views.insert(0, View::Leaks);

@@ -113,6 +113,9 @@ pub(crate) struct Process {
     /// Whether the stack of each release was recorded, so that a past's `freers` are known.
     #[serde(default)]
     pub(crate) has_free_stacks: bool,
+    /// Whether its lesser accounts have been added up, under a stack of one truncated frame.
+    #[serde(default)]
+    pub(crate) is_folded: bool,
 }
 
 impl Process {

@@ -42,6 +42,14 @@ pub(crate) struct Account {
 
 impl Account {
     pub(crate) const BRIEF_MILLIS: u64 = 10;
+
+    /// Counts what `other` has made as its own.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.threads |= other.threads;
+        self.smallest = self.smallest.min(other.smallest);
+        self.largest = self.largest.max(other.largest);
+        self.brief = self.brief.saturating_add(other.brief);
+    }
 }
 
 /// As a list, since there can be millions. A field may still be added at the end.

@@ -15,7 +15,7 @@ use crate::{Capture, Format, Report, progress};
 
 pub(super) struct Delivery<'a> {
     args: &'a Collecting,
-    query: Query,
+    pub(super) query: Query,
     suppressions: Arc<Suppressions>,
     files: Vec<(Format, Output)>,
     /// That of the report which is printed.

@@ -116,6 +116,8 @@ fn track(
     ending::wait_for_the_rest(job.options.collecting.wait.0, Some(&host.stop), |thorough| {
         round(&mut ending, thorough)
     });
+    let is_kept = job.options.collecting.output.is_some() || job.options.output_dir.is_some();
+    collector.spares_past = !is_kept && !job.delivery.query.reads_what_is_gone();
     let collected = progress::with_bar("counting what is left", |_| collector.finish());
     Ok((collected, ending.unwrap_or(Ending::Ended)))
 }

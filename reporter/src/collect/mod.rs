@@ -3,6 +3,7 @@
 mod adopt;
 mod answers;
 mod events;
+mod fold;
 mod folder;
 mod forever;
 mod gaps;
@@ -66,6 +67,8 @@ pub(crate) struct Collector {
     /// That of the newest image that is no fork.
     newest_birth: Option<Ticks>,
     has_met_any: bool,
+    /// Whether only what is alive or may have grown will be read.
+    pub(crate) spares_past: bool,
     next_roll_call: Instant,
     next_tidying: Instant,
 }
@@ -131,6 +134,7 @@ impl Collector {
             husks: Vec::new(),
             newest_birth: None,
             has_met_any: false,
+            spares_past: false,
             next_roll_call: now,
             next_tidying: now + PATIENCE,
         }
@@ -226,6 +230,7 @@ impl Collector {
         self.common.history.settle(timeline, |key, at| {
             !live.contains(&key) && !timeline.is_within(at, PATIENCE) && Some(key) != command
         });
+        self.common.history.fold_past_limit(&mut self.common.tree);
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -284,8 +289,12 @@ impl Collector {
         self.collected(history)
     }
 
-    fn collected(&self, history: History) -> Collected {
-        let capture = history.finish(Timeline::of(&self.folder));
+    fn collected(&mut self, history: History) -> Collected {
+        let tree = &mut self.common.tree;
+        let mut capture = history.finish(Timeline::of(&self.folder), tree);
+        if self.spares_past {
+            capture.processes.iter_mut().for_each(|process| fold::fold(process, 0, tree));
+        }
         let stack_check = self.session().settings().check_stacks.then(|| self.common.check.clone());
         Collected::new(Capture { stack_check, ..capture }, &self.common)
     }

@@ -283,3 +283,6 @@ impl Past<'_> {
         freers.filter_map(|freer| Some((self.site_of(freer.account)?, freer.stack, freer.amount)))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,97 @@
+//! Adds up the accounts that nobody will miss, to save their memory and the naming of their stacks.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, btree_map};
+
+use hashbrown::HashSet;
+use indexmap::IndexMap;
+
+use super::tree::{Spot, Tree};
+use crate::capture::{Account, Amount, Flow, Freer, Gone, Past, Process, Resource, Stack};
+
+/// No process that is shorter gets a verdict on growth.
+const BRIEF_SECONDS: f64 = 1.0;
+
+pub(super) fn accounts_of(process: &Process) -> usize {
+    let pasts = process.resources.iter().flat_map(|resource| &resource.past);
+    pasts.map(|past| past.accounts.len()).sum()
+}
+
+/// Keeps the accounts that have something alive or may have grown, and the `top` ones by count and
+/// by bytes. For each op, the others become one whose stack is a truncated frame.
+pub(super) fn fold(process: &mut Process, top: usize, tree: &mut Tree) {
+    let may_grow = process.seconds() >= BRIEF_SECONDS;
+    process.is_folded = true;
+    let truncated = tree.child(Stack::EMPTY, Spot::Truncated);
+    for Resource { origins, past, .. } in &mut process.resources {
+        let Some(past) = past else { continue };
+        let alive = HashSet::<_>::from_iter(origins.iter().map(|origin| origin.stack));
+        let is_kept = worth_keeping(past, may_grow, top);
+        let mut stand_in = |stack| tree.with_op(truncated, tree.split(stack).1);
+        let stacks = past.accounts.iter().zip(is_kept).map(|(account, is_kept)| {
+            if is_kept || alive.contains(&account.stack) {
+                account.stack
+            } else {
+                stand_in(account.stack)
+            }
+        });
+        let stacks = Vec::from_iter(stacks);
+        regroup(past, &stacks, truncated);
+    }
+}
+
+fn worth_keeping(past: &Past, may_grow: bool, top: usize) -> Vec<bool> {
+    let count = past.accounts.len();
+    let (mut is_kept, mut totals) = (vec![false; count], vec![Flow::default(); count]);
+    for (account, flow) in past.buckets.iter().flat_map(|bucket| bucket.flows.iter()) {
+        let total = &mut totals[account as usize];
+        // It has had a floor, if only in the buckets between its changes.
+        is_kept[account as usize] |= may_grow && total.net_bytes() > 0;
+        *total = total.beside(flow);
+    }
+    let mut order = Vec::from_iter(0..count);
+    for measure in [|total: Flow| total.allocations, |total: Flow| total.allocated] {
+        if top < count {
+            order.select_nth_unstable_by_key(top, |&account| Reverse(measure(totals[account])));
+        }
+        order.iter().take(top).for_each(|&account| is_kept[account] = true);
+    }
+    is_kept
+}
+
+/// Gives each account its new stack, and makes one of those that then have the same.
+fn regroup(past: &mut Past, stacks: &[Stack], truncated: Stack) {
+    let mut accounts = IndexMap::<Stack, Account>::new();
+    let indexes = Vec::from_iter(past.accounts.iter().zip(stacks).map(|(&account, &stack)| {
+        let entry = accounts.entry(stack).and_modify(|first| first.absorb(account));
+        let index = entry.index() as u32;
+        entry.or_insert(Account { stack, ..account });
+        index
+    }));
+    for bucket in &mut past.buckets {
+        let mut flows = BTreeMap::<_, Flow>::new();
+        for (account, flow) in bucket.flows.iter() {
+            let sum = flows.entry(indexes[account as usize]).or_default();
+            *sum = sum.beside(flow);
+        }
+        bucket.flows = flows.into_iter().collect();
+    }
+    let gone =
+        past.gone.iter().map(|it| ((indexes[it.account as usize], it.born, it.died), it.amount));
+    let gone =
+        sums(gone).map(|((account, born, died), amount)| Gone { account, born, died, amount });
+    past.gone = gone.collect();
+    let freers = past.freers.iter().map(|&Freer { account, stack, amount }| {
+        let is_kept = stacks[account as usize] == past.accounts[account as usize].stack;
+        ((indexes[account as usize], if is_kept { stack } else { truncated }.0), amount)
+    });
+    let freer = |((account, stack), amount)| Freer { account, stack: Stack(stack), amount };
+    past.freers = sums(freers).map(freer).collect();
+    past.accounts = accounts.into_values().collect();
+}
+
+fn sums<K: Ord>(all: impl Iterator<Item = (K, Amount)>) -> btree_map::IntoIter<K, Amount> {
+    let mut sums = BTreeMap::<_, Amount>::new();
+    all.for_each(|(key, amount)| *sums.entry(key).or_default() += amount);
+    sums.into_iter()
+}
