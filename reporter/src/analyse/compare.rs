@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 
-use super::{Frame, Label, Moment, ProcessReport, Report, SiteId};
+use super::{Finding, Frame, Label, Moment, ProcessReport, Report, SiteId};
 use crate::capture::{Amount, Stack};
 
 /// What one run shows of a site, or of a kind of resource.
@@ -42,6 +42,15 @@ pub(crate) struct Comparison<'r, 'a> {
     /// Whether both runs know each of [`Figures::all`]. One that is not known is 0.
     pub(crate) known: [bool; 4],
     pub(crate) resources: Vec<ResourcePair<'r, 'a>>,
+    /// What grows in either run, unless one of them has no verdict on that.
+    pub(crate) growth: Option<Vec<GrowthPair<'r, 'a>>>,
+}
+
+pub(crate) struct GrowthPair<'r, 'a> {
+    /// As in the second run, if that has it.
+    pub(crate) finding: &'r Finding<'a>,
+    /// 0 where it does not grow.
+    pub(crate) bytes_per_second: [f64; 2],
 }
 
 pub(crate) struct ResourcePair<'r, 'a> {
@@ -133,8 +142,25 @@ impl<'r, 'a> Comparison<'r, 'a> {
             sites.sort_by_cached_key(SitePair::rank);
             ResourcePair { name, totals, same: (count - sites.len()) as u64, sites }
         });
-        Self { reports, names, known, resources: resources.collect() }
+        Self { reports, names, known, resources: resources.collect(), growth: growth(reports) }
     }
+}
+
+fn growth<'r, 'a>(reports: [&'r Report<'a>; 2]) -> Option<Vec<GrowthPair<'r, 'a>>> {
+    let mut pairs = IndexMap::new();
+    for (side, report) in reports.into_iter().enumerate() {
+        report.lasting().find(|each| each.growth.unjudged.is_none())?;
+        for finding in report.lasting().flat_map(|each| each.growth.open()) {
+            let new = GrowthPair { finding, bytes_per_second: [0.0; 2] };
+            let pair = pairs.entry(finding.id).or_insert(new);
+            pair.finding = finding;
+            pair.bytes_per_second[side] += finding.bytes_per_second;
+        }
+    }
+    let mut pairs = Vec::from_iter(pairs.into_values());
+    let fastest = |pair: &GrowthPair| pair.bytes_per_second[0].max(pair.bytes_per_second[1]);
+    pairs.sort_by(|one, other| fastest(other).total_cmp(&fastest(one)));
+    Some(pairs)
 }
 
 fn add<'r, 'a>(
@@ -143,7 +169,7 @@ fn add<'r, 'a>(
     [has_lost, _, has_past, _]: [bool; 4],
     pairs: &mut Pairs<'r, 'a>,
 ) {
-    for resource in &process.process.resources {
+    for resource in process.resources() {
         let sites = pairs.entry(&resource.name).or_default();
         let mut count = |stack, op, figures| {
             // Not the site's own id, which depends on its kind and on its siblings.

@@ -62,12 +62,13 @@ impl<'r, 'a> Diff<'r, 'a> {
             resources.all(|resource| resource.past.is_some()),
             "the capture is from a dripline that kept only the end of a run; run it again"
         );
-        ensure!(report.lasting().next().is_some(), "the capture has no such process");
+        let miss = report.misses.first().map_or("no process was tracked", String::as_str);
+        ensure!(report.lasting().next().is_some(), "{miss}");
         names.iter().try_for_each(|name| report.require_moment(name))?;
 
         let mut processes = Vec::from_iter(report.lasting().filter_map(|each| {
             let moments = [each.moment(&names[0])?, each.moment(&names[1])?];
-            let pasts = each.process.resources.iter().filter_map(|resource| each.past(resource));
+            let pasts = each.resources().filter_map(|resource| each.past(resource));
             let of_past = |past| ResourceDiff::of(each, &past, moments, report.query.samples);
             Some(ProcessDiff { report: each, resources: pasts.map(of_past).collect() })
         }));

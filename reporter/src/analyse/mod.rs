@@ -34,7 +34,7 @@ pub(crate) use ages::{Ages, Spread};
 pub(crate) use brief::{Line, brief};
 pub(crate) use busiest::{Busiest, Crowd};
 pub(crate) use chain::{Chain, Root};
-pub(crate) use compare::{Comparison, Figures, ResourcePair, SitePair, Trend};
+pub(crate) use compare::{Comparison, Figures, GrowthPair, ResourcePair, SitePair, Trend};
 pub(crate) use diff::{Diff, ProcessDiff, ResourceDiff};
 use extent::share;
 pub(crate) use filter::{Filter, Patterns, Sieve, Span};

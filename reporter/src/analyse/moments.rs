@@ -35,8 +35,7 @@ impl<'a> ProcessReport<'a> {
             seconds: self.seconds_at(snapshot.at),
             alive: Vec::new(),
         }));
-        let resources =
-            self.process.resources.iter().filter(|_| !self.process.snapshots.is_empty());
+        let resources = self.resources().filter(|_| !self.process.snapshots.is_empty());
         for past in resources.filter_map(|resource| self.past(resource)) {
             for (marked, alive) in all.iter_mut().zip(past.alive_at_snapshots()) {
                 marked.alive.push((&past.resource.name, alive));

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use super::args::changes::{self as args, Printing};
 use super::report::Destination;
 use super::{Failure, captures};
-use crate::analyse::{Comparison, Diff, Query};
+use crate::analyse::{Comparison, Diff, Query, View};
 use crate::render::Sheet;
 use crate::{Format, Report, progress};
 
@@ -43,7 +43,8 @@ fn print<const N: usize>(
         run.extend(read.into_iter().map(|(_, capture)| capture));
     }
     let (filter, samples) = (args.filtering.filter(), args.shown.samples);
-    let query = Query { filter, samples, ..Query::default() };
+    // Like that view, they show sums of the past, of which a filter takes whole sites.
+    let query = Query { views: vec![View::Peak], filter, samples, ..Query::default() };
     let answer = |run| Report::answer(run, query.clone(), &suppressions);
     let reports = progress::with_bar("grouping blocks", |_| runs.each_ref().map(|run| answer(run)));
     let sheet = make(reports.each_ref()).map_err(Failure::bad_input)?;

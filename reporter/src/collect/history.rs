@@ -150,9 +150,8 @@ impl History {
     }
 
     /// The processes in the order in which they began, and the reasons.
-    pub(super) fn finish(mut self, timeline: Timeline, tree: &mut Tree) -> Capture {
+    pub(super) fn finish(mut self, timeline: Timeline) -> Capture {
         self.settle(timeline, |_, _| true);
-        self.fold_past_limit(tree);
         self.processes.sort_by_key(|&(born, _)| born);
         if self.dropped > 0 {
             self.reasons.add_other(format!(

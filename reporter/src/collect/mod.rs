@@ -289,9 +289,11 @@ impl Collector {
         self.collected(history)
     }
 
-    fn collected(&mut self, history: History) -> Collected {
-        let tree = &mut self.common.tree;
-        let mut capture = history.finish(Timeline::of(&self.folder), tree);
+    fn collected(&mut self, mut history: History) -> Collected {
+        let (timeline, tree) = (Timeline::of(&self.folder), &mut self.common.tree);
+        history.settle(timeline, |_, _| true);
+        history.fold_past_limit(tree);
+        let mut capture = history.finish(timeline);
         if self.spares_past {
             capture.processes.iter_mut().for_each(|process| fold::fold(process, 0, tree));
         }

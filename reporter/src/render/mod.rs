@@ -62,7 +62,17 @@ pub(crate) enum Sheet<'r, 'a> {
     Comparison(Comparison<'r, 'a>),
 }
 
-impl Sheet<'_, '_> {
+impl<'r, 'a> Sheet<'r, 'a> {
+    /// Those that it is made from.
+    fn reports(&self) -> &[&'r Report<'a>] {
+        match self {
+            Self::Snapshots(report) | Self::Diff(Diff { report, .. }) => {
+                std::slice::from_ref(report)
+            }
+            Self::Comparison(comparison) => &comparison.reports,
+        }
+    }
+
     /// As JSON, or else as text.
     pub(crate) fn render(
         &self,

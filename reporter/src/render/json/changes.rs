@@ -7,9 +7,10 @@ use wire::Bytes;
 
 use super::frame::frame;
 use super::site::{Sample, sample};
-use super::{Lazy, SCHEMA};
+use super::{Filter, Lazy, SCHEMA};
 use crate::analyse::{
-    Change, Comparison, Diff, Figures, OWNER, ProcessDiff, ProcessReport, Report, SitePair, Trend,
+    Change, Comparison, Diff, Figures, GrowthPair, OWNER, ProcessDiff, ProcessReport, Report,
+    SitePair, Trend,
 };
 use crate::capture::{Amount, Kind};
 
@@ -18,13 +19,22 @@ struct Document<'a, B> {
     schema: u32,
     complete: bool,
     incomplete_reasons: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<Filter>,
     #[serde(flatten)]
     body: B,
 }
 
 fn document<'a, B>(reports: &[&Report<'a>], body: B) -> Document<'a, B> {
     let reasons = Vec::from_iter(reports.iter().flat_map(|it| &it.incomplete_reasons).copied());
-    Document { schema: SCHEMA, complete: reasons.is_empty(), incomplete_reasons: reasons, body }
+    let filter = reports.last().and_then(|report| super::filter(report));
+    Document {
+        schema: SCHEMA,
+        complete: reasons.is_empty(),
+        incomplete_reasons: reasons,
+        filter,
+        body,
+    }
 }
 
 fn amount(amount: Amount) -> Value {
@@ -133,6 +143,7 @@ struct ComparisonBody<'a, S> {
     before: &'a str,
     after: &'a str,
     totals: IndexMap<&'a str, Value>,
+    growth: Option<Vec<Value>>,
     sites: S,
 }
 
@@ -179,6 +190,20 @@ pub(super) fn comparison<'d>(comparison: &'d Comparison) -> impl Serialize + 'd 
     let sites = Lazy(move || {
         resources.iter().flat_map(move |it| it.sites.iter().map(move |each| site(it.name, each)))
     });
+    let grown = |GrowthPair { finding, bytes_per_second: [before, after] }: &GrowthPair| {
+        json!({
+            "id": finding.id.to_string(),
+            "resource": finding.resource,
+            "op": finding.op,
+            "before": {"bytes_per_second": before},
+            "after": {"bytes_per_second": after},
+            "frames": Vec::from_iter(finding.frames.iter().copied().map(frame)),
+        })
+    };
+    let growth = comparison.growth.as_ref().map(|pairs| pairs.iter().map(grown).collect());
     let [before, after] = &comparison.names;
-    document(&comparison.reports, ComparisonBody { before, after, totals: totals.collect(), sites })
+    document(
+        &comparison.reports,
+        ComparisonBody { before, after, totals: totals.collect(), growth, sites },
+    )
 }

@@ -133,10 +133,7 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         complete: incomplete_reasons.is_empty(),
         incomplete_reasons,
         verdict: report.verdict.as_ref().map(verdict),
-        filter: (!report.query.filter.is_empty()).then(|| Filter {
-            parts: report.query.filter.parts().into_iter().collect(),
-            notes: super::filter::notes(report),
-        }),
+        filter: filter(report),
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
         processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
@@ -157,6 +154,13 @@ fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out)?;
     out.flush()
+}
+
+fn filter(report: &Report) -> Option<Filter> {
+    (!report.query.filter.is_empty()).then(|| Filter {
+        parts: report.query.filter.parts().into_iter().collect(),
+        notes: super::filter::notes(report),
+    })
 }
 
 fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {

@@ -113,12 +113,11 @@ impl<'r> Page<'_, 'r> {
         }
         let titles = ["net", "added", "blocks", "removed", "blocks"].map(Right);
         let mut table = Table::new([Left("op")].into_iter().chain(titles));
-        let (shown, rest) =
-            resource.ops.split_at(resource.ops.len().min(self.limit(self.style.top)));
+        let (shown, rest) = self.top(&resource.ops);
         let mut others = Change::default();
         rest.iter().for_each(|&(_, change)| others += change);
         let others = (!rest.is_empty()).then(|| (count(rest.len() as u64, "more op"), others));
-        let shown = shown.iter().map(|&(op, change)| (names::clip(op, NAME), change));
+        let shown = shown.iter().map(|&(op, change)| (self.op_name(op), change));
         for (op, change) in shown.chain(others) {
             let amounts = [change.added, change.removed].into_iter().flat_map(cells);
             table.row([op, signed_size(change.net().bytes)].into_iter().chain(amounts));
@@ -128,18 +127,17 @@ impl<'r> Page<'_, 'r> {
     }
 
     fn sites_diff(&mut self, report: &ProcessReport<'r>, diff: &ResourceDiff) -> io::Result<()> {
-        let (shown, rest) = diff.sites.split_at(diff.sites.len().min(self.limit(self.style.top)));
+        let (shown, rest) = self.top(&diff.sites);
         for (rank, site) in (1..).zip(shown) {
-            let op = site.op.map(|op| format!("  op {}", printable(&names::clip(op, NAME))));
             let fate = match site.kind {
                 _ if site.is_suppressed => "  suppressed".into(),
                 Kind::Unscanned => String::new(),
                 kind => format!("  {} at the end", kind.phrase()),
             };
-            let label = self.paint(FAINT, format_args!("site {}{fate}", site.id));
+            let label = self.site_name(site.id, site.op) + &self.paint(FAINT, fate);
             let change = self.change(site.change);
-            self.paragraph(format_args!("{rank}. {change}{}  {label}", op.unwrap_or_default()))?;
-            self.stack(&Vec::from_iter(report.frames_of(site.stack)), "")?;
+            self.paragraph(format_args!("{rank}. {change}  {label}"))?;
+            self.stack_of(report, site.stack, "")?;
         }
         if rest.is_empty() {
             return Ok(());

@@ -3,9 +3,9 @@
 use std::io;
 
 use super::{FAINT, Page, STRONG, SUCCESS, WARNING};
-use crate::analyse::{Comparison, Figures, ResourcePair, SitePair, Trend};
+use crate::analyse::{Comparison, Figures, GrowthPair, ResourcePair, SitePair, Trend};
 use crate::capture::Amount;
-use crate::render::names;
+use crate::render::growth::rate;
 use crate::render::table::Column::{Left, Right};
 use crate::render::table::Table;
 use crate::render::units::{count, number, signed_size, size};
@@ -18,6 +18,7 @@ impl<'r> Page<'_, 'r> {
     pub(super) fn comparison(&mut self, comparison: &Comparison<'_, 'r>) -> io::Result<()> {
         let [before, after] = comparison.names.each_ref().map(|name| self.paint(STRONG, name));
         self.paragraph(format_args!("dripline: from {before} to {after}"))?;
+        comparison.growth.iter().try_for_each(|growth| self.growth_pairs(growth))?;
         for resource in &comparison.resources {
             self.resource_pair(resource, comparison.known)?;
         }
@@ -27,6 +28,22 @@ impl<'r> Page<'_, 'r> {
         }
         if !has_past {
             self.paragraph("Only the end is compared, since a capture is from an older dripline.")?;
+        }
+        Ok(())
+    }
+
+    fn growth_pairs(&mut self, pairs: &[GrowthPair<'_, 'r>]) -> io::Result<()> {
+        let [before, after] =
+            [0, 1].map(|side| pairs.iter().filter(|it| it.bytes_per_second[side] > 0.0).count());
+        writeln!(self.out, "sites that keep growing: {before} → {after}")?;
+        for (rank, pair) in (1..).zip(self.top(pairs).0) {
+            let GrowthPair { finding, bytes_per_second } = pair;
+            let [before, after] =
+                bytes_per_second.map(|it| if it > 0.0 { rate(it) } else { "nothing".into() });
+            let (resource, name) =
+                (printable(finding.resource), self.site_name(finding.id, finding.op));
+            self.paragraph(format_args!("{rank}. {resource} grows by {before} → {after}  {name}"))?;
+            self.stack(&finding.frames, "")?;
         }
         Ok(())
     }
@@ -45,7 +62,7 @@ impl<'r> Page<'_, 'r> {
         writeln!(self.out)?;
         self.table(&table)?;
 
-        let (shown, rest) = pair.sites.split_at(pair.sites.len().min(self.limit(self.style.top)));
+        let (shown, rest) = self.top(&pair.sites);
         (1..).zip(shown).try_for_each(|(rank, site)| self.site_pair(rank, site))?;
         let more = (!rest.is_empty()).then(|| {
             format!(
@@ -65,11 +82,10 @@ impl<'r> Page<'_, 'r> {
             Trend::Gone => self.paint(SUCCESS, "gone"),
         };
         let (leading, amounts) = site.leading();
-        let op = site.op.map(|op| format!("  op {}", printable(&names::clip(op, 40))));
         let former = site.former_id.map(|id| format!(", was {id}")).unwrap_or_default();
-        let id = self.paint(FAINT, format_args!("site {}{former}", site.id));
+        let name = self.site_name(site.id, site.op) + &self.paint(FAINT, former);
         let line = figure(leading, amounts);
-        self.paragraph(format_args!("{rank}. {trend}: {line}{}  {id}", op.unwrap_or_default()))?;
+        self.paragraph(format_args!("{rank}. {trend}: {line}  {name}"))?;
         self.stack(&Vec::from_iter(site.frames()), "")?;
         let ([before, after], mut last) = (site.figures.map(Figures::all), amounts);
         for index in leading + 1..FIGURES.len() {

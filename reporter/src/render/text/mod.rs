@@ -48,10 +48,12 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
 
 pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(style, out);
-    let reports = match sheet {
-        Sheet::Snapshots(report) => page.snapshots(report).map(|()| vec![*report]),
-        Sheet::Diff(diff) => page.diff(diff).map(|()| vec![diff.report]),
-        Sheet::Comparison(both) => page.comparison(both).map(|()| both.reports.into()),
+    let reports = sheet.reports();
+    page.filter(reports[reports.len() - 1])?;
+    match sheet {
+        Sheet::Snapshots(report) => page.snapshots(report),
+        Sheet::Diff(diff) => page.diff(diff),
+        Sheet::Comparison(comparison) => page.comparison(comparison),
     }?;
     page.symbols_note()?;
     let reasons = reports.iter().flat_map(|report| &report.incomplete_reasons);
