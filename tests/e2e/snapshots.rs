@@ -56,7 +56,7 @@ fn a_diff_has_exactly_what_came_and_went_between_any_two_moments() {
 
     let all = json_of(&scratch, &["diff", "a.drip", "warm", "end"]);
     let added: Vec<Site> = serde_json::from_value(all["added"].clone()).unwrap();
-    added[0].assert_at("snapshots.c", "session");
+    added[0].frames[0].assert_at("snapshots.c", "session");
     let report = scratch.report();
     let left = report.process().site_of_size(303);
     assert_eq!((&added[0].id, &added[0].op), (&left.id, &Some("serve".into())));

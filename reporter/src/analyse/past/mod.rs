@@ -184,28 +184,6 @@ impl Past<'_> {
         flows.filter_map(|(account, flow)| Some((self.site_of(account)?, flow)))
     }
 
-    /// For each of `groups`, the floor of its live bytes in each bucket. `group_of` says which a
-    /// site counts in, if any. The floor of several stacks is the sum of theirs.
-    pub(crate) fn floors(
-        &self,
-        groups: usize,
-        group_of: impl Fn(usize) -> Option<usize>,
-    ) -> Vec<Vec<u64>> {
-        let buckets = self.kept.buckets.len();
-        let (mut floors, mut levels) =
-            (vec![Vec::with_capacity(buckets); groups], vec![0i64; groups]);
-        for bucket in 0..buckets {
-            let mut lows = levels.clone();
-            for (site, flow) in self.flows(bucket) {
-                let Some(group) = group_of(site) else { continue };
-                lows[group] = lows[group].wrapping_sub(flow.dip);
-                levels[group] = levels[group].wrapping_add(flow.net_bytes());
-            }
-            floors.iter_mut().zip(lows).for_each(|(floors, low)| floors.push(low.max(0) as u64));
-        }
-        floors
-    }
-
     /// The live resources, each with its site.
     pub(crate) fn live(&self) -> impl Iterator<Item = (usize, Block)> {
         let blocks = self.resource.live.iter();

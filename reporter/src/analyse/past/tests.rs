@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use wire::{Address, Bytes, RingId, Ticks};
 
 use crate::Report;
-use crate::analyse::{Change, Moment};
+use crate::analyse::{Change, Moment, Past};
 use crate::capture::{Amount, Capture, Micros, Place, Process, Stack};
 use crate::collect::Closing;
 use crate::ledger::{Ledger, Live};
@@ -126,6 +126,15 @@ fn play(steps: Vec<Step>, ticks_per_micro: u64) -> (Capture, Log) {
     (capture, log)
 }
 
+fn floors(past: &Past, site: usize) -> Vec<u64> {
+    let mut level = 0;
+    Vec::from_iter((0..past.edges.len() - 1).map(|bucket| {
+        let flow = past.flows(bucket).find(|flow| flow.0 == site).unwrap_or_default().1;
+        level += flow.net_bytes();
+        (level - flow.net_bytes() - flow.dip) as u64
+    }))
+}
+
 proptest! {
     #![proptest_config(crate::seeded(200))]
 
@@ -161,14 +170,14 @@ proptest! {
         let past = report.processes[0].past(&captures[0].processes[0].resources[0]).unwrap();
 
         prop_assert!(past.edges.len() <= 129);
-        for (site, floors) in past.sites.iter().zip(past.floors(past.sites.len(), Some)) {
+        for (index, site) in past.sites.iter().enumerate() {
             prop_assert_eq!(site.total.allocations, log.sum(site.stack, |_| true).blocks);
             let least = |&[Micros(from), Micros(to)]: &[Micros; 2]| {
                 let level = |(_, levels): &(u64, [i64; STACKS as usize + 1])| levels[site.stack.0 as usize] as u64;
                 let at_start = log.levels.iter().rfind(|(time, _)| *time <= from).map_or(0, level);
                 log.levels.iter().filter(|(time, _)| (from + 1..=to).contains(time)).map(level).fold(at_start, u64::min)
             };
-            prop_assert_eq!(floors, Vec::from_iter(past.edges.array_windows().map(least)));
+            prop_assert_eq!(floors(&past, index), Vec::from_iter(past.edges.array_windows().map(least)));
         }
     }
 }
