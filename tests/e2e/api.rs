@@ -54,9 +54,11 @@ fn each_resource_has_the_innermost_op_of_its_thread_whatever_the_names_and_pops(
 fn the_cxx_guard_ends_its_op_when_an_exception_leaves_its_scope() {
     let scratch = Scratch::new();
     scratch.build("ops.cc", "test", &["-std=c++98", "-O0", "-Wshadow", "-Wold-style-cast"]);
-    let report = scratch.track_unchanged(&[], &["./test"]);
-    let ops = [2001, 2002, 2003].map(|bytes| op_of(report.process(), bytes));
-    assert_eq!(ops, [Some("request"), Some("parse"), None]);
+    scratch.bare("env $BARE ./test").succeed();
+    for report in [scratch.track_unchanged(&[], &["./test"]), scratch.read("spool")] {
+        let ops = [2001, 2002, 2003].map(|bytes| op_of(report.process(), bytes));
+        assert_eq!(ops, [Some("request"), Some("parse"), None]);
+    }
 }
 
 #[test]

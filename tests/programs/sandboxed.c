@@ -1,6 +1,7 @@
 /* Allows itself only a few system calls, on pain of death. Then it makes more events than its spool
- * has room for at first, leaves a block, and returns from main. */
+ * has room for at first, leaves a block, asks about that, and returns from main. */
 #include "test.h"
+#include <dripline.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -31,7 +32,10 @@ int main(void) {
     CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) == 0);
     for (int i = 0; i < 200000; i++)
         free(KEEP(malloc(24)));
+    dripline_snapshot(NULL);
     KEEP(malloc(1501)); // @left
+    long alive = dripline_alive_since(NULL);
+    CHECK(alive == 1 || alive == DRIPLINE_ABSENT || alive == DRIPLINE_NO_COLLECTOR);
     CHECK(write(1, "done\n", 5) == 5);
     return 0;
 }
