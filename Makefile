@@ -27,8 +27,8 @@ demo: all
 	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
 
 test:
-	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git objcopy perl python3 sqlite3 valgrind \
-		redis-server jemalloc tcmalloc mimalloc musl i386
+	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 sqlite3 \
+		valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:

@@ -29,6 +29,7 @@ mod limits;
 mod loader;
 mod mappings;
 mod memcheck;
+mod memory;
 mod pauses;
 mod processes;
 mod questions;

@@ -1,6 +1,6 @@
 import java.nio.ByteBuffer;
 
-/** Holds 48 MiB in its heap and 16 MiB outside, and prints the size of its heap. */
+/** Holds 48 MiB in its heap and 16 MiB outside. */
 public class Hoard {
     static final byte[][] KEPT = new byte[48 * 16][];
     static ByteBuffer direct;
@@ -10,6 +10,5 @@ public class Hoard {
             KEPT[index] = new byte[64 << 10];
         }
         direct = ByteBuffer.allocateDirect(16 << 20);
-        System.out.println(Runtime.getRuntime().totalMemory());
     }
 }

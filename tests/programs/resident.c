@@ -1,9 +1,11 @@
 /* Holds known amounts of resident memory of each kind, and prints what the kernel and glibc say
- * of it. With an argument, it is a child that has inherited all but the threads. */
+ * of it. With an argument, it has no threads: `fork` makes it a child that has inherited the rest,
+ * and `hidden` one that may not be traced either. */
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +17,7 @@ static char globals[5 * MIB];
 static void *small[32 * MIB / SMALL];
 static pthread_barrier_t ready;
 
-static void touch(void *memory, size_t bytes) { memset(KEEP(memory), 1, bytes), NO_TAIL_CALL(); }
+static void touch(void *memory, size_t bytes) { KEEP(memset(KEEP(memory), 1, bytes)); }
 
 static void *deep(void *unused) {
     char frame[2 * MIB];
@@ -29,13 +31,17 @@ static long resident(void) {
     char line[256];
     long kib = 0;
     FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    while (fgets(line, sizeof line, file)) sscanf(line, "Rss: %ld", &kib);
+    if (!file)
+        return 0;
+    while (fgets(line, sizeof line, file))
+        sscanf(line, "Rss: %ld", &kib);
     fclose(file);
     return kib * 1024;
 }
 
 int main(int count, char **arguments) {
-    (void)arguments;
+    /* Huge pages would make more resident than it touches. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     touch(globals, sizeof globals);
 
     /* Side by side, so that the kernel joins them: 12 MiB of a mapping and 10 MiB of two blocks. */
@@ -47,13 +53,18 @@ int main(int count, char **arguments) {
 
     /* 8 MiB stay alive, between 24 MiB that are freed. */
     size_t blocks = sizeof small / sizeof *small;
-    for (size_t index = 0; index < blocks; index++) touch(small[index] = malloc(SMALL), SMALL);
+    for (size_t index = 0; index < blocks; index++)
+        touch(small[index] = malloc(SMALL), SMALL);
     for (size_t index = 0; index < blocks; index++) {
-        if (index % 4 != 3) free(small[index]);
+        if (index % 4 != 3)
+            free(small[index]);
     }
 
     if (count > 1) {
-        if (fork()) return wait(NULL) < 0;
+        if (!strcmp(arguments[1], "hidden"))
+            prctl(PR_SET_DUMPABLE, 0);
+        if (fork())
+            return wait(NULL) < 0;
         free(KEEP(malloc(1)));
         usleep(300 * 1000);
     } else {

@@ -1,15 +1,15 @@
 /* Its resident memory grows by 1 MiB in each of its steps, in the way that its argument names.
  *
- * arenas   each worker of a pool has a burst of blocks in turn and frees them, and its arena keeps them
- * trimmed  the same with malloc_trim, so it does not grow
- * warm-up  only the first workers have bursts, again and again, so it stops growing
- * leak     blocks are never freed
- * threads  threads never end
+ * arenas   each worker of a pool has a burst of blocks in turn and frees them, and its arena keeps
+ * them trimmed  the same with malloc_trim, so it does not grow warm-up  only the first workers have
+ * bursts, again and again, so it stops growing leak     blocks are never freed threads  threads
+ * never end
  */
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "test.h"
@@ -26,10 +26,13 @@ static void *work(void *turn) {
     free(filled());
     for (;;) {
         sem_post(&done);
-        while (sem_wait(turn)) continue;
-        for (int index = 0; index < BLOCKS; index++) blocks[index] = filled();
+        while (sem_wait(turn))
+            continue;
+        for (int index = 0; index < BLOCKS; index++)
+            blocks[index] = filled();
         /* The thread's cache takes the highest ones, so that the heap cannot shrink. */
-        for (int index = BLOCKS; index--;) free(blocks[index]);
+        for (int index = BLOCKS; index--;)
+            free(blocks[index]);
     }
     return NULL;
 }
@@ -45,11 +48,13 @@ static void *linger(void *unused) {
 static void start(void *(*function)(void *), void *argument) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, function, argument) == 0);
-    while (sem_wait(&done)) continue;
+    while (sem_wait(&done))
+        continue;
 }
 
 int main(int count, char **arguments) {
     CHECK(count == 2);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     const char *way = arguments[1];
     int has_pool = strcmp(way, "leak") && strcmp(way, "threads");
     sem_init(&done, 0, 0);
@@ -60,10 +65,13 @@ int main(int count, char **arguments) {
     for (int step = 0; step < STEPS; step++) {
         if (has_pool) {
             sem_post(&turns[strcmp(way, "warm-up") ? step : step % (STEPS / 4)]);
-            while (sem_wait(&done)) continue;
-            if (!strcmp(way, "trimmed")) malloc_trim(0);
+            while (sem_wait(&done))
+                continue;
+            if (!strcmp(way, "trimmed"))
+                malloc_trim(0);
         } else if (!strcmp(way, "leak")) {
-            for (int index = 0; index < BLOCKS; index++) filled();
+            for (int index = 0; index < BLOCKS; index++)
+                filled();
         } else {
             start(linger, NULL);
         }

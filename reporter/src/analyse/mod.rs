@@ -12,6 +12,7 @@ mod filter;
 mod frames;
 mod groups;
 mod growth;
+pub(crate) mod memory;
 mod moments;
 mod outline;
 mod past;
@@ -87,6 +88,7 @@ pub(crate) struct ProcessReport<'a> {
     /// For each kind of resource, the index in `sites` of each of its origins.
     site_of: Vec<Vec<Option<u32>>>,
     pub(crate) growth: Trends<'a>,
+    pub(crate) resident: memory::Trends,
     keys: Arc<site_id::StackKeys>,
 }
 
@@ -109,7 +111,7 @@ impl<'a> Report<'a> {
             let keys = Arc::new(site_id::StackKeys::of(&capture.stacks));
             for process in &capture.processes {
                 let grouping = sites::Grouping { process, keys: &keys, sieve: &sieve, samples };
-                let (sites, left_out, site_of, growth) = Default::default();
+                let (sites, left_out, site_of, growth, resident) = Default::default();
                 let (sieve, keys) = (sieve.clone(), keys.clone());
                 let mut report = ProcessReport {
                     capture,
@@ -119,6 +121,7 @@ impl<'a> Report<'a> {
                     left_out,
                     site_of,
                     growth,
+                    resident,
                     keys,
                 };
                 // Also for what is left out, so that a filter makes no rule look unused.
@@ -130,6 +133,7 @@ impl<'a> Report<'a> {
                     filter.resources.is_empty() || report.resources().next().is_some();
                 if has_resource && filter.takes_process(process) {
                     report.growth = Trends::of(&report, query.warm_up, &mut suppressor);
+                    report.resident = memory::Trends::of(&report, query.warm_up);
                     processes.push(report);
                 }
             }

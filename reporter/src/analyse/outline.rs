@@ -52,11 +52,19 @@ impl<'a> Report<'a> {
         let is_narrow = self.verdict.is_some() && most != usize::MAX && !is_alone;
         let grows = |each: &ProcessReport| match is_narrow {
             true => each.growth.failing().next().is_some(),
-            false => each.growth.open().next().is_some(),
+            false => {
+                each.growth.open().next().is_some() || each.resident.shown(false).next().is_some()
+            }
+        };
+        let resident = |each: &ProcessReport| {
+            let memory = each.process.memory.as_ref().filter(|_| self.query.shows(View::Memory));
+            memory.map_or(0, |memory| memory.peak.0)
         };
         all.retain(|(_, each)| !is_narrow || each.failing().sites > 0 || grows(each));
         all.sort_by_cached_key(|(_, each)| {
-            Reverse((each.failing().bytes, grows(each), each.lost().bytes, each.held().bytes))
+            let lost = self.query.shows(View::Leaks).then(|| each.lost().bytes);
+            let rest = (resident(each), each.lost().bytes, each.held().bytes);
+            Reverse((each.failing().bytes, grows(each), lost, rest))
         });
         let has_lost = all.iter().any(|(_, each)| each.lost().sites > 0);
         let (mut full, rest): (Vec<_>, Vec<_>) =
@@ -69,7 +77,7 @@ impl<'a> Report<'a> {
                 let is_named = !self.query.filter.processes.is_empty();
                 is_alone
                     || (each.process.is_command() && !is_narrow)
-                    || (*rank < most && (has_more || grows(each) || is_named))
+                    || (*rank < most && (has_more || grows(each) || is_named || resident(each) > 0))
             });
         full.sort_by_key(|(_, (index, _))| *index);
         [full, rest].map(|part| part.into_iter().map(|(_, (_, each))| each).collect())

@@ -21,6 +21,8 @@ pub(crate) enum View {
     Allocations,
     /// What of that was freed, and with --free-stacks by whom
     Frees,
+    /// Resident memory over time and by part, beside the tracked bytes
+    Memory,
 }
 
 impl View {

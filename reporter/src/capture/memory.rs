@@ -31,6 +31,12 @@ pub(crate) struct Memory {
     pub(crate) problem: Option<String>,
 }
 
+impl Memory {
+    pub(crate) fn has_jvm(&self) -> bool {
+        self.splits.slots().iter().any(|slot| slot.high.get(Part::Jvm.value()) > Some(&0))
+    }
+}
+
 /// The values of a sample of the totals, in order.
 #[derive(Clone, Copy)]
 pub(crate) enum Total {

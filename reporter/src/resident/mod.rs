@@ -5,6 +5,7 @@
 
 mod cgroup;
 mod hotspot;
+mod record;
 mod smaps;
 mod split;
 mod target;
@@ -13,14 +14,20 @@ mod worker;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::capture::Part;
 use crate::symbols::Binary;
-pub(crate) use cgroup::Usage;
+use cgroup::Usage;
 use hotspot::JavaHeap;
-pub(crate) use split::Split;
-pub(crate) use target::{Status, Target};
+pub(crate) use record::unreadable;
+use split::Split;
+use target::Status;
+pub(crate) use target::Target;
 pub(crate) use worker::{Depth, Worker};
+
+/// How long a cgroup that has no limit is left unread.
+const UNLIMITED_PAUSE: Duration = Duration::from_secs(2);
 
 /// What the ledger knows of a process.
 #[derive(Default)]
@@ -38,23 +45,29 @@ pub(crate) struct Claims {
 pub(crate) struct Probe {
     target: Target,
     java_heap: JavaHeap,
+    cgroup_due: Instant,
 }
 
 pub(crate) struct Sample {
-    pub(crate) status: Status,
+    status: Status,
     /// These come only with claims.
-    pub(crate) split: Option<io::Result<Split>>,
-    pub(crate) cgroup: Option<Usage>,
+    split: Option<io::Result<Split>>,
+    cgroup: Option<Usage>,
     /// How far its Java heap may grow, or why that heap cannot be found.
-    pub(crate) java_heap: Option<io::Result<u64>>,
+    java_heap: Option<io::Result<u64>>,
 }
 
 impl Probe {
     pub(crate) fn new(target: Target) -> Self {
-        Self { target, java_heap: JavaHeap::default() }
+        Self { target, java_heap: JavaHeap::default(), cgroup_due: Instant::now() }
     }
 
-    fn sample(&mut self, claims: Option<Claims>) -> io::Result<Sample> {
+    /// Whether the process has ever been found in `/proc`.
+    pub(crate) fn is_found(&self) -> bool {
+        self.target.pid.is_some()
+    }
+
+    fn sample(&mut self, claims: Option<Claims>, is_last: bool) -> io::Result<Sample> {
         let (folder, status) = self.target.open()?;
         let mut sample = Sample { status, split: None, cgroup: None, java_heap: None };
         if let Some(claims) = claims {
@@ -67,7 +80,12 @@ impl Probe {
                 }));
             }
             sample.split = Some(split::read(&folder, claims, heap));
-            sample.cgroup = cgroup::read(&folder);
+            if is_last || Instant::now() >= self.cgroup_due {
+                sample.cgroup = cgroup::read(&folder);
+                if sample.cgroup.as_ref().is_none_or(|usage| usage.limit.is_none()) {
+                    self.cgroup_due = Instant::now() + UNLIMITED_PAUSE;
+                }
+            }
         }
         // The files of a process that ends or calls `exec` meanwhile just stop short.
         self.target.confirm(&folder)?;

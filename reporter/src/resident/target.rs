@@ -11,7 +11,7 @@ use wire::{Identity, stat_field};
 pub(crate) struct Target {
     identity: Identity,
     /// Its pid in this `/proc`, once that is known.
-    pid: Option<u32>,
+    pub(super) pid: Option<u32>,
     is_near: bool,
     /// Where its first stack starts, which an `exec` moves.
     stack: Option<u64>,

@@ -40,7 +40,7 @@ struct Job {
     /// What it has cost so far.
     cost: Duration,
     answer: Sender<(Probe, io::Result<Sample>)>,
-    /// The session whose bell is to ring when it is done.
+    /// Of a last sample, for which the process waits: the session whose bell is to ring.
     bell: Option<Session<'static>>,
 }
 
@@ -112,7 +112,7 @@ fn work(queue: Receiver<Job>, budget: &Mutex<Budget>) {
     let mut spent = Duration::ZERO;
     for Job { mut probe, claims, cost, answer, bell } in queue {
         let depth = if claims.is_some() { Depth::Split } else { Depth::Totals };
-        let sample = probe.sample(claims);
+        let sample = probe.sample(claims, bell.is_some());
         let before = std::mem::replace(&mut spent, time_spent());
         let mut budget = budget.lock();
         budget.charge(depth, cost + spent.saturating_sub(before), Instant::now());

@@ -8,6 +8,7 @@ mod jvm;
 mod levels;
 mod noise;
 mod run;
+mod sampled;
 mod search;
 mod trend;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use super::{Past, PastSite, ProcessReport};
 use crate::capture::{Ending, Process, Resource};
 pub(crate) use finding::{Doubt, Finding};
 use run::{Rising, Run};
+pub(super) use sampled::{Rise, Sampled};
 
 /// How long a process must run after its warm-up, and what share of its life that must be for
 /// enough of its buckets to lie there.
@@ -34,6 +36,8 @@ pub(crate) struct Trends<'a> {
     /// Each kind of resource in turn, and its fastest first.
     pub(crate) findings: Vec<Finding<'a>>,
     pub(crate) unjudged: Option<Unjudged>,
+    /// The rate of each finding with its kind of resource, also of those that the filter leaves out.
+    rates: Vec<(&'a str, f64)>,
 }
 
 /// Why there is no verdict.
@@ -65,12 +69,14 @@ impl Unjudged {
 
 impl<'a> Trends<'a> {
     pub(super) fn of(report: &ProcessReport<'a>, warm_up: f64, rules: &mut Suppressor) -> Self {
-        let (process, mut findings) = (report.process, Vec::new());
+        let (process, mut findings, mut rates) = (report.process, Vec::new(), Vec::new());
         let unjudged = Unjudged::of(process, warm_up);
-        for resource in report.resources().filter(|_| unjudged.is_none()) {
+        for resource in process.resources.iter().filter(|_| unjudged.is_none()) {
             let Some(mut past) = report.whole_past(resource) else { continue };
             let mut found = find(report, &past, warm_up, rules);
+            rates.extend(found.iter().map(|finding| (finding.resource, finding.bytes_per_second)));
             // A filter chooses among the findings, and changes no verdict.
+            found.retain(|_| report.resources().any(|taken| taken.name == resource.name));
             if report.is_sifted() {
                 report.sift(&mut past);
                 let taken = HashSet::<_>::from_iter(past.sites.iter().map(|site| site.id));
@@ -78,7 +84,12 @@ impl<'a> Trends<'a> {
             }
             findings.extend(found);
         }
-        Self { findings, unjudged }
+        Self { findings, unjudged, rates }
+    }
+
+    /// Of all sites of one kind of resource together, in bytes per second.
+    pub(super) fn rate_of(&self, resource: &str) -> f64 {
+        self.rates.iter().filter(|(of, _)| *of == resource).map(|(_, rate)| rate).sum()
     }
 
     /// Those that no rule suppresses.

@@ -33,16 +33,13 @@ impl Run {
     pub(super) fn of(past: &Past, process: &Process, warm_up: f64) -> Self {
         let starts = &past.edges[..past.edges.len() - 1];
         let times = Vec::from_iter(starts.iter().map(|edge| edge.seconds_since(process.started)));
-        let idle_from = idle_from(process).filter(|idle| idle - warm_up >= 0.75 * LEAST_SECONDS);
-        let has_exited = process.ending != Ending::Running;
         let totals = past.resource.totals;
         let usual = totals.allocated_bytes.0 as f64 / totals.allocations.max(1) as f64;
         let least = match past.resource.name.as_str() {
             HEAP | MAPPING => LEAST_BYTES as f64,
             _ => (LEAST_DECLARED * usual).clamp(1.0, LEAST_BYTES as f64),
         };
-        let setting = Setting { times, warm_up, has_exited, idle_from };
-        Self { levels: Levels::of(past), setting, least }
+        Self { levels: Levels::of(past), setting: setting(process, times, warm_up), least }
     }
 
     pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
@@ -68,6 +65,11 @@ impl Run {
         let from = self.setting.warm_up.max(0.05 * times[times.len() - 1]);
         self.levels.swing(site, self.bucket_at(from), times.len())
     }
+}
+
+pub(super) fn setting(process: &Process, times: Vec<f64>, warm_up: f64) -> Setting {
+    let idle_from = idle_from(process).filter(|idle| idle - warm_up >= 0.75 * LEAST_SECONDS);
+    Setting { times, warm_up, has_exited: process.ending != Ending::Running, idle_from }
 }
 
 /// When the process all but stopped allocating. A leak stops then too, and that proves nothing. But

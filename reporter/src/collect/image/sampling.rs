@@ -5,10 +5,10 @@ use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, Instant};
 
 use wire::scan::Purpose;
-use wire::{Bytes, Identity, Session};
+use wire::{Identity, Session};
 
 use super::Image;
-use crate::capture::{Cgroup, Memory, Part, Series};
+use crate::capture::{Memory, Part};
 use crate::collect::events::Common;
 use crate::collect::folder::Folder;
 use crate::collect::gaps::Gap;
@@ -16,11 +16,13 @@ use crate::collect::history::key_of;
 use crate::collect::timeline::Timeline;
 use crate::collect::tree::Spot;
 use crate::ledger::Live;
-use crate::resident::{Claims, Depth, Probe, Sample, Target};
+use crate::resident::{Claims, Depth, Probe, Sample, Target, unreadable};
 use crate::text;
 
-/// A process that ends sooner is never sampled, unless it is the command.
-const FIRST: Duration = Duration::from_millis(40);
+/// The age of the first sample. The command's children must be older, so that the many short ones
+/// of a build or a script leave the budget to the others.
+const FIRST: Duration = Duration::from_millis(20);
+const FIRST_OF_CHILD: Duration = Duration::from_millis(150);
 /// The time between samples is a share of the process's age, within these bounds. It is twice as
 /// long between splits.
 const SHORTEST: Duration = Duration::from_millis(8);
@@ -62,12 +64,14 @@ impl Sampling {
             .and_then(|age| now.checked_sub(age))
             .unwrap_or(now);
         let is_near = identity.pid_namespace == common.own_namespace;
+        let is_command = common.history.command == Some(key_of(identity));
+        let first = if is_command { FIRST } else { FIRST_OF_CHILD };
         let is_wanted = problem.is_none() && !identity.is_left_out;
         Self {
             probe: is_wanted.then(|| Probe::new(Target::new(identity, is_near))),
             awaited: None,
             born,
-            due: [now.max(born + FIRST); 2],
+            due: [now.max(born + first); 2],
             ending: None,
             memory: Memory { problem: problem.map(String::from), ..Memory::default() },
         }
@@ -84,49 +88,6 @@ impl Sampling {
         }
         None
     }
-
-    fn keep(&mut self, sample: Sample, at: u64) {
-        let (memory, status) = (&mut self.memory, sample.status);
-        let (mut resident, swap) = (status.resident, status.swap);
-        let held = resident.saturating_sub(status.files) + swap;
-        match sample.split {
-            Some(Ok(split)) => {
-                resident = split.parts.iter().sum();
-                let apart =
-                    split.parts[Part::Files as usize] + split.parts[Part::Dripline as usize];
-                let values = [resident, resident - apart + swap].into_iter().chain(split.parts);
-                memory.splits.push(at, values.map(|bytes| bytes >> 10).collect());
-                (memory.allocator, memory.problem) = (split.allocator, None);
-            }
-            Some(Err(error)) => memory.problem = Some(unreadable("its mappings", &error)),
-            None => {}
-        }
-        memory.totals.push(at, vec![resident >> 10, held >> 10, swap >> 10, status.threads]);
-        memory.peak = memory.peak.max(Bytes(status.peak.max(resident)));
-        match sample.java_heap {
-            Some(Ok(bytes @ 1..)) => memory.java_heap_limit = Some(Bytes(bytes)),
-            Some(Err(error)) if memory.problem.is_none() => {
-                memory.problem = Some(unreadable("the place of its Java heap", &error))
-            }
-            _ => {}
-        }
-        if let Some(usage) = sample.cgroup {
-            let old =
-                memory.cgroup.take().filter(|old| old.path == usage.path && usage.limit.is_some());
-            let mut series = old.map_or_else(Series::default, |old| old.usage);
-            series.push(at, vec![usage.used >> 10, usage.cache >> 10]);
-            memory.cgroup =
-                Some(Cgroup { path: usage.path, limit: usage.limit.map(Bytes), usage: series });
-        }
-    }
-}
-
-fn unreadable(what: &str, error: &io::Error) -> String {
-    let advice = match error.kind() {
-        io::ErrorKind::PermissionDenied => "; that takes the right to trace it (CAP_SYS_PTRACE)",
-        _ => "",
-    };
-    format!("{what} could not be read: {}{advice}", text::cause(error))
 }
 
 /// Asks for the sample that has been due the longest, if the budget allows one.
@@ -163,11 +124,11 @@ impl Image {
             };
             let is_leaving = common.history.is_leaving(self.identity);
             // A thread may end while it is read, so one that has been found is tried again.
-            let is_lost = sample.as_ref().is_err_and(is_gone) && sampling.memory.totals.is_empty();
+            let is_lost = sample.as_ref().is_err_and(is_gone) && !probe.is_found();
             sampling.probe = (!is_lost).then_some(probe);
             match sample {
                 _ if is_leaving => {}
-                Ok(sample) => sampling.keep(sample, at),
+                Ok(sample) => sample.add_to(&mut sampling.memory, at),
                 Err(error) if !is_gone(&error) => {
                     sampling.memory.problem = Some(unreadable("its files in /proc", &error))
                 }
@@ -186,7 +147,7 @@ impl Image {
         let age = now - sampling.born;
         let is_worth_it = || {
             common.history.command == Some(key_of(self.identity))
-                || (age >= FIRST && common.sampler.debt(Depth::Split, now) <= age)
+                || (age >= FIRST_OF_CHILD && common.sampler.debt(Depth::Split, now) <= age)
         };
         let (since, is_wanted) = sampling.ending.get_or_insert_with(|| (now, is_worth_it()));
         let is_patient = now - *since < PATIENCE && self.ending.is_none();
@@ -238,7 +199,9 @@ impl Image {
 
     pub(super) fn memory(&self, common: &Common) -> Box<Memory> {
         let has_gaps = self.gaps(common).iter().any(Gap::spoils_scan);
-        let has_unknown_blocks = has_gaps || self.state.ledger.is_partial;
+        let has_unknown_blocks = has_gaps
+            || self.state.ledger.is_partial
+            || self.state.switchboard.switches.has_been_blind();
         Memory { has_unknown_blocks, ..self.sampling.memory.clone() }.into()
     }
 }

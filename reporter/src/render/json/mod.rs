@@ -4,6 +4,7 @@ mod ages;
 mod changes;
 mod frame;
 mod growth;
+mod memory;
 mod peak;
 mod site;
 mod traffic;
@@ -90,6 +91,8 @@ struct Process<'a, 'r, S> {
     sites: S,
     growth: Vec<growth::Finding<'a>>,
     growth_unjudged_reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resident_growth: Vec<memory::Finding>,
     findings: [(); 0],
     #[serde(flatten)]
     views: Views<'a, 'r>,
@@ -117,6 +120,7 @@ impl Serialize for Views<'_, '_> {
                     keys.serialize_entry(key, &traffic(process, query, Side::Allocations))?
                 }
                 View::Frees => keys.serialize_entry(key, &traffic(process, query, Side::Frees))?,
+                View::Memory => keys.serialize_entry(key, &memory::memory(process))?,
             }
         }
         keys.end()
@@ -210,6 +214,11 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
         sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),
         growth: report.growth.findings.iter().map(|each| growth::finding(each, rules)).collect(),
         growth_unjudged_reason: report.growth.unjudged.map(|why| why.to_string()),
+        resident_growth: report
+            .resident
+            .shown(whole.query.shows(View::Memory))
+            .map(memory::finding)
+            .collect(),
         findings: [],
         views: Views(whole, report),
     }

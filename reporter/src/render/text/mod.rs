@@ -4,6 +4,7 @@ mod ages;
 mod changes;
 mod compare;
 mod growth;
+mod memory;
 mod notes;
 mod pauses;
 mod peak;
@@ -181,14 +182,21 @@ impl<'a, 'r> Page<'a, 'r> {
                 self.leaks(report, process)?;
                 // Growth comes unasked, where there is any.
                 let is_due = !process.growth.findings.is_empty() && !views.contains(&View::Growth);
-                if is_due { self.growth(report, process) } else { Ok(()) }
+                if is_due {
+                    self.growth(report, process)?;
+                }
+                self.memory_note(process, views)
             }
-            View::Growth => self.growth(report, process),
+            View::Growth => {
+                self.growth(report, process)?;
+                if views.contains(&View::Leaks) { Ok(()) } else { self.memory_note(process, views) }
+            }
             View::Windows => self.windows(process, &report.query),
             View::Ages => self.ages(process, &report.query),
             View::Peak => self.peak(process),
             View::Allocations => self.traffic(process, &report.query, Side::Allocations),
             View::Frees => self.traffic(process, &report.query, Side::Frees),
+            View::Memory => self.memory(process),
         })
     }
 

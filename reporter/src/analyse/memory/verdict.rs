@@ -1,0 +1,193 @@
+//! Whether resident memory keeps growing, in which parts, and which of those no site explains.
+
+use wire::Bytes;
+
+use super::advice::advice;
+use super::{KIB, line, seconds};
+use crate::analyse::ProcessReport;
+use crate::analyse::growth::{Rise, Sampled, Unjudged};
+use crate::capture::{Memory, Part, Series, Total};
+use crate::ledger::{HEAP, MAPPING};
+
+/// The least that a floor must rise, in bytes and as a share of the whole.
+const LEAST_BYTES: f64 = (4 << 20) as f64;
+const LEAST_SHARE: f64 = 0.02;
+/// With fewer, nothing can be told from a few steps.
+const LEAST_SLOTS: usize = 12;
+/// The share of the whole's rate that a part must have to be named.
+const NOTABLE: f64 = 0.125;
+/// A leaked block of one byte takes a chunk of this many.
+const OVERHEAD: f64 = 32.0;
+/// How long what was reserved earlier, and a JVM's own memory, may fill up as a warm-up.
+const FILLING_SECONDS: f64 = 60.0;
+const JVM_SECONDS: f64 = 600.0;
+/// What a JVM's compilers may leave with the allocator as they warm up.
+const COMPILER_BYTES: f64 = (48 << 20) as f64;
+
+/// Rates are bytes per second, of what keeps growing.
+#[derive(Default)]
+pub(crate) struct Trends {
+    pub(crate) is_judged: bool,
+    pub(crate) whole: Option<f64>,
+    pub(crate) parts: Vec<(Part, f64)>,
+    pub(crate) forecast: Option<Forecast>,
+    /// That of its heap's and mappings' sites together.
+    pub(crate) sites: Option<f64>,
+    /// The fastest first.
+    pub(crate) findings: Vec<Finding>,
+}
+
+/// At this rate, its cgroup's limit is reached so long after the last sample.
+#[derive(Clone, Copy)]
+pub(crate) struct Forecast {
+    pub(crate) rate: f64,
+    pub(crate) seconds: f64,
+}
+
+/// A part that grows, and that no site explains.
+pub(crate) struct Finding {
+    pub(crate) part: Part,
+    pub(crate) rate: f64,
+    pub(crate) advice: Vec<&'static str>,
+    /// Whether it is too unlike a warm-up to wait until the view is asked for.
+    pub(crate) is_pressing: bool,
+}
+
+impl Trends {
+    /// The report must have its growth.
+    pub(in crate::analyse) fn of(report: &ProcessReport, warm_up: f64) -> Self {
+        let kept = report.process.memory.as_deref();
+        let is_over_soon =
+            matches!(report.growth.unjudged, Some(Unjudged::TooShort { .. } | Unjudged::Replaced));
+        let Some(kept) = kept.filter(|_| !is_over_soon) else {
+            return Self::default();
+        };
+        let is_enough = |series: &&Series| {
+            series.slots().iter().filter(|slot| seconds(slot.start) >= warm_up).count()
+                >= LEAST_SLOTS
+        };
+        let Some(best) = [&kept.splits, &kept.totals].into_iter().find(is_enough) else {
+            return Self::default();
+        };
+        let least =
+            LEAST_BYTES.max(LEAST_SHARE * line(best, Total::Held as usize, KIB).last() as f64);
+        let judge = Sampled::new(report.process, warm_up);
+        let rise = |series: &Series, value: usize| {
+            let slots = Some(series).filter(is_enough)?.slots().iter();
+            let floors = slots.map(|slot| {
+                (
+                    seconds(slot.start),
+                    slot.low.get(value).map_or(0.0, |&low| low as f64 * KIB as f64),
+                )
+            });
+            judge.rise(floors, least)
+        };
+        let whole = rise(best, Total::Held as usize).map(|rise| rise.rate);
+        let cgroup = kept.cgroup.as_ref().and_then(|cgroup| rise(&cgroup.usage, 0));
+        let cgroup = cgroup.map(|rise| rise.rate).into_iter().chain(whole).reduce(f64::max);
+        let parts = Part::ALL.into_iter().filter(|_| whole.is_some());
+        let parts = Vec::from_iter(
+            parts.filter_map(|part| Some((part, rise(&kept.splits, part.value())?))),
+        );
+        let rates = Vec::from_iter(parts.iter().map(|(part, rise)| (*part, rise.rate)));
+        let (room, heap_room) = room(kept);
+        let forecast =
+            cgroup.zip(room).and_then(|(rate, room)| forecast(rate, &rates, room, heap_room));
+        let mut trends = Self { is_judged: true, whole, parts: rates, forecast, ..Self::default() };
+        let Some(whole) = whole else { return trends };
+
+        let [heap, mapping] = [HEAP, MAPPING].map(|resource| report.growth.rate_of(resource));
+        trends.sites = Some(heap + mapping).filter(|&rate| rate > 0.0);
+        let blocks = heap.max(trends.rate_of(Part::LiveBlocks).unwrap_or(0.0));
+        for (part, rise) in parts {
+            let is_explained = match part {
+                Part::LiveBlocks => heap >= rise.rate / 2.0,
+                Part::Allocator => blocks * OVERHEAD >= rise.rate,
+                Part::Mappings => mapping >= rise.rate / 2.0,
+                Part::Files | Part::Dripline => true,
+                Part::Stacks | Part::JavaHeap | Part::Jvm | Part::Other => false,
+            };
+            if !is_explained && rise.rate >= NOTABLE * whole {
+                let (advice, is_pressing) =
+                    (advice(part, kept, heap > 0.0), is_pressing(part, rise, kept));
+                trends.findings.push(Finding { part, rate: rise.rate, advice, is_pressing });
+            }
+        }
+        trends.findings.sort_by(|one, other| other.rate.total_cmp(&one.rate));
+        trends
+    }
+
+    pub(crate) fn rate_of(&self, part: Part) -> Option<f64> {
+        self.parts.iter().find(|(other, _)| *other == part).map(|&(_, rate)| rate)
+    }
+
+    /// The findings of a report with the view, or of one without.
+    pub(crate) fn shown(&self, has_view: bool) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |finding| has_view || finding.is_pressing)
+    }
+}
+
+/// The bytes that are left below its cgroup's limit, and those that its Java heap may still take.
+fn room(kept: &Memory) -> (Option<f64>, Option<f64>) {
+    let below = |limit: Option<Bytes>, used: u64| Some(limit?.0.saturating_sub(used) as f64);
+    let cgroup =
+        kept.cgroup.as_ref().and_then(|it| below(it.limit, line(&it.usage, 0, KIB).last()));
+    (cgroup, below(kept.java_heap_limit, line(&kept.splits, Part::JavaHeap.value(), KIB).last()))
+}
+
+/// `rate` is that of the cgroup or of the whole, and `parts` have theirs.
+fn forecast(
+    rate: f64,
+    parts: &[(Part, f64)],
+    room: f64,
+    heap_room: Option<f64>,
+) -> Option<Forecast> {
+    let plain = Forecast { rate, seconds: room / rate };
+    let heap = parts.iter().find(|(part, _)| *part == Part::JavaHeap);
+    let Some(((_, heap), heap_room)) = heap.zip(heap_room).filter(|(_, it)| *it < room) else {
+        return Some(plain);
+    };
+    // A Java heap that fits stops by itself, and only the rest goes on to the limit.
+    let others = parts.iter().filter(|(part, _)| ![Part::JavaHeap, Part::Files].contains(part));
+    let unnamed = Some(rate - heap).filter(|&rest| rest >= 2.0 * NOTABLE * rate).unwrap_or(0.0);
+    let rest = others.map(|(_, rate)| rate).sum::<f64>().max(unnamed);
+    let seconds = (room - heap_room) / rest;
+    (rest > 0.0).then_some(if seconds > plain.seconds {
+        Forecast { rate: rest, seconds }
+    } else {
+        plain
+    })
+}
+
+fn is_pressing(part: Part, rise: Rise, kept: &Memory) -> bool {
+    let cannot_fit = matches!(room(kept), (Some(room), Some(heap_room)) if heap_room > room);
+    let is_compiling = kept.has_jvm() && rise.rate * rise.seconds < COMPILER_BYTES;
+    match part {
+        Part::Allocator | Part::Stacks if !rise.ends_with_load && !is_compiling => true,
+        Part::Allocator | Part::Stacks | Part::Mappings | Part::Other => {
+            rise.seconds >= FILLING_SECONDS
+        }
+        Part::JavaHeap => rise.seconds >= JVM_SECONDS || cannot_fit,
+        Part::Jvm => rise.seconds >= JVM_SECONDS,
+        Part::LiveBlocks | Part::Files | Part::Dripline => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_java_heap_brings_the_limit_nearer_only_until_it_is_full() {
+        let seconds = |parts: &[(Part, f64)], heap_room| {
+            let rate = parts.iter().map(|(_, rate)| rate).sum();
+            forecast(rate, parts, 1000.0, heap_room).map(|forecast| forecast.seconds)
+        };
+        let (heap, leak) = ((Part::JavaHeap, 10.0), (Part::LiveBlocks, 1.0));
+        assert_eq!(seconds(&[leak], None), Some(1000.0));
+        assert_eq!(seconds(&[heap], Some(2000.0)), Some(100.0));
+        assert_eq!(seconds(&[heap], Some(600.0)), None);
+        assert_eq!(seconds(&[heap, leak], Some(600.0)), Some(400.0));
+        assert_eq!(seconds(&[heap, (Part::Stacks, 10.0)], Some(600.0)), Some(50.0));
+    }
+}
