@@ -87,6 +87,20 @@ fn each_part_has_what_the_program_touched_and_not_what_it_only_asked_for() {
 }
 
 #[test]
+fn a_large_process_has_the_same_parts_though_its_pages_are_counted_another_way() {
+    let scratch = built("resident.c");
+    let mut command = scratch.shell("FILLED=1 $0 run -o c.drip ./test");
+    let (memory, [resident, free]) = run_resident(&scratch, &mut command);
+    let (split, parts) = (last(&memory, "splits"), &last(&memory, "splits")["parts"]);
+    assert_mib(&split["resident_bytes"], resident - 0.5, resident + 2.0);
+    assert_mib(&parts["live_blocks"], 272.0, 272.2);
+    assert_mib(&parts["allocator"], free - 0.3, free + 0.3);
+    assert_mib(&parts["mappings"], 12.0, 12.0);
+    assert_mib(&parts["stacks"], 6.0, 6.3);
+    assert_mib(&parts["other"], 5.0, 6.0);
+}
+
+#[test]
 fn what_a_child_inherited_is_alive_in_it_also_in_another_pid_namespace() {
     let scratch = built("resident.c");
     for wrapper in [Some(""), has_containers().then_some(CONTAINER)].into_iter().flatten() {

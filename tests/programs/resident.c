@@ -1,6 +1,7 @@
 /* Holds known amounts of resident memory of each kind, and prints what the kernel and glibc say
  * of it. With an argument, it has no threads: `fork` makes it a child that has inherited the rest,
- * and `hidden` one that may not be traced either. */
+ * and `hidden` one that may not be traced either. With FILLED in its
+ * environment, it touches all of its largest block. */
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
@@ -48,7 +49,7 @@ int main(int count, char **arguments) {
     char *block = KEEP(malloc(256 * MIB));
     char *mapping = mmap(0, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     touch(malloc(8 * MIB), 8 * MIB);
-    touch(block, 2 * MIB);
+    touch(block, getenv("FILLED") ? 256 * MIB : 2 * MIB);
     touch(mapping + 20 * MIB, 12 * MIB);
 
     /* 8 MiB stay alive, between 24 MiB that are freed. */

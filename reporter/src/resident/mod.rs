@@ -79,7 +79,7 @@ impl Probe {
                     heap.end - heap.start
                 }));
             }
-            sample.split = Some(split::read(&folder, claims, heap));
+            sample.split = Some(split::read(&folder, claims, heap, sample.status.resident));
             if is_last || Instant::now() >= self.cgroup_due {
                 sample.cgroup = cgroup::read(&folder);
                 if sample.cgroup.as_ref().is_none_or(|usage| usage.limit.is_none()) {

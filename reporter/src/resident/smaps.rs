@@ -1,11 +1,14 @@
 //! A process's mappings with what is resident of each (`proc_pid_smaps(5)`), and whose they are by
 //! their name, rights and neighbours alone.
 
+use std::fs::File;
 use std::io::{self, BufRead};
+use std::ops::Range;
 
 use super::target::kilobytes;
 use crate::capture::{Allocator, Part};
 use crate::scan::maps::Area;
+use crate::scan::resident::{is_guard, present};
 use crate::text::file_name;
 
 /// glibc's further arenas have heaps of this size and alignment, or with huge pages of the smaller.
@@ -13,6 +16,8 @@ const ARENA: u64 = 64 << 20;
 const HUGE_ARENA: u64 = 8 << 20;
 /// No stack has a larger guard below it.
 const GUARD: u64 = 1 << 20;
+/// Where the flags are not known, a larger region is taken for no stack and no module's globals.
+const LARGEST_STACK: u64 = 64 << 20;
 
 pub(super) struct Region {
     pub(super) area: Area,
@@ -58,6 +63,30 @@ pub(super) fn parse(mut text: impl BufRead) -> io::Result<Vec<Region>> {
         line.clear();
     }
     Ok(regions)
+}
+
+/// The same from `maps` and `pagemap`. That is slower and tells no flags, but the process has to
+/// wait only for a piece at a time, while `smaps` holds it up for a whole region.
+pub(super) fn count(maps: impl BufRead, pagemap: &File) -> io::Result<Vec<Region>> {
+    let mut regions = parse(maps)?;
+    for region in regions.iter_mut().filter(|region| !region.is_closed()) {
+        let range = region.area.range.clone();
+        let count = |of_files| present(pagemap, range.clone(), of_files).map(|runs| bytes(&runs));
+        // That page is the kernel's, and has no entry.
+        if region.area.name != "[vsyscall]" {
+            region.resident = count(true)?;
+        }
+        if region.is_file() && region.resident > 0 && !region.area.is_shared {
+            region.anonymous = count(false)?.min(region.resident);
+        }
+        region.is_like_stack = region.area.is_plain() && is_guard(pagemap, range.start);
+        region.is_unreserved = region.bytes() > LARGEST_STACK;
+    }
+    Ok(regions)
+}
+
+pub(super) fn bytes(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|range| range.end - range.start).sum()
 }
 
 /// The allocator that is loaded, if there is another than libc's.

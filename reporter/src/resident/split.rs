@@ -8,11 +8,14 @@ use std::io::{self, BufReader};
 use std::ops::Range;
 
 use super::Claims;
-use super::smaps::{self, Region};
+use super::smaps::{self, Region, bytes};
 use super::target::Folder;
 use crate::capture::{Allocator, Part};
 use crate::scan::ranges::{Set, overlap, pages};
 use crate::scan::resident::present;
+
+/// With so much resident, `smaps` could keep the process from changing its mappings for milliseconds.
+const LARGE: u64 = 256 << 20;
 
 pub(crate) struct Split {
     /// Bytes, in the order of [`Part::ALL`]. Each is a whole number of KiB.
@@ -30,8 +33,19 @@ struct Owners {
     around_blocks: Set,
 }
 
-pub(super) fn read(folder: &Folder, claims: Claims, java_heap: Range<u64>) -> io::Result<Split> {
-    let regions = smaps::parse(BufReader::with_capacity(16 << 10, folder.open("smaps")?))?;
+pub(super) fn read(
+    folder: &Folder,
+    claims: Claims,
+    java_heap: Range<u64>,
+    resident: u64,
+) -> io::Result<Split> {
+    let text = |name| folder.open(name).map(|file| BufReader::with_capacity(16 << 10, file));
+    let pagemap = folder.open("pagemap").ok();
+    let counted = pagemap.as_ref().filter(|_| resident >= LARGE);
+    let regions = match counted.map(|pagemap| smaps::count(text("maps")?, pagemap)) {
+        Some(Ok(regions)) => regions,
+        _ => smaps::parse(text("smaps")?)?,
+    };
     let allocator = smaps::allocator(&regions);
     let mapped = |part| {
         let of_part = claims.mappings.iter().filter(|(_, other)| *other == part);
@@ -44,7 +58,7 @@ pub(super) fn read(folder: &Folder, claims: Claims, java_heap: Range<u64>) -> io
         around_blocks: Set::new(claims.large_blocks.iter().map(pages).collect()),
         blocks: Set::new(claims.large_blocks),
     };
-    let (mut parts, pagemap) = ([0; Part::ALL.len()], folder.open("pagemap").ok());
+    let mut parts = [0; Part::ALL.len()];
     for (index, region) in regions.iter().enumerate().filter(|(_, region)| region.resident > 0) {
         let owner = smaps::owner(&regions, index, allocator);
         owners.divide(region, owner, pagemap.as_ref(), |part, bytes| parts[part as usize] += bytes);
@@ -55,10 +69,6 @@ pub(super) fn read(folder: &Folder, claims: Claims, java_heap: Range<u64>) -> io
     parts[Part::LiveBlocks as usize] = live / 1024 * 1024;
     parts[Part::Allocator as usize] = heap - live / 1024 * 1024;
     Ok(Split { parts, allocator })
-}
-
-fn bytes(ranges: &[Range<u64>]) -> u64 {
-    ranges.iter().map(|range| range.end - range.start).sum()
 }
 
 impl Owners {
@@ -96,7 +106,7 @@ impl Owners {
         }
         let is_whole = region.resident == region.bytes();
         let found =
-            pagemap.filter(|_| !is_whole).and_then(|file| present(file, range.clone()).ok());
+            pagemap.filter(|_| !is_whole).and_then(|file| present(file, range.clone(), true).ok());
         // Without a list of its pages, the claims are taken to be resident as far as that can be.
         let mut unclaimed = found.unwrap_or_else(|| vec![range.clone()]);
         for (set, part) in claims {

@@ -72,15 +72,36 @@ impl<'a> Residence<'a> {
     }
 }
 
-/// The pages of `range` that are in memory.
-pub(crate) fn present(pagemap: &File, range: Range<u64>) -> io::Result<Vec<Range<u64>>> {
+/// The pages of `range` that are in memory, with or without those of files and shared memory. The
+/// process may be running, so it asks in pieces: the kernel holds the lock on its mappings for each.
+pub(crate) fn present(
+    pagemap: &File,
+    range: Range<u64>,
+    of_files: bool,
+) -> io::Result<Vec<Range<u64>>> {
+    const PIECE: u64 = 128 << 20;
     /// The list of a larger range would take more than a tenth of a second.
     const MOST_LISTED: u64 = 64 << 30;
-    let wanted = Wanted { of_files: true, swapped: false };
-    scan(pagemap, range.clone(), wanted).or_else(|error| match range.end - range.start {
-        ..=MOST_LISTED => list(pagemap, range, wanted),
-        _ => Err(error),
-    })
+    let (wanted, mut found) = (Wanted { of_files, swapped: false }, Vec::new());
+    for start in range.clone().step_by(PIECE as usize) {
+        match scan(pagemap, start..range.end.min(start.saturating_add(PIECE)), wanted) {
+            Ok(parts) => parts.into_iter().for_each(|part| add(&mut found, part)),
+            // That takes the lock for one page table at a time.
+            Err(_) if range.end - range.start <= MOST_LISTED => {
+                return list(pagemap, range, wanted);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
+
+/// Whether the page at `address` is a guard that `madvise` has put there. Linux tells from 6.15 on.
+pub(crate) fn is_guard(pagemap: &File, address: u64) -> bool {
+    const GUARD: u64 = 1 << 58;
+    let mut entry = [0; 8];
+    pagemap.read_exact_at(&mut entry, address / PAGE * 8).is_ok()
+        && u64::from_ne_bytes(entry) & GUARD != 0
 }
 
 /// Which pages count, beside the process's own that are in memory.

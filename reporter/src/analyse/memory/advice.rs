@@ -26,12 +26,12 @@ pub(super) fn advice(part: Part, memory: &Memory, has_leak: bool) -> Vec<&'stati
             "Try MIMALLOC_PURGE_DELAY=0 (MIMALLOC_DECOMMIT_DELAY before 2.1), or call mi_collect(true) now and then.",
         ],
         (Part::LiveBlocks, _) => &[
-            "Either blocks that it made earlier are being filled, which ends when they are full,",
-            "or it leaks blocks that were made while tracking was paused.",
+            "Blocks that it made earlier may be filling up, which ends when they are full.",
+            "Or many sites each add a little (see --view windows), or it leaks while tracking is paused.",
         ],
         (Part::Mappings, _) => &[
-            "It touches more and more of what it has mapped, as a pool or a collector of its own does.",
-            "Look at its largest mappings (--view leaks); madvise(MADV_DONTNEED) gives unused pages back.",
+            "It maps more, or touches more of what it has mapped, as a pool or a collector of its own does.",
+            "--view peak shows who mapped the most; madvise(MADV_DONTNEED) gives unused pages back.",
         ],
         (Part::Stacks, _) => &[
             "Look for threads that never end, or that end and are neither joined nor detached.",
