@@ -116,13 +116,22 @@ fn is_suppressed_by_its_ready_rules(scratch: &Scratch, found: &BTreeMap<&str, &V
 #[test]
 fn a_server_without_growth_passes_among_short_helpers_and_without_a_scan() {
     let scratch = built("growing.c");
-    let script = "sh -c 'ls >/dev/null; ./test clean killed; ls >/dev/null; true'";
+    let script = "sh -c 'ls >/dev/null; ./test clean killed; sleep 0.2'";
     let words = format!("--fail-on growth -o run.drip -- {script}");
     assert_check(&scratch, &words, 0, &["PASSED: no growth"]);
     assert_check(&scratch, "run.drip --fail-on growth,definite", 24, &["was not scanned"]);
-    assert!(!report(&scratch, "run.drip").contains("growth"));
+    assert!(!report(&scratch, "run.drip").contains("growth:"));
     let view = report(&scratch, "run.drip --view growth --process test");
     assert!(view.contains("growth: no site keeps growing"), "{view}");
+
+    // This leaves the shell a second to be judged in, and the server less.
+    let json: Value = serde_json::from_str(&report(&scratch, "run.drip --format json")).unwrap();
+    let mut processes = json["processes"].as_array().unwrap().iter();
+    let server = processes.find(|process| process["command"][0] == "./test").unwrap();
+    let seconds = server["seconds"].as_f64().unwrap();
+    let warm_up = (seconds - 1.0).min(0.8 * seconds) + 0.05;
+    let words = format!("run.drip --fail-on growth --warm-up {warm_up}");
+    assert_check(&scratch, &words, 24, &["test (pid", "too short"]);
 }
 
 #[test]

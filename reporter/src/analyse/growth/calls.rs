@@ -21,6 +21,9 @@ pub(super) struct Call {
 #[derive(Clone, Copy)]
 pub(super) struct Walk {
     pub(super) site: usize,
+    /// The most that the site can add to a rise, and that it ever had.
+    pub(super) gain: f32,
+    pub(super) height: f32,
     /// `None` before the first step and after the last.
     pub(super) call: Option<Call>,
     rest: Stack,
@@ -36,8 +39,8 @@ pub(super) struct Calls<'a> {
 }
 
 impl Walk {
-    pub(super) fn new(site: usize, stack: Stack) -> Self {
-        Self { site, call: None, rest: stack, seen: 0 }
+    pub(super) fn new(site: usize, stack: Stack, gain: f64, height: f64) -> Self {
+        Self { site, gain: gain as f32, height: height as f32, call: None, rest: stack, seen: 0 }
     }
 }
 

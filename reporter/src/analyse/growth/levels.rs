@@ -18,6 +18,38 @@ pub(super) struct Levels {
     starts: Vec<usize>,
 }
 
+/// The net change and the dip of some sites in each bucket.
+#[derive(Clone)]
+pub(super) struct Sum(Vec<(f64, f64)>);
+
+impl Sum {
+    pub(super) fn add(&mut self, other: &Self) {
+        for ((net, dip), other) in self.0.iter_mut().zip(&other.0) {
+            (*net, *dip) = (*net + other.0, *dip + other.1);
+        }
+    }
+
+    /// Their live bytes at the start of each bucket.
+    pub(super) fn levels(&self) -> Vec<f64> {
+        let mut level = 0.0;
+        let start = |(net, _): &(f64, f64)| {
+            level += net;
+            level - net
+        };
+        self.0.iter().map(start).collect()
+    }
+
+    /// The floor of several sites is the sum of theirs.
+    pub(super) fn floors(&self) -> Vec<f64> {
+        let mut levels = self.levels();
+        levels
+            .iter_mut()
+            .zip(&self.0)
+            .for_each(|(level, (_, dip))| *level = (*level - dip).max(0.0));
+        levels
+    }
+}
+
 /// What a site's live bytes did from the start of one bucket to that of another.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Swing {
@@ -56,19 +88,22 @@ impl Levels {
         &self.changes[self.starts[site]..self.starts[site + 1]]
     }
 
-    /// The floor of several sites is the sum of theirs.
-    pub(super) fn floors(&self, sites: impl IntoIterator<Item = usize>) -> Vec<f64> {
-        let mut sums = vec![(0.0, 0.0); self.buckets];
+    pub(super) fn sum(&self, sites: impl IntoIterator<Item = usize>) -> Sum {
+        let mut sum = Sum(vec![(0.0, 0.0); self.buckets]);
+        self.add(sites, 1.0, &mut sum);
+        sum
+    }
+
+    /// With a `sign` of -1, takes them out.
+    pub(super) fn add(&self, sites: impl IntoIterator<Item = usize>, sign: f64, sum: &mut Sum) {
         for change in sites.into_iter().flat_map(|site| self.changes(site)) {
-            let (net, dip) = &mut sums[change.bucket];
-            (*net, *dip) = (*net + change.net, *dip + change.dip);
+            let (net, dip) = &mut sum.0[change.bucket];
+            (*net, *dip) = (*net + sign * change.net, *dip + sign * change.dip);
         }
-        let mut level = 0.0;
-        let floor = |(net, dip): (f64, f64)| {
-            level += net;
-            f64::max(level - net - dip, 0.0)
-        };
-        sums.into_iter().map(floor).collect()
+    }
+
+    pub(super) fn floors(&self, sites: impl IntoIterator<Item = usize>) -> Vec<f64> {
+        self.sum(sites).floors()
     }
 
     pub(super) fn swing(&self, site: usize, from: usize, to: usize) -> Swing {

@@ -10,6 +10,7 @@ mod noise;
 mod run;
 mod sampled;
 mod search;
+mod shape;
 mod trend;
 #[cfg(test)]
 mod workloads;
@@ -23,9 +24,10 @@ pub(crate) use finding::{Doubt, Finding};
 use run::{Rising, Run};
 pub(super) use sampled::{Rise, Sampled};
 
-/// How long a process must run after its warm-up, and what share of its life that must be for
-/// enough of its buckets to lie there.
+/// How long a process must run in all and after its warm-up, and what share of its life the latter
+/// must be for enough of its buckets to lie there.
 const LEAST_SECONDS: f64 = 2.0;
+const LEAST_WARM_SECONDS: f64 = 1.0;
 const LEAST_SHARE: f64 = 0.2;
 /// The least that a floor must rise.
 const LEAST_BYTES: u64 = 8 << 10;
@@ -55,8 +57,10 @@ pub(crate) enum Unjudged {
 
 impl Unjudged {
     fn of(process: &Process, warm_up: f64) -> Option<Self> {
-        let (ran, needed) =
-            (process.seconds(), (warm_up + LEAST_SECONDS).max(warm_up / (1.0 - LEAST_SHARE)));
+        let (ran, needed) = (
+            process.seconds(),
+            LEAST_SECONDS.max(warm_up + LEAST_WARM_SECONDS).max(warm_up / (1.0 - LEAST_SHARE)),
+        );
         let has_past =
             |it: &Resource| it.past.as_ref().is_some_and(|past| !past.buckets.is_empty());
         match process.ending {
@@ -134,7 +138,7 @@ fn find<'a>(
         }
         Finding { suppressed_by: rule, ..Finding::of(rising, &run, past, report) }
     }));
-    findings.retain(|finding| !jvm::is_its_own(finding));
+    findings.retain(|it| !jvm::is_its_own(&it.frames, it.resource, it.bytes));
     findings
         .sort_by(|a, b| b.bytes_per_second.total_cmp(&a.bytes_per_second).then(a.id.cmp(&b.id)));
 

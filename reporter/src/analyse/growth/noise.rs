@@ -10,10 +10,10 @@ const RATCHET: f64 = 9.0;
 /// The windows whose lowest floors are compared, and Student's t for their differences.
 const WINDOWS: usize = 12;
 const STEADY: f64 = 5.0;
-/// How many standard deviations of a jitter the rise must have, and the most that one bucket's
-/// jitter may say about the next one's.
+/// How many standard deviations of a jitter the rise must have, and how much one bucket's
+/// jitter may say about the next one's before the rise must have more.
 const ABOVE_JITTER: f64 = 7.5;
-const MOST_CORRELATION: f64 = 0.35;
+const CORRELATION: f64 = 0.35;
 /// The fewest troughs that can show a trend, and Student's t for the differences of many.
 const TROUGHS: usize = 4;
 const RISING_TROUGHS: f64 = 5.0;
@@ -38,19 +38,22 @@ fn of_windows(curve: &Curve) -> f64 {
     student(&Vec::from_iter(lows.windows(2).map(|pair| pair[1] - pair[0]))) / STEADY
 }
 
-/// For a floor that jitters about a line, and forgets each jitter at once.
+/// For a floor that jitters about a line, and soon forgets each jitter.
 fn over_jitter(curve: &Curve) -> f64 {
     let (slope, errors) = fit(curve.times, curve.floors);
     let squares = errors.iter().map(|error| error * error).sum::<f64>().max(1.0);
     let correlation = errors.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() / squares;
-    if errors.len() < 2 * WINDOWS || correlation > MOST_CORRELATION {
+    // A walk remembers all, but a short stretch of one may not show it.
+    let most = if errors.len() < 80 { CORRELATION } else { 2.0 * CORRELATION };
+    if errors.len() < 2 * WINDOWS || correlation > most {
         return 0.0;
     }
-    slope * curve.seconds() / (squares / errors.len() as f64).sqrt() / ABOVE_JITTER
+    let deviation = (squares / errors.len() as f64).sqrt() * (correlation / CORRELATION).max(1.0);
+    slope * curve.seconds() / deviation / ABOVE_JITTER
 }
 
 /// For a sawtooth: each trough must lie above the one before.
-fn of_troughs(curve: &Curve) -> f64 {
+pub(super) fn of_troughs(curve: &Curve) -> f64 {
     let troughs = troughs(curve.floors, curve.deepest_fall() / 3.0);
     let [first, .., last] = troughs[..] else { return 0.0 };
     if troughs.len() < TROUGHS || curve.times[last] - curve.times[first] < curve.seconds() / 2.0 {
@@ -64,9 +67,9 @@ fn of_troughs(curve: &Curve) -> f64 {
     student(&rates) / (RISING_TROUGHS * (1.0 + 16.0 / (rates.len() as f64).powi(2)))
 }
 
-/// The lowest bucket after each fall of more than `depth`.
+/// The lowest bucket before the first rise of more than `depth`, and after each such fall.
 fn troughs(floors: &[f64], depth: f64) -> Vec<usize> {
-    let (mut troughs, mut high, mut low) = (Vec::new(), floors[0], None::<usize>);
+    let (mut troughs, mut high, mut low) = (Vec::new(), floors[0], Some(0));
     for (index, &floor) in floors.iter().enumerate() {
         match low {
             None if floor < high - depth => low = Some(index),

@@ -2,10 +2,11 @@
 
 use super::curve::Curve;
 use super::levels::{Levels, Swing};
-use super::trend::{self, EXIT, Setting, Trend};
-use super::{LEAST_BYTES, LEAST_SECONDS};
+use super::shape::EXIT;
+use super::trend::{self, Setting, Trend};
+use super::{LEAST_BYTES, LEAST_SECONDS, LEAST_WARM_SECONDS};
 use crate::analyse::Past;
-use crate::capture::{Ending, Process};
+use crate::capture::{Ending, Flow, Process};
 use crate::ledger::{HEAP, MAPPING};
 
 /// A declared resource may be a handle of a few bytes, so this many of them are enough.
@@ -43,7 +44,11 @@ impl Run {
     }
 
     pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
-        trend::judge(&self.levels.floors(sites), &self.setting, self.least)
+        self.judge_floors(&self.levels.floors(sites))
+    }
+
+    pub(super) fn judge_floors(&self, floors: &[f64]) -> Option<Trend> {
+        trend::judge(floors, &self.setting, self.least)
     }
 
     pub(super) fn curve<'a>(&'a self, floors: &'a [f64]) -> Curve<'a> {
@@ -68,7 +73,8 @@ impl Run {
 }
 
 pub(super) fn setting(process: &Process, times: Vec<f64>, warm_up: f64) -> Setting {
-    let idle_from = idle_from(process).filter(|idle| idle - warm_up >= 0.75 * LEAST_SECONDS);
+    let idle_from = idle_from(process)
+        .filter(|&idle| idle >= (0.75 * LEAST_SECONDS).max(warm_up + LEAST_WARM_SECONDS));
     Setting { times, warm_up, has_exited: process.ending != Ending::Running, idle_from }
 }
 
@@ -78,7 +84,7 @@ fn idle_from(process: &Process) -> Option<f64> {
     let mut counts = Vec::new();
     for past in process.resources.iter().filter_map(|resource| resource.past.as_ref()) {
         counts.extend(past.buckets.iter().map(|bucket| {
-            let add = |(made, freed): (f64, f64), (_, flow): (u32, crate::capture::Flow)| {
+            let add = |(made, freed): (f64, f64), (_, flow): (u32, Flow)| {
                 (made + flow.allocations as f64, freed + flow.frees as f64)
             };
             (bucket.end.seconds_since(process.started), bucket.flows.iter().fold((0.0, 0.0), add))

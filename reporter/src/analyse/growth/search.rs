@@ -5,8 +5,8 @@
 //! grow: then the fault is the function's, not theirs. A wrapper's callers are never joined.
 
 use super::calls::{Calls, Walk};
+use super::levels::Sum;
 use super::run::{Rising, Run};
-use super::trend::Trend;
 use crate::analyse::Past;
 use crate::capture::Stacks;
 
@@ -22,38 +22,45 @@ struct Search<'r, 'a> {
     run: &'r Run,
     past: &'r Past<'a>,
     calls: Calls<'a>,
-    /// The most that each site can add to a rise.
-    gains: Vec<f64>,
     is_taken: Vec<bool>,
     found: Vec<Rising>,
 }
 
 pub(super) fn search<'a>(run: &Run, past: &Past<'a>, stacks: &'a Stacks) -> Vec<Rising> {
-    let sites = || 0..past.sites.len();
-    let gains = Vec::from_iter(sites().map(|site| run.late_swing(site).up));
-    let lasting = sites().filter(|&site| run.levels.highest(site) > 0.0);
-    let mut walks = Vec::from_iter(lasting.map(|site| Walk::new(site, past.sites[site].stack)));
+    let mut walks = Vec::from_iter(past.sites.iter().enumerate().filter_map(|(index, site)| {
+        let height = run.levels.highest(index);
+        (height > 0.0).then(|| Walk::new(index, site.stack, run.late_swing(index).up, height))
+    }));
     let (calls, is_taken) = (Calls::new(stacks), vec![false; past.sites.len()]);
-    let mut search = Search { run, past, calls, gains, is_taken, found: Vec::new() };
+    let mut search = Search { run, past, calls, is_taken, found: Vec::new() };
     if search.can_grow(&walks) {
-        search.callers(&mut walks, 0, true);
+        search.callers(&mut walks, 0, true, &mut run.levels.sum([]));
     }
     search.found
 }
 
+/// `left` is always the sum of those walks so far that are in no finding.
 impl Search<'_, '_> {
     fn can_grow(&self, walks: &[Walk]) -> bool {
-        walks.iter().map(|walk| self.gains[walk.site]).sum::<f64>() >= self.run.least
+        walks.iter().map(|walk| f64::from(walk.gain)).sum::<f64>() >= self.run.least
     }
 
-    fn take(&mut self, sites: Vec<usize>, trend: Trend) {
-        sites.iter().for_each(|&site| self.is_taken[site] = true);
-        self.found.push(Rising { sites, trend });
+    fn take(&mut self, rising: Rising, left: &mut Sum) {
+        let new =
+            rising.sites.iter().filter(|&&site| !std::mem::replace(&mut self.is_taken[site], true));
+        self.run.levels.add(new.copied(), -1.0, left);
+        self.found.push(rising);
     }
 
     /// Searches the calls one frame further out. Returns how many of `walks`, as it leaves them,
     /// each has. `in_plumbing` is whether all frames so far were plumbing.
-    fn callers(&mut self, walks: &mut [Walk], depth: usize, in_plumbing: bool) -> Vec<usize> {
+    fn callers(
+        &mut self,
+        walks: &mut [Walk],
+        depth: usize,
+        in_plumbing: bool,
+        left: &mut Sum,
+    ) -> Vec<usize> {
         walks.iter_mut().for_each(|walk| self.calls.step(walk));
         walks.sort_unstable_by_key(|walk| walk.call);
         let call = |walk: &Walk| walk.call.filter(|_| depth < DEEPEST);
@@ -63,72 +70,100 @@ impl Search<'_, '_> {
         };
         for function in walks.chunk_by_mut(in_one_function) {
             let is_plumbing = in_plumbing && function[0].call.is_none_or(|call| call.is_plumbing);
-            let before = sizes.len();
+            let (before, mut own) = (sizes.len(), self.run.levels.sum([]));
             for same in function.chunk_by_mut(|one, other| one.call == other.call) {
                 sizes.push(same.len());
-                self.call(same, depth, is_plumbing);
+                self.call(same, depth, is_plumbing, &mut own);
             }
             if sizes.len() > before + 1 {
-                self.take_thin(function, is_plumbing);
+                self.together(function, is_plumbing, &mut own);
             }
+            left.add(&own);
         }
         sizes
     }
 
     /// `walks` have had the same frames so far.
-    fn call(&mut self, walks: &mut [Walk], depth: usize, is_plumbing: bool) {
-        if !self.can_grow(walks) {
+    fn call(&mut self, walks: &mut [Walk], depth: usize, is_plumbing: bool, left: &mut Sum) {
+        let can_grow = self.can_grow(walks);
+        if !can_grow || walks.len() == 1 {
+            let sites = || walks.iter().map(|walk| walk.site);
+            self.run.levels.add(sites(), 1.0, left);
+            if let Some(trend) = can_grow.then(|| self.run.judge(sites())).flatten() {
+                self.take(Rising { sites: sites().collect(), trend }, left);
+            }
             return;
         }
-        if let [Walk { site, .. }] = *walks {
-            return self
-                .run
-                .judge([site])
-                .into_iter()
-                .for_each(|trend| self.take(vec![site], trend));
-        }
-        let first = self.found.len();
-        let callers = self.callers(walks, depth + 1, is_plumbing);
+        let (first, mut own) = (self.found.len(), self.run.levels.sum([]));
+        let callers = self.callers(walks, depth + 1, is_plumbing, &mut own);
         if callers.len() > 1 {
-            self.take_thin(walks, is_plumbing);
+            self.together(walks, is_plumbing, &mut own);
             if !is_plumbing {
-                self.join(walks, &callers, first);
+                self.join(walks, &callers, first, &mut own);
             }
         }
+        left.add(&own);
     }
 
     /// Judges together the sites that show nothing alone. They are not chosen by whether they
     /// rose, since the winners of any noise would add up to growth.
-    fn take_thin(&mut self, walks: &[Walk], is_plumbing: bool) {
-        let mut sites = self.left(walks);
-        let breadth = if is_plumbing { BREADTH_IN_PLUMBING } else { BREADTH };
-        let gain: f64 = sites.iter().map(|&site| self.gains[site]).sum();
-        if (sites.len() as f64) < breadth || gain < self.run.least {
+    fn together(&mut self, walks: &[Walk], is_plumbing: bool, left: &mut Sum) {
+        let walks = Vec::from_iter(walks.iter().copied().filter(|it| !self.is_taken[it.site]));
+        if walks.len() < 2 || !self.can_grow(&walks) {
             return;
         }
-        let trend = self.run.judge(sites.iter().copied()).or_else(|| {
+        let breadth = if is_plumbing { BREADTH_IN_PLUMBING } else { BREADTH };
+        if let Some(rising) = self.moving(&walks, left).or_else(|| self.thin(&walks, breadth, left))
+        {
+            self.take(rising, left);
+        }
+    }
+
+    /// One buffer belongs to whichever stack enlarged it last, so the floor of each falls to nothing.
+    fn moving(&self, walks: &[Walk], sum: &Sum) -> Option<Rising> {
+        let tallest = walks.iter().max_by(|one, other| one.height.total_cmp(&other.height))?;
+        let largest = |walk: &Walk| self.past.sites[walk.site].largest.0 as f64;
+        let levels = sum.levels();
+        if largest(tallest) < (levels.iter().copied().fold(0.0, f64::max) / 4.0).max(self.run.least)
+        {
+            return None;
+        }
+        let trend =
+            self.run.judge_floors(&levels).filter(|it| it.bytes <= 1.5 * largest(tallest))?;
+        let has_held_it = |walk: &&Walk| {
+            largest(walk) >= self.run.swing(walk.site, &trend).net().max(trend.bytes / 64.0)
+        };
+        let sites = Vec::from_iter(walks.iter().filter(has_held_it).map(|walk| walk.site));
+        let trend = self.run.judge_floors(&self.run.levels.sum(sites.iter().copied()).levels())?;
+        let has_moved = sites.iter().any(|&site| self.run.swing(site, &trend).down > 0.0);
+        (sites.len() > 1 && has_moved).then_some(Rising { sites, trend })
+    }
+
+    /// A rise that many stacks share.
+    fn thin(&self, walks: &[Walk], breadth: f64, sum: &Sum) -> Option<Rising> {
+        let mut sites = Vec::from_iter(walks.iter().map(|walk| walk.site));
+        if (sites.len() as f64) < breadth {
+            return None;
+        }
+        let trend = self.run.judge_floors(&sum.floors()).or_else(|| {
             // A few large sites can drown the many.
-            let mut heights = Vec::from_iter(sites.iter().map(|&it| self.run.levels.highest(it)));
-            let (count, median) =
-                (sites.len(), heights.select_nth_unstable_by(sites.len() / 2, f64::total_cmp).1);
-            sites.retain(|&site| self.run.levels.highest(site) <= 16.0 * *median);
-            (sites.len() < count).then(|| self.run.judge(sites.iter().copied()))?
-        });
-        let Some(trend) = trend else { return };
+            let mut heights = Vec::from_iter(walks.iter().map(|walk| walk.height));
+            let median = *heights.select_nth_unstable_by(walks.len() / 2, f32::total_cmp).1;
+            let (small, large): (Vec<&Walk>, Vec<_>) =
+                walks.iter().partition(|it| it.height <= 16.0 * median);
+            let mut rest = sum.clone();
+            self.run.levels.add(large.iter().map(|walk| walk.site), -1.0, &mut rest);
+            sites = small.iter().map(|walk| walk.site).collect();
+            (!large.is_empty()).then(|| self.run.judge_floors(&rest.floors()))?
+        })?;
         let rise = |site: usize| self.run.swing(site, &trend).net();
         sites.retain(|&site| rise(site) > 0.0);
         let sum = |power| sites.iter().map(|&site| rise(site).powi(power)).sum::<f64>();
-        if !sites.is_empty() && sum(1).powi(2) >= breadth * sum(2) {
-            self.take(sites, trend);
-        }
+        (!sites.is_empty() && sum(1).powi(2) >= breadth * sum(2)).then_some(Rising { sites, trend })
     }
 
-    fn left(&self, walks: &[Walk]) -> Vec<usize> {
-        walks.iter().map(|walk| walk.site).filter(|&site| !self.is_taken[site]).collect()
-    }
-
-    /// Makes one of the findings from `first` on, if at least half of the `callers` have risen.
-    fn join(&mut self, walks: &[Walk], callers: &[usize], first: usize) {
+    /// Makes one of the findings from `first` on, if most of the `callers` have risen.
+    fn join(&mut self, walks: &[Walk], callers: &[usize], first: usize, left: &mut Sum) {
         let found = &self.found[first..];
         let Some(earliest) = found.iter().min_by(|a, b| a.trend.from.total_cmp(&b.trend.from))
         else {
@@ -156,7 +191,7 @@ impl Search<'_, '_> {
             && let Some(trend) = self.run.judge(sites.iter().copied())
         {
             self.found.truncate(first);
-            self.take(sites, trend);
+            self.take(Rising { sites, trend }, left);
         }
     }
 }

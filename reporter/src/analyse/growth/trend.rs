@@ -2,19 +2,17 @@
 
 use super::curve::{Curve, fit};
 use super::noise;
+use super::shape::{
+    STEPS, before_exit, before_last_tooth, beyond_steps, has_slowed, has_stopped,
+    has_stopped_slowing,
+};
 
 /// The shares of a run at which a rise is looked for, to its end. The first tenth is start-up.
 const STARTS: [f64; 7] = [0.1, 0.2, 0.3, 0.42, 0.54, 0.65, 0.75];
 /// The share of a run that a rise must last.
-const LEAST_SHARE: f64 = 0.2;
-/// The last share of a run, which is never judged, and that in which a fall is taken for tear-down.
-pub(super) const EXIT: f64 = 0.03;
-const TEAR_DOWN: f64 = 0.2;
-/// So many steps prove nothing, and what is left of a rise without them must be this share of it.
-const STEPS: usize = 3;
+const LEAST_SHARE: f64 = 0.17;
+/// What must be left of a rise without its largest steps, as a share.
 const BEYOND_STEPS: f64 = 0.12;
-/// How many times as long and as high as an earlier cycle a climb may be, and still be the next one.
-const TOOTH: f64 = 2.5;
 /// How many steps show that a buffer multiplies its size.
 const DOUBLINGS: usize = 4;
 
@@ -58,29 +56,13 @@ pub(super) fn judge(floors: &[f64], setting: &Setting, least: f64) -> Option<Tre
         let trend = beside_a_jump(&warm, least)
             .or_else(|| rising(&warm, least))
             .or_else(|| doubling(&curve, first, least))?;
-        Some(Trend { is_torn_down, ..trend })
+        // A damaged capture can have buckets of no length.
+        trend.bytes_per_second.is_normal().then_some(Trend { is_torn_down, ..trend })
     };
     until(end).or_else(|| {
         let idle = whole.index_at(setting.idle_from?).min(end);
         Some(Trend { ends_with_load: true, ..until(idle)? })
     })
-}
-
-/// The last bucket before the process began to end, and whether it then gave much back.
-fn before_exit(curve: &Curve, has_exited: bool) -> (usize, bool) {
-    if !has_exited {
-        return (curve.last(), false);
-    }
-    let last = curve.index_at(curve.time_at(1.0 - EXIT));
-    let tail = curve.index_at(curve.time_at(1.0 - TEAR_DOWN))..=last;
-    let high = curve.floors[tail.clone()].iter().copied().fold(0.0, f64::max);
-    let fall = high - curve.floors[curve.last()];
-    let before = curve.part(curve.index_at(curve.time_at(0.4))..=*tail.start());
-    if fall <= (1.2 * before.deepest_fall()).max((high - before.kept[0]) / 8.0) {
-        return (last, false);
-    }
-    let noise = before.deepest_fall().max((high - before.kept[0]) / 50.0);
-    (tail.rev().find(|&index| curve.floors[index] >= high - noise).unwrap_or(last), true)
 }
 
 fn rising(uncut: &Curve, least: f64) -> Option<Trend> {
@@ -99,23 +81,22 @@ fn rising(uncut: &Curve, least: f64) -> Option<Trend> {
         let onset = span.index_of_share(0.01).saturating_sub(1);
         let lasted = span.end() - span.times[span.index_of_share(0.1)];
         let span = span.part(onset..=span.last());
-        if span.gain() < least || lasted < 0.85 * LEAST_SHARE * run || span.last() <= 2 * STEPS {
+        if span.gain() < least || lasted < LEAST_SHARE * run || span.last() <= 2 * STEPS {
             continue;
         }
         // Chance makes a short rise more easily than a long one.
         let clearance = noise::clearance(&span) * (span.seconds() / run).powf(0.5);
-        let (beyond_steps, to_end) =
-            (beyond_steps(&span), uncut.index_at(span.start())..=uncut.last());
-        if clearance < 1.0
-            || beyond_steps < BEYOND_STEPS
-            || has_stopped(&span)
-            || has_stopped(&uncut.part(to_end))
-        {
+        let (early, late) = (span.rise(0.0, 0.5), span.rise(0.5, 1.0));
+        let beyond_steps = beyond_steps(&span);
+        let is_repeated = beyond_steps >= BEYOND_STEPS || noise::of_troughs(&span) >= 1.0;
+        let to_end = uncut.part(uncut.index_at(span.start())..=uncut.last());
+        let goes_on =
+            late.bytes >= early.bytes / 4.0 && !has_stopped(&span) && !has_stopped(&to_end);
+        if !(clearance >= 1.0 && is_repeated && goes_on) {
             continue;
         }
         let has_few_steps = beyond_steps < 3.0 * BEYOND_STEPS;
         found = Some(Trend { clearance, has_few_steps, has_slowed, ..Trend::of(&span) });
-        let (early, late) = (span.rise(0.0, 0.5), span.rise(0.5, 1.0));
         if (early.bytes - late.bytes).abs() <= 0.1 * span.gain() + 2.0 * late.error {
             break;
         }
@@ -140,67 +121,6 @@ impl Trend {
     }
 }
 
-/// A site that has climbed and fallen before may be about to fall again. If so, this is the trough
-/// at which its last climb began, and otherwise its last bucket.
-fn before_last_tooth(curve: &Curve) -> usize {
-    let (mut end, mut highest) = (curve.last(), 0.0);
-    let touches = (0..=curve.last()).filter(|&index| curve.floors[index] == curve.kept[index]);
-    let touches = Vec::from_iter(touches);
-    for (before, trough) in touches.windows(2).rev().map(|pair| (pair[0], pair[1])) {
-        let top = curve.floors[before..trough].iter().copied().fold(0.0, f64::max);
-        let height = top - curve.floors[trough];
-        let length = curve.times[trough] - curve.times[before];
-        let is_like_it = curve.end() - curve.times[trough] <= TOOTH * length
-            && curve.kept[curve.last()] - curve.kept[trough] <= TOOTH * height;
-        if is_like_it && height > 1.5 * highest {
-            end = trough;
-        }
-        highest = height.max(highest);
-    }
-    end
-}
-
-/// Whether it rose clearly less in its second half than in its first, start-up aside.
-fn has_slowed(curve: &Curve) -> bool {
-    let (early, late) = (curve.rise(0.1, 0.55), curve.rise(0.55, 1.0));
-    late.bytes + 1.5 * late.error < 0.7 * early.bytes
-}
-
-/// A warm-up that fades goes on slowing. A leak that outlasts one does not.
-fn has_stopped_slowing(curve: &Curve) -> bool {
-    let [second, third, fourth] = [0.25, 0.5, 0.75].map(|from| curve.rise(from, from + 0.25));
-    let margin = if second.bytes > 1.5 * third.bytes { fourth.error } else { 0.0 };
-    let (fifth, sixth) = (curve.rise(0.66, 0.83), curve.rise(0.83, 1.0));
-    // The faster it faded, the less would be left of it by now.
-    let ratio = (third.bytes / second.bytes.max(1.0)).powf(0.3).min(0.75);
-    fourth.bytes - margin >= ratio * third.bytes
-        || sixth.bytes - 2.0 * sixth.error >= 0.85 * fifth.bytes
-}
-
-/// Whether its last rise is longer ago than its pauses explain.
-fn has_stopped(span: &Curve) -> bool {
-    const SLICES: usize = 16;
-    let slice = |index: usize| span.times[span.index_of_share(index as f64 / SLICES as f64)];
-    let longest = (1..SLICES - 1).map(|index| slice(index + 1) - slice(index)).fold(0.0, f64::max);
-    let (body, tail) = (span.rise(0.0, 0.875), span.rise(0.875, 1.0).bytes);
-    let (due, error) = (body.bytes / 7.0, body.error / f64::sqrt(7.0));
-    let pause = (span.end() - slice(SLICES - 1)) / longest.max(span.seconds() / SLICES as f64);
-    pause > 2.0 || (pause > 1.3 && tail < (due / 5.0).min(due - 3.0 * error))
-}
-
-/// The share of its gain that is left without its largest steps, each of which may take a while.
-fn beyond_steps(span: &Curve) -> f64 {
-    let mut steps = Vec::from_iter(span.steps());
-    let width = (steps.len() / 10).max(2);
-    for _ in 0..STEPS {
-        let sums = steps.windows(width).map(|window| window.iter().sum::<f64>()).enumerate();
-        if let Some((start, _)) = sums.max_by(|one, other| one.1.total_cmp(&other.1)) {
-            steps[start..start + width].fill(0.0);
-        }
-    }
-    steps.iter().sum::<f64>() / span.gain()
-}
-
 /// One jump that dwarfs a leak must not hide it.
 fn beside_a_jump(curve: &Curve, least: f64) -> Option<Trend> {
     let first = curve.index_at(curve.time_at(STARTS[0]));
@@ -220,30 +140,84 @@ fn beside_a_jump(curve: &Curve, least: f64) -> Option<Trend> {
 fn doubling(curve: &Curve, first: usize, least: f64) -> Option<Trend> {
     let mut steps = Vec::from_iter((1..).zip(curve.steps()));
     steps.sort_by(|one, other| other.1.total_cmp(&one.1));
-    let &[(last, largest), (before, second), .., (earliest, smallest)] = steps.get(..DOUBLINGS)?
-    else {
-        return None;
-    };
-    let (steps, ratio) = (&steps[..DOUBLINGS], largest / second.max(1.0));
-    let is_regular = steps
-        .windows(2)
-        .all(|pair| pair[0].0 > pair[1].0 && (pair[0].1 / (ratio * pair[1].1) - 1.0).abs() < 0.15);
+    let &[(last, largest), (before, second), ..] = &steps[..] else { return None };
+    let ratio = largest / second.max(1.0);
+    let regular = steps.windows(2).take_while(|pair| {
+        pair[0].0 > pair[1].0 && (pair[0].1 / (ratio * pair[1].1) - 1.0).abs() < 0.15
+    });
+    let steps = &steps[..=regular.count()];
+    let (earliest, small) = (steps[steps.len() - 1].0, steps.get(DOUBLINGS - 1)?.1);
     let span = curve.part(earliest - 1..=curve.last());
     let pause = curve.times[last] - curve.times[before - 1];
-    let at_rest =
-        span.floors.iter().zip(&span.kept).filter(|(floor, kept)| *floor - *kept < smallest);
-    let is_it = is_regular
-        && 4 * at_rest.count() > 3 * span.floors.len()
-        && smallest > 0.0
+    let at_rest = span.floors.iter().zip(&span.kept).filter(|(floor, kept)| *floor - *kept < small);
+    let is_it = 4 * at_rest.count() > 3 * span.floors.len()
         && (1.2..4.5).contains(&ratio)
         && steps.iter().map(|step| step.1).sum::<f64>() >= 0.9 * span.gain()
         && largest >= least
         && last > first
         && curve.times[last] - curve.times[earliest] >= LEAST_SHARE * curve.seconds()
         && curve.end() - curve.times[last] <= 1.1 * ratio * pause;
+    let span = curve.part(first.max(earliest - 1)..=curve.last());
     is_it.then(|| Trend {
         bytes_per_second: span.gain() / span.seconds(),
         doubled_at: Some(curve.times[last]),
         ..Trend::of(&span)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The rate in a run of 128 s whose live bytes are a function of its seconds.
+    fn rate(warm_up: f64, live: impl Fn(f64) -> f64) -> Option<f64> {
+        let times = Vec::from_iter((0..128).map(f64::from));
+        let floors = Vec::from_iter(times.iter().map(|&time| live(time)));
+        let setting = Setting { times, warm_up, has_exited: true, idle_from: None };
+        judge(&floors, &setting, 8192.0).map(|trend| trend.bytes_per_second.round())
+    }
+
+    #[test]
+    fn nothing_in_a_stated_warm_up_counts() {
+        let doubles_until_70 =
+            |time: f64| 1e4 * (time.min(70.0) / 70.0).log2().floor().exp2() * 64.0;
+        assert!(rate(0.0, doubles_until_70).is_some());
+        assert_eq!(rate(75.0, doubles_until_70), None);
+        assert_eq!(
+            [0.0, 64.0].map(|warm_up| rate(warm_up, |time| 100.0 * time)),
+            [Some(100.0), None]
+        );
+    }
+
+    #[test]
+    fn a_buffer_that_doubles_by_the_clock_grows() {
+        for period in [5.0, 10.0, 20.0] {
+            assert!(
+                rate(0.0, |time| 4096.0 * (time / period).floor().exp2()).is_some(),
+                "{period}"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn any_buckets_give_a_positive_rate_or_none(
+            steps in prop::collection::vec((0..3u8, -2..9i8, 0..62i32), 1..140),
+            (warm_up, idle_from) in (0.0..200.0, prop::option::of(0.0..200.0)),
+            (has_exited, scale) in (any::<bool>(), 0..62),
+        ) {
+            let (mut time, mut floor) = (0.0, 0.0);
+            let (times, floors): (Vec<_>, Vec<_>) = steps.iter().map(|&(pause, change, power)| {
+                time += f64::from(pause);
+                floor = f64::max(floor + f64::from(change) * 2f64.powi(power.min(scale)), 0.0);
+                (time, floor)
+            }).unzip();
+            let trend = judge(&floors, &Setting { times, warm_up, has_exited, idle_from }, 1.0);
+            prop_assert!(trend.is_none_or(|it| it.bytes_per_second > 0.0 && it.from >= warm_up));
+        }
+    }
 }

@@ -7,7 +7,7 @@ use super::script::{NEVER, Script, Site};
 
 pub(super) type Shape = (&'static str, fn(&mut Script));
 
-pub(super) const LEAKS: [Shape; 14] = [
+pub(super) const LEAKS: [Shape; 15] = [
     ("steady", |it| _ = leak(it, 0.0)),
     ("starts late", |it| {
         let start = it.between(0.3..0.7);
@@ -15,7 +15,11 @@ pub(super) const LEAKS: [Shape; 14] = [
     }),
     ("in bursts", bursts),
     ("in a busy site", busy_leak),
-    ("doubles one buffer", doubling),
+    ("doubles one buffer", |it| doubling(it, 1)),
+    ("doubles it from several callers", |it| {
+        let callers = it.count(2..6);
+        doubling(it, callers);
+    }),
     ("over many stacks", spread),
     ("on a sawtooth", leak_on_sawtooth),
     ("under another site's noise", |it| {
@@ -144,12 +148,13 @@ fn busy_leak(it: &mut Script) {
 }
 
 /// A buffer that is appended to at an even pace.
-fn doubling(it: &mut Script) {
+fn doubling(it: &mut Script, callers: usize) {
     let (site, total) = (it.site(), it.scale(1e5..1e10));
     let (factor, is_realloc) = (it.pick(&[2.0, 2.0, 1.5]), it.chance(0.7));
     let (mut room, mut born) = (it.scale(16.0..1024.0), 0.0);
+    let ways = Vec::from_iter((0..callers).map(|_| it.other_way(site)));
     while born < 1.0 {
-        let full = room / total;
+        let (full, site) = (room / total, it.pick(&ways));
         // Without `realloc`, the old one goes once it has been copied.
         let died = if is_realloc { full } else { full + 1e-9 };
         it.sized(site, room as u64, born..died, is_realloc && born > 0.0);
