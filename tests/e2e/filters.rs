@@ -15,7 +15,7 @@ fn a_filter_is_exact_for_each_live_resource_and_takes_whole_sites_of_the_past() 
         made_by(&whole["sites"], "finish")["samples"][0]["age_seconds"].as_f64().unwrap();
     let (young, old) = (format!("..{}", youngest + 0.1), format!("{}", youngest + 0.1));
     // The options, what is alive of what they take, and what those sites allocated.
-    let cases: [(&[&str], [u64; 2], [u64; 2]); 10] = [
+    let cases: [(&[&str], [u64; 2], [u64; 2]); 12] = [
         (&["--function", "make_r?ws"], [5, 50_000], [50, 500_000]),
         (&["--function", "churn,fin*", "--function", "load_config"], [4, 8504], [1004, 41_504]),
         (&["--function", "lose", "--module", "test", "--owner", "native"], [2, 93], [2, 93]),
@@ -25,6 +25,8 @@ fn a_filter_is_exact_for_each_live_resource_and_takes_whole_sites_of_the_past() 
         (&["--size", "7001.."], [6, 57_001], [51, 507_001]),
         (&["--age", &young, "--function", "finish,make_rows,churn"], [3, 1503], [3, 1503]),
         (&["--age", &old, "--function", "finish,make_rows,churn"], [5, 50_000], [50, 500_000]),
+        (&["--op", "import,pay*"], [7, 50_093], [52, 500_093]),
+        (&["--op", "(unknown)", "--function", "make_rows"], [0, 0], [0, 0]),
         (&["--module", "libnone.so"], [0, 0], [0, 0]),
     ];
     for (options, alive, made) in cases {
@@ -104,6 +106,19 @@ fn every_format_says_that_it_is_filtered_and_what_matched_nothing() {
         assert_has(filter["notes"][0].as_str().unwrap(), &[hint]);
     }
     assert!(run.json(&[]).get("filter").is_none());
+
+    for command in [["diff", "p.drip", "start", "end"].as_slice(), &["compare", "p.drip", "p.drip"]]
+    {
+        let sheet = |format| {
+            let options = ["--size", "96", "--op", "imprt", "--format", format];
+            text(&run.scratch.dripline(command).args(options).succeed().stdout)
+        };
+        assert_has(
+            &sheet("text"),
+            &["filtered by --op imprt", "did you mean `import`?", "whole sites"],
+        );
+        assert_has(&sheet("json"), &[r#""filter": { "op": [ "imprt" ], "size": [ "96" ]"#]);
+    }
 }
 
 #[test]

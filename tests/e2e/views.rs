@@ -149,7 +149,10 @@ fn ages_split_what_is_alive_and_the_oldest_have_their_stacks() {
     for table in ["by_age", "ops", "owners", "sites"] {
         assert_eq!(sum(&heap[table], "bytes"), process["totals"]["heap"]["live_bytes"]);
     }
-    assert_eq!([&heap["ops"][0]["name"], &heap["owners"][0]["name"]], ["(unknown)", "native"]);
+    let ops = Vec::from_iter(list(&heap["ops"]).iter().map(|op| op["name"].as_str().unwrap()));
+    assert_eq!(ops, ["import", "(unknown)", "pay `<b>\n"]);
+    assert_eq!(by_age(&heap["ops"][0]), [[0, 0], [5, 50_000], [0, 0]]);
+    assert_eq!(heap["owners"][0]["name"], "native");
     let oldest = &heap["oldest"];
     assert_eq!((list(oldest).len(), makers(oldest)[0]), (2, "load_config"));
     assert!(oldest[0]["age_seconds"].as_f64().unwrap() >= 0.4 && oldest[0]["op"].is_null());
@@ -227,6 +230,39 @@ fn allocations_and_frees_rank_every_site_and_mark_churn() {
         &["in 1,000 frees", " churn > churn", "--free-stacks"],
     );
     assert!(run.text(&["--view", "allocations", "--full-stacks"]).contains(" _start"));
+}
+
+#[test]
+fn with_free_stacks_each_site_has_those_that_freed_it() {
+    let run = Phases::run(&["--free-stacks"]);
+    let process = run.process(&["--view", "frees"]);
+    let freers = &made_by(&process["frees"]["heap"]["sites"], "make_rows")["freed_by"];
+    assert_eq!(makers(freers), ["drop_most", "drop_more"]);
+    assert_eq!([amount(&freers[0]), amount(&freers[1])], [[30, 300_000], [15, 150_000]]);
+    let report = run.text(&["--view", "frees"]);
+    assert_has(
+        &report,
+        &["in 30 blocks freed by > drop_most", "in 15 blocks freed by > drop_more"],
+    );
+    assert!(!report.contains("--free-stacks") && !report.contains("no stack"), "{report}");
+}
+
+#[test]
+fn a_site_has_its_op_as_text_in_every_format_and_view() {
+    let run = Phases::run(&[]);
+    let process = run.process(&["--view", "all"]);
+    for sites in ["/sites", "/ages/heap/sites", "/peak/heap/sites", "/allocations/heap/sites"] {
+        let sites = process.pointer(sites).unwrap();
+        assert_eq!(made_by(sites, "lose")["op"], "pay `<b>\n");
+        assert!(made_by(sites, "load_config")["op"].is_null());
+    }
+    for view in ["leaks", "ages", "peak", "allocations"] {
+        assert_has(&run.text(&["--view", view]), &["op pay `<b>\\n"]);
+    }
+    assert_has(&run.text(&["--format", "markdown"]), &["from ``lose (", "in op pay `<b>\\n``"]);
+    assert_has(&run.text(&["--format", "junit"]), &["in op pay `&lt;b&gt;\\n"]);
+    let sarif: Value = serde_json::from_str(&run.text(&["--format", "sarif"])).unwrap();
+    assert_eq!(sarif["runs"][0]["results"][0]["properties"]["op"], "pay `<b>\n");
 }
 
 #[test]

@@ -50,9 +50,11 @@ NOINLINE void *remember(void *argument) {
 NOINLINE void *make_child(void) { return KEEP(malloc(77)); }
 
 NOINLINE void *lose(void *unused) {
+    dripline_op_push("pay `<b>\n");
     void **head = KEEP(malloc(16));
     head[0] = make_child();
     KEEP(head);
+    dripline_op_pop();
     return unused;
 }
 
@@ -109,7 +111,9 @@ int main(int argc, char **argv) {
     in_thread(remember, &workers[0]);
     in_thread(remember, &workers[1]);
     in_thread(lose, NULL);
+    dripline_op_push("import");
     make_rows();
+    dripline_op_pop();
     map_two();
     connect_all();
     usleep(200000);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 use super::{Extent, Order, ProcessReport, Report, Side, View};
-use crate::capture::{Ending, Process, Resource};
+use crate::capture::{Process, Resource};
 
 pub(crate) struct Busiest<'r, 'a> {
     /// What they are weighed by.
@@ -32,8 +32,7 @@ impl<'a> Report<'a> {
         use View::{Ages, Allocations, Frees, Peak, Windows};
         let is_plain = |view| matches!(view, Windows | Ages | Peak | Allocations | Frees);
         let view = *views.first().filter(|_| views.iter().copied().all(is_plain))?;
-        let all = self.processes.iter().filter(|each| each.process.ending != Ending::Replaced);
-        let all = Vec::from_iter(all);
+        let all = Vec::from_iter(self.lasting());
         if all.len() == 1 {
             return Some(Busiest { view, full: all, rest: Vec::new() });
         }

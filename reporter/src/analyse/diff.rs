@@ -62,7 +62,8 @@ impl<'r, 'a> Diff<'r, 'a> {
             resources.all(|resource| resource.past.is_some()),
             "the capture is from a dripline that kept only the end of a run; run it again"
         );
-        let miss = report.misses.first().map_or("no process was tracked", String::as_str);
+        let miss =
+            report.misses.first().map_or("no process was tracked".into(), ToString::to_string);
         ensure!(report.lasting().next().is_some(), "{miss}");
         names.iter().try_for_each(|name| report.require_moment(name))?;
 

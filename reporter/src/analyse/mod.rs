@@ -38,7 +38,7 @@ pub(crate) use chain::{Chain, Root};
 pub(crate) use compare::{Comparison, Figures, GrowthPair, ResourcePair, SitePair, Trend};
 pub(crate) use diff::{Diff, ProcessDiff, ResourceDiff};
 use extent::share;
-pub(crate) use filter::{Filter, Patterns, Sieve, Span};
+pub(crate) use filter::{Filter, Miss, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label};
 pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
@@ -62,8 +62,7 @@ pub(crate) const NO_OP: &str = "(unknown)";
 pub struct Report<'a> {
     pub(crate) captures: &'a [Capture],
     pub(crate) query: Query,
-    /// A sentence for each name in its filter that matches nothing.
-    pub(crate) misses: Vec<String>,
+    pub(crate) misses: Vec<Miss>,
     /// Those that the filter takes.
     pub(crate) processes: Vec<ProcessReport<'a>>,
     pub(crate) incomplete_reasons: Vec<&'a str>,

@@ -1,5 +1,7 @@
 //! Says which of a filter's names match nothing in the captures, and what would.
 
+use std::fmt;
+
 use indexmap::IndexSet;
 
 use super::sieve::names_of;
@@ -14,9 +16,25 @@ const LISTED: usize = 12;
 /// A longer name is no hint.
 const LONG: usize = 120;
 
+/// A value of a filter that nothing has.
+pub(crate) struct Miss {
+    /// Such as "no op matches `x`".
+    pub(crate) what: String,
+    hint: Option<String>,
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.what)?;
+        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    }
+}
+
 impl Filter {
-    /// A sentence for each.
-    pub(crate) fn misses(&self, captures: &[Capture]) -> Vec<String> {
+    pub(crate) fn misses(&self, captures: &[Capture]) -> Vec<Miss> {
+        if self.is_empty() {
+            return Vec::new();
+        }
         let processes = || captures.iter().flat_map(|capture| &capture.processes);
         let stacks = || captures.iter().map(|capture| &capture.stacks);
         let mut misses = Vec::new();
@@ -48,7 +66,7 @@ impl Filter {
         misses
     }
 
-    fn unknown_threads(&self, captures: &[Capture]) -> Vec<String> {
+    fn unknown_threads(&self, captures: &[Capture]) -> Vec<Miss> {
         let processes = captures.iter().flat_map(|capture| &capture.processes);
         let mut known = IndexSet::new();
         for process in processes.filter(|_| !self.threads.is_empty()) {
@@ -57,13 +75,11 @@ impl Filter {
         }
         let mut some = Vec::from_iter(known.iter().take(LISTED).map(u32::to_string));
         some.extend((known.len() > LISTED).then(|| "others".into()));
-        let hint = if some.is_empty() {
-            String::new()
-        } else {
-            format!("; there are {}", some.join(", "))
-        };
+        let hint = (!some.is_empty()).then(|| format!("there are {}", some.join(", ")));
         let unknown = self.threads.iter().filter(|thread| !known.contains(*thread));
-        unknown.map(|thread| format!("no thread {thread} is known{hint}")).collect()
+        let miss =
+            |thread| Miss { what: format!("no thread {thread} is known"), hint: hint.clone() };
+        unknown.map(miss).collect()
     }
 }
 
@@ -72,14 +88,14 @@ fn unmatched<'n>(
     what: &str,
     patterns: &Patterns,
     things: impl Iterator<Item = Vec<&'n str>>,
-) -> Vec<String> {
+) -> Vec<Miss> {
     if patterns.is_empty() {
         return Vec::new();
     }
     let things = Vec::from_iter(things);
     let known = things.iter().map(|names| names[0]).filter(|name| name.len() <= LONG);
     let known = Vec::from_iter(IndexSet::<_>::from_iter(known));
-    let sentence = |pattern: &str| {
+    let miss = |pattern: &str| {
         let word = pattern.replace(['*', '?'], "").to_lowercase();
         let holders = known.iter().copied().filter(|name| name.to_lowercase().contains(&word));
         let is_close = |name: &&str| {
@@ -89,12 +105,14 @@ fn unmatched<'n>(
         let nearest =
             nearest.or_else(|| input::nearest(&word, known.iter().copied()).filter(is_close));
         let hint = match (nearest, &known[..]) {
-            (Some(name), _) => format!("; did you mean `{name}`?"),
-            (_, [only]) => format!("; there is only {only}"),
-            (_, [_, ..]) if known.len() <= LISTED => format!("; there are {}", known.join(", ")),
-            _ => String::new(),
+            (Some(name), _) => Some(format!("did you mean `{name}`?")),
+            (_, [only]) => Some(format!("there is only {only}")),
+            (_, [_, ..]) if known.len() <= LISTED => {
+                Some(format!("there are {}", known.join(", ")))
+            }
+            _ => None,
         };
-        format!("no {what} matches `{pattern}`{hint}")
+        Miss { what: format!("no {what} matches `{pattern}`"), hint }
     };
-    patterns.unmatched(things.concat()).map(sentence).collect()
+    patterns.unmatched(things.concat()).map(miss).collect()
 }

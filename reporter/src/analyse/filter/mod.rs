@@ -5,6 +5,7 @@ mod patterns;
 mod sieve;
 mod taken;
 
+pub(crate) use misses::Miss;
 pub(crate) use patterns::Patterns;
 pub(crate) use sieve::Sieve;
 

@@ -7,12 +7,13 @@ use wire::Bytes;
 
 use super::frame::frame;
 use super::site::{Sample, sample};
-use super::{Filter, Lazy, SCHEMA};
+use super::{Lazy, SCHEMA};
 use crate::analyse::{
     Change, Comparison, Diff, Figures, GrowthPair, OWNER, ProcessDiff, ProcessReport, Report,
     SitePair, Trend,
 };
 use crate::capture::{Amount, Kind};
+use crate::render::filter::Notice;
 
 #[derive(Serialize)]
 struct Document<'a, B> {
@@ -20,19 +21,18 @@ struct Document<'a, B> {
     complete: bool,
     incomplete_reasons: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    filter: Option<Filter>,
+    filter: Option<Notice>,
     #[serde(flatten)]
     body: B,
 }
 
 fn document<'a, B>(reports: &[&Report<'a>], body: B) -> Document<'a, B> {
     let reasons = Vec::from_iter(reports.iter().flat_map(|it| &it.incomplete_reasons).copied());
-    let filter = reports.last().and_then(|report| super::filter(report));
     Document {
         schema: SCHEMA,
         complete: reasons.is_empty(),
         incomplete_reasons: reasons,
-        filter,
+        filter: Notice::of(reports),
         body,
     }
 }

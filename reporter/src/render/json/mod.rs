@@ -19,6 +19,7 @@ use serde::{Serialize, Serializer};
 use wire::Bytes;
 
 use super::Sheet;
+use super::filter::Notice;
 use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
 use crate::capture::{Ending, Scan, StackCheck, Totals};
 use site::site;
@@ -43,18 +44,11 @@ struct Document<'a, P> {
     #[serde(skip_serializing_if = "Option::is_none")]
     verdict: Option<Verdict<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    filter: Option<Filter>,
+    filter: Option<Notice>,
     unused_suppressions: Vec<Rule<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stack_check: Option<&'a StackCheck>,
     processes: P,
-}
-
-#[derive(Serialize)]
-struct Filter {
-    #[serde(flatten)]
-    parts: IndexMap<&'static str, Vec<String>>,
-    notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -137,7 +131,7 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         complete: incomplete_reasons.is_empty(),
         incomplete_reasons,
         verdict: report.verdict.as_ref().map(verdict),
-        filter: filter(report),
+        filter: Notice::of(&[report]),
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
         processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
@@ -158,13 +152,6 @@ fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out)?;
     out.flush()
-}
-
-fn filter(report: &Report) -> Option<Filter> {
-    (!report.query.filter.is_empty()).then(|| Filter {
-        parts: report.query.filter.parts().into_iter().collect(),
-        notes: super::filter::notes(report),
-    })
 }
 
 fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {

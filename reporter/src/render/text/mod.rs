@@ -4,6 +4,7 @@ mod ages;
 mod changes;
 mod compare;
 mod growth;
+mod leaks;
 mod memory;
 mod notes;
 mod pauses;
@@ -21,11 +22,12 @@ use std::path::PathBuf;
 use anstyle::{AnsiColor, Style as Ink};
 use indexmap::IndexMap;
 
+use super::filter::Notice;
 use super::table::Table;
 use super::units::{count, duration, size};
 use super::{Sheet, Style, names};
-use crate::analyse::{Frame, Group, ProcessReport, Report, Side, Sum, View, groups};
-use crate::capture::{Ending, Kind, Module, Process, Resource, Scan};
+use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
+use crate::capture::{Ending, Module, Process};
 use crate::text::{command_line, printable};
 
 const STRONG: Ink = Ink::new().bold();
@@ -42,7 +44,7 @@ const LISTED: usize = 10;
 
 pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(style, out);
-    page.filter(report)?;
+    page.filter(Notice::of(&[report]))?;
     page.processes(report, &report.query.views)?;
     page.notes(report)
 }
@@ -50,7 +52,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
 pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page::new(style, out);
     let reports = sheet.reports();
-    page.filter(reports[reports.len() - 1])?;
+    page.filter(Notice::of(reports))?;
     match sheet {
         Sheet::Snapshots(report) => page.snapshots(report),
         Sheet::Diff(diff) => page.diff(diff),
@@ -198,61 +200,6 @@ impl<'a, 'r> Page<'a, 'r> {
             View::Frees => self.traffic(process, &report.query, Side::Frees),
             View::Memory => self.memory(process),
         })
-    }
-
-    fn leaks(&mut self, report: &Report<'r>, process: &ProcessReport<'r>) -> io::Result<()> {
-        let (definite, indirect) = (process.sum(Kind::Definite), process.sum(Kind::Indirect));
-        let lost = match (&process.process.scan, process.lost()) {
-            (Scan::Missing(clause), _) => format!("not known, since {}", printable(clause)),
-            (Scan::Done, Sum { sites: 0, .. }) => "nothing".into(),
-            (Scan::Done, lost) if indirect.sites == 0 => self.amount(lost.bytes, lost.blocks),
-            (Scan::Done, lost) => format!(
-                "{} ({} definitely, {} indirectly)",
-                self.amount(lost.bytes, lost.blocks),
-                size(definite.bytes),
-                size(indirect.bytes)
-            ),
-        };
-        // Only heap blocks can be lost.
-        if report.query.filter.takes_resource("heap") {
-            let scope = if process.is_sifted() { ", of what the filter takes" } else { "" };
-            writeln!(self.out, "lost{scope}: {lost}")?;
-        }
-        for (index, resource) in process.resources().enumerate() {
-            let totals = resource.totals;
-            writeln!(
-                self.out,
-                "{}{}: {} ({}, {}, peak {}){}",
-                if index == 0 { "" } else { "\n" },
-                printable(&resource.name),
-                self.remainder(resource),
-                count(totals.allocations, "allocation"),
-                count(totals.frees, "free"),
-                size(totals.peak_bytes),
-                self.taken(process, resource),
-            )?;
-            self.sites(report, process, resource)?;
-        }
-        Ok(())
-    }
-
-    fn remainder(&self, resource: &Resource) -> String {
-        match resource.totals.live_blocks {
-            0 if resource.totals.allocations == 0 => "no allocations seen".into(),
-            0 => "nothing still allocated".into(),
-            blocks => {
-                format!("{} still allocated", self.amount(resource.totals.live_bytes, blocks))
-            }
-        }
-    }
-
-    /// What a filter takes of that, if it chooses among it.
-    fn taken(&self, process: &ProcessReport, resource: &Resource) -> String {
-        match process.alive(resource) {
-            _ if !process.is_sifted() || resource.totals.live_blocks == 0 => String::new(),
-            none if none.blocks == 0 => "; nothing matches the filter".into(),
-            part => format!("; the filter takes {}", self.extent(part)),
-        }
     }
 
     fn amount(&self, bytes: wire::Bytes, blocks: u64) -> String {

@@ -4,18 +4,17 @@ use std::io;
 
 use super::{Page, STRONG, SUCCESS, WARNING, ending};
 use crate::analyse::{Gap, Outcome, Report, Verdict};
-use crate::render::filter;
+use crate::render::filter::Notice;
 use crate::render::units::{count, number};
 use crate::text::printable;
 
 impl Page<'_, '_> {
     /// The start of a filtered report.
-    pub(super) fn filter(&mut self, report: &Report) -> io::Result<()> {
-        let lines = filter::lines(report);
-        let Some((flags, notes)) = lines.split_first() else { return Ok(()) };
+    pub(super) fn filter(&mut self, notice: Option<Notice>) -> io::Result<()> {
+        let Some(notice) = notice else { return Ok(()) };
         let title = self.paint(STRONG, "dripline: filtered by");
-        self.paragraph(format_args!("{title} {}", printable(flags)))?;
-        self.list(notes, "note", |_, note| printable(note).into())
+        self.paragraph(format_args!("{title} {}", printable(&notice.flags())))?;
+        self.list(&notice.notes, "note", |_, note| printable(note).into())
     }
 
     pub(super) fn notes(&mut self, report: &Report) -> io::Result<()> {

@@ -29,7 +29,11 @@ impl<'r> Page<'_, 'r> {
                 view,
                 "not in this capture, which an older dripline made; run the program again",
             ),
-        })
+        })?;
+        if process.process.is_folded {
+            self.paragraph("The run had so many sites that this process's lesser ones are added up as [truncated].")?;
+        }
+        Ok(())
     }
 
     pub(super) fn heading(

@@ -10,7 +10,7 @@ use crate::analyse::{Cutting, Extent, ProcessReport, Query, View, Window, Window
 use crate::render::sparkline::sparkline_between;
 use crate::render::table::Column::{Left, Right};
 use crate::render::table::Table;
-use crate::render::units::{count, duration, number, percent, size};
+use crate::render::units::{count, duration, number, percent, signed_size, size};
 
 const LEGEND: [&str; 2] = [
     "still alive: born in the window, and not freed by the end. leak rate: that, for each second",
@@ -71,12 +71,11 @@ impl<'r> Page<'_, 'r> {
                 continue;
             }
             let Extent { blocks, bytes } = window.alive;
-            let sign = ["-", "", "+"][(window.net_bytes.signum() + 1) as usize];
             let leader = window.leader.map(|(_, stack, _)| self.origin(process.frames_of(stack)));
             table.row(edges.into_iter().chain([
                 number(window.made.blocks),
                 number(window.freed.blocks),
-                format!("{sign}{}", size(Bytes(window.net_bytes.unsigned_abs()))),
+                signed_size(window.net_bytes),
                 size(bytes),
                 number(blocks),
                 format!("{}/s", size(Bytes(window.leak_rate().round() as u64))),

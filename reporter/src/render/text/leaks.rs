@@ -1,0 +1,70 @@
+//! The `leaks` view: what is lost in a line, then each kind of resource with its totals and sites.
+
+use std::io;
+
+use super::Page;
+use crate::analyse::{ProcessReport, Report, Sum};
+use crate::capture::{Kind, Resource, Scan};
+use crate::render::units::{count, size};
+use crate::text::printable;
+
+impl<'r> Page<'_, 'r> {
+    pub(super) fn leaks(
+        &mut self,
+        report: &Report<'r>,
+        process: &ProcessReport<'r>,
+    ) -> io::Result<()> {
+        let (definite, indirect) = (process.sum(Kind::Definite), process.sum(Kind::Indirect));
+        let lost = match (&process.process.scan, process.lost()) {
+            (Scan::Missing(clause), _) => format!("not known, since {}", printable(clause)),
+            (Scan::Done, Sum { sites: 0, .. }) => "nothing".into(),
+            (Scan::Done, lost) if indirect.sites == 0 => self.amount(lost.bytes, lost.blocks),
+            (Scan::Done, lost) => format!(
+                "{} ({} definitely, {} indirectly)",
+                self.amount(lost.bytes, lost.blocks),
+                size(definite.bytes),
+                size(indirect.bytes)
+            ),
+        };
+        // Only heap blocks can be lost.
+        if report.query.filter.takes_resource("heap") {
+            let scope = if process.is_sifted() { ", of what the filter takes" } else { "" };
+            writeln!(self.out, "lost{scope}: {lost}")?;
+        }
+        for (index, resource) in process.resources().enumerate() {
+            let totals = resource.totals;
+            writeln!(
+                self.out,
+                "{}{}: {} ({}, {}, peak {}){}",
+                if index == 0 { "" } else { "\n" },
+                printable(&resource.name),
+                self.remainder(resource),
+                count(totals.allocations, "allocation"),
+                count(totals.frees, "free"),
+                size(totals.peak_bytes),
+                self.taken(process, resource),
+            )?;
+            self.sites(report, process, resource)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn remainder(&self, resource: &Resource) -> String {
+        match resource.totals.live_blocks {
+            0 if resource.totals.allocations == 0 => "no allocations seen".into(),
+            0 => "nothing still allocated".into(),
+            blocks => {
+                format!("{} still allocated", self.amount(resource.totals.live_bytes, blocks))
+            }
+        }
+    }
+
+    /// What a filter takes of that, if it chooses among it.
+    pub(super) fn taken(&self, process: &ProcessReport, resource: &Resource) -> String {
+        match process.alive(resource) {
+            _ if !process.is_sifted() || resource.totals.live_blocks == 0 => String::new(),
+            none if none.blocks == 0 => "; nothing matches the filter".into(),
+            part => format!("; the filter takes {}", self.extent(part)),
+        }
+    }
+}
