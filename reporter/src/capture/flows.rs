@@ -165,9 +165,4 @@ impl Flows {
             _ => first.next().or_else(|| second.next()),
         }))
     }
-
-    /// How many bytes they take.
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
 }

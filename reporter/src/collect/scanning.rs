@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::{io, thread};
 
 use wire::scan::{Census, Desk, Order, Parked, Parking, Patience, Purpose, summon};
-use wire::{Identity, Session};
+use wire::{Identity, Session, Ticks};
 
 use super::Collected;
 use super::events::{Common, State};
@@ -29,6 +29,7 @@ pub(super) struct Request {
     pub(super) purpose: Purpose,
     pub(super) parking: Parking,
     pub(super) tid: u32,
+    pub(super) at: Ticks,
 }
 
 pub(super) struct Scanning {

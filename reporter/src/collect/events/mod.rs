@@ -276,7 +276,7 @@ impl Applier<'_> {
             }
             Record::Scan { serial, purpose, parking } => {
                 let tid = Live::tid(state.threads.ring(ring)?.thread);
-                state.request = Some(Request { serial, purpose, parking, tid });
+                state.request = Some(Request { serial, purpose, parking, tid, at: stamp });
             }
             Record::Ignore { address } => state.ledger.ignore(address, stamp),
             Record::Ignoring(true) => state.threads.ring(ring)?.thread |= Live::IGNORED,

@@ -20,7 +20,7 @@ use super::timeline::Timeline;
 use super::verdicts::Verdicts;
 use super::watch::Watch;
 use crate::capture::{Ending, Process};
-use crate::ledger::Ledger;
+use crate::ledger::{Book, Ledger};
 pub(crate) use questions::Renderer;
 use questions::Reports;
 use sampling::Sampling;
@@ -42,6 +42,8 @@ pub(super) struct Image {
     corrupt: Option<Corrupt>,
     sampling: Sampling,
     scanning: Option<Scanning>,
+    /// When its last scan began and ended.
+    stood_still: Option<(Ticks, Ticks)>,
     reports: Reports,
     /// What its last scan came to, or a clause that says why it failed.
     verdicts: Option<Result<Rc<Verdicts>, String>>,
@@ -88,6 +90,7 @@ impl Image {
             corrupt: None,
             sampling: Sampling::new(identity, folder, common),
             scanning: None,
+            stood_still: None,
             reports: Reports::default(),
             verdicts: None,
         })
@@ -184,10 +187,18 @@ impl Image {
     }
 
     fn end(&self, timeline: Timeline) -> Ticks {
+        let newest =
+            self.state.ledger.books().map(Book::newest).fold(self.identity.born, Ticks::max);
+        if let Some((exit, _)) = self.state.exit {
+            // The scan at its end is no part of its life, and would pass for a rest.
+            let is_last_act = |&(from, to): &(Ticks, Ticks)| {
+                exit.0.saturating_sub(to.0) < to.0.saturating_sub(from.0)
+            };
+            return self.stood_still.filter(is_last_act).map_or(exit, |(from, _)| from).max(newest);
+        }
         // Of one that was gone before it was met, the last record is all that is known.
-        let last = self.merger.latest().max(self.state.exit.map(|(at, _)| at));
         let now = timeline.now.filter(|_| !matches!(self.watch, Watch::Gone));
-        now.or(last).unwrap_or(self.identity.born)
+        now.or(self.merger.latest()).unwrap_or(newest)
     }
 
     /// All but its resources and its times.

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use wire::Clock;
 use wire::scan::{Order, Parking, Purpose};
 
 use super::{Image, channel};
@@ -64,6 +65,7 @@ impl Image {
         };
         if is_last {
             self.verdicts = verdicts;
+            self.stood_still = Some((scanning.request.at, folder.session.clock().now()));
         }
         if desk.is_asking(scanning.request.serial) {
             let is_stuck = matches!(scanning.request.parking, Parking::Stuck(_));

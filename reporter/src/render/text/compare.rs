@@ -49,6 +49,10 @@ impl<'r> Page<'_, 'r> {
     }
 
     fn resource_pair(&mut self, pair: &ResourcePair<'_, 'r>, known: [bool; 4]) -> io::Result<()> {
+        if pair.sites.is_empty() {
+            let (name, sites) = (printable(pair.name), count(pair.same, "site"));
+            return self.paragraph(format_args!("{name}: the same in both runs, at {sites}"));
+        }
         let titles = ["before", "blocks", "after", "blocks", "change"].map(Right);
         let mut table = Table::new([Left(pair.name)].into_iter().chain(titles));
         let [before, after] = pair.totals.map(Figures::all);
