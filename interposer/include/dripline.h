@@ -80,12 +80,14 @@ typedef struct dripline_snapshot_info {
 
 /* The caller stays in the stack. */
 #define DRIPLINE_CALL_(name, parameters, arguments) \
-    void(*dripline_function_) parameters;           \
-    DRIPLINE_FIND_(name, dripline_function_);       \
-    if (dripline_function_) {                       \
-        dripline_function_ arguments;               \
-        DRIPLINE_NO_TAIL_CALL_();                   \
-    }
+    do {                                            \
+        void(*dripline_function_) parameters;       \
+        DRIPLINE_FIND_(name, dripline_function_);   \
+        if (dripline_function_) {                   \
+            dripline_function_ arguments;           \
+            DRIPLINE_NO_TAIL_CALL_();               \
+        }                                           \
+    } while (0)
 
 #define DRIPLINE_ASK_(type, name, parameters, arguments, otherwise) \
     type(*dripline_function_) parameters;                           \
@@ -107,47 +109,53 @@ DRIPLINE_INLINE_ int dripline_absent_(void *out, size_t size, size_t counts) {
 
 /* Stops and restarts the tracking of new resources, in all threads. The calls do not nest. What was
  * tracked before is still followed to its end. */
-DRIPLINE_INLINE_ void dripline_pause(void){DRIPLINE_CALL_(dripline_pause, (void), ())}
+DRIPLINE_INLINE_ void dripline_pause(void) { DRIPLINE_CALL_(dripline_pause, (void), ()); }
 
-DRIPLINE_INLINE_ void dripline_resume(void){DRIPLINE_CALL_(dripline_resume, (void), ())}
+DRIPLINE_INLINE_ void dripline_resume(void) { DRIPLINE_CALL_(dripline_resume, (void), ()); }
 
 /* Enters an op: what this thread makes until the matching pop belongs to it. Ops nest, and the
  * innermost counts. With a null or empty name, the op around it goes on. */
-DRIPLINE_INLINE_ void dripline_op_push(const char *name){
-    DRIPLINE_CALL_(dripline_op_push, (const char *), (name))}
+DRIPLINE_INLINE_ void dripline_op_push(const char *name) {
+    DRIPLINE_CALL_(dripline_op_push, (const char *), (name));
+}
 
 /* Outside any op it does nothing. */
-DRIPLINE_INLINE_ void dripline_op_pop(void){DRIPLINE_CALL_(dripline_op_pop, (void), ())}
+DRIPLINE_INLINE_ void dripline_op_pop(void) { DRIPLINE_CALL_(dripline_op_pop, (void), ()); }
 
 /* Gives the live resource that holds `address` to `op`, or with a null one to none. A null
  * `resource` is chosen as by dripline_find. */
-DRIPLINE_INLINE_ void dripline_set_op(const char *resource, const void *address, const char *op){
+DRIPLINE_INLINE_ void dripline_set_op(const char *resource, const void *address, const char *op) {
     DRIPLINE_CALL_(dripline_set_op, (const char *, const void *, const char *),
-                   (resource, address, op))}
+                   (resource, address, op));
+}
 
 /* Marks this moment. Each snapshot gets a number, and with a null `name` nothing else. */
-DRIPLINE_INLINE_ void dripline_snapshot(const char *name){
-    DRIPLINE_CALL_(dripline_snapshot, (const char *), (name))}
+DRIPLINE_INLINE_ void dripline_snapshot(const char *name) {
+    DRIPLINE_CALL_(dripline_snapshot, (const char *), (name));
+}
 
 DRIPLINE_INLINE_
-    void dripline_clear_snapshots(void){DRIPLINE_CALL_(dripline_clear_snapshots, (void), ())}
+void dripline_clear_snapshots(void) { DRIPLINE_CALL_(dripline_clear_snapshots, (void), ()); }
 
 /* Says that a resource of your own, such as a pool's slot or a handle, has been made. `resource`
  * names its kind; a process can have 256 kinds. `address` is any value that tells it from the other
  * live ones of its kind. */
-DRIPLINE_INLINE_ void dripline_track(const char *resource, const void *address, size_t bytes){
+DRIPLINE_INLINE_ void dripline_track(const char *resource, const void *address, size_t bytes) {
     DRIPLINE_CALL_(dripline_track, (const char *, const void *, size_t),
-                   (resource, address, bytes))}
+                   (resource, address, bytes));
+}
 
 /* Says that it is gone. Call this before its address can be used again. An unknown address, and a
  * null `resource` in either call, are ignored. */
-DRIPLINE_INLINE_ void dripline_untrack(const char *resource, const void *address){
-    DRIPLINE_CALL_(dripline_untrack, (const char *, const void *), (resource, address))}
+DRIPLINE_INLINE_ void dripline_untrack(const char *resource, const void *address) {
+    DRIPLINE_CALL_(dripline_untrack, (const char *, const void *), (resource, address));
+}
 
 /* Says that the heap block which holds `address` is no leak, and neither is what it points to. An
  * address in no block is ignored. */
-DRIPLINE_INLINE_ void dripline_ignore(const void *address){
-    DRIPLINE_CALL_(dripline_ignore, (const void *), (address))}
+DRIPLINE_INLINE_ void dripline_ignore(const void *address) {
+    DRIPLINE_CALL_(dripline_ignore, (const void *), (address));
+}
 
 /* 1 if a resource that is made now is tracked, else 0. It needs no collector. */
 DRIPLINE_INLINE_ int dripline_is_tracking(void) {

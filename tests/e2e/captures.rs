@@ -84,7 +84,8 @@ fn a_capture_grows_with_what_is_left_not_with_the_length_of_the_run() {
         scratch.run(&["-o", "run.drip", "./test", "2", rounds]).succeed();
         fs::metadata(scratch.path("run.drip")).unwrap().len()
     };
-    assert!(size("1000000") < size("10") + 100);
+    // The longer has 128 stretches of time, each with a few sums.
+    assert!(size("1000000") < size("10") + 128 * 100);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::buckets::Buckets;
 use super::cohorts::{Cohorts, Fallen};
 use crate::capture::{Account, Amount, Bucket, Flow, Flows, Freer, Micros, Past, Stack};
 
-const FIRST_BUCKET_MILLIS: u64 = 5;
+const FIRST_BUCKET_MILLIS: u64 = 1;
 const PAGE: usize = 256;
 
 #[derive(Clone)]
