@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::formats::{cases, markdown, sarif};
-use crate::support::{Run, Scratch, built, line, repository, text};
+use crate::support::{Run, Scratch, built, finish, line, repository, text};
 
 /// Each leak of `growing.c`, with its resource and the bytes that it keeps in a second.
 const LEAKS: [(&str, &str, f64); 8] = [
@@ -51,7 +51,9 @@ fn by_function(growth: &[Value]) -> BTreeMap<&str, &Value> {
 #[test]
 fn leaks_of_each_shape_are_named_among_look_alikes_and_fail_the_gate() {
     let scratch = built("growing.c");
+    let mended = scratch.dripline(&["run", "-o", "mended.drip", "./test"]).start();
     let page = text(&scratch.run(&["-o", "run.drip", "./test", "leaks"]).succeed().stderr);
+    assert!(finish(mended).status.success());
     let tracked = scratch.report();
     let found = by_function(&tracked.process().growth);
     assert_eq!(Vec::from_iter(found.keys().copied()), LEAKS.map(|leak| leak.0), "{page}");
@@ -77,6 +79,8 @@ fn leaks_of_each_shape_are_named_among_look_alikes_and_fail_the_gate() {
     assert_check(&scratch, "run.drip --fail-on growth", 23, &["FAILED: growth at 8 sites"]);
     assert_check(&scratch, "run.drip --fail-on definite,growth --max-bytes 1G", 23, &[]);
     assert_check(&scratch, "run.drip --fail-on growth --warm-up 1h", 24, &["too short"]);
+    let compared = scratch.dripline(&["compare", "run.drip", "mended.drip"]).succeed().stdout;
+    assert!(text(&compared).contains("sites that keep growing: 8 → 0"), "{}", text(&compared));
     fails_in_every_format(&scratch);
     is_suppressed_by_its_ready_rules(&scratch, &found);
 }
@@ -132,6 +136,24 @@ fn a_server_without_growth_passes_among_short_helpers_and_without_a_scan() {
     let warm_up = (seconds - 1.0).min(0.8 * seconds) + 0.05;
     let words = format!("run.drip --fail-on growth --warm-up {warm_up}");
     assert_check(&scratch, &words, 24, &["test (pid", "too short"]);
+}
+
+#[test]
+fn only_the_time_in_which_a_process_was_tracked_is_judged() {
+    let scratch = built("growing.c");
+    let start = |at: &str, options: &str| {
+        scratch.shell(&format!("{at} $0 check --fail-on growth {options} -- ./test leaks")).start()
+    };
+    let runs = [
+        (start("RESUME_AT=100", "--paused"), 23, "leak_steadily"),
+        (start("RESUME_AT=390", "--paused"), 24, "paused for all but"),
+        (start("PAUSE_AT=260", ""), 23, "leak_steadily"),
+    ];
+    for (run, status, phrase) in runs {
+        let output = finish(run);
+        let page = text(&output.stderr);
+        assert!(output.status.code() == Some(status) && page.contains(phrase), "{page}");
+    }
 }
 
 #[test]

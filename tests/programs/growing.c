@@ -111,6 +111,10 @@ int main(int argc, char **argv) {
     clock_gettime(CLOCK_MONOTONIC, &due);
     fill_pool();
     for (int tick = 0; tick < TICKS; tick++) {
+        if (getenv("RESUME_AT") && tick == atoi(getenv("RESUME_AT")))
+            dripline_resume();
+        if (getenv("PAUSE_AT") && tick == atoi(getenv("PAUSE_AT")))
+            dripline_pause();
         warm_up(tick), cache(tick), sawtooth(tick), step(tick), renew_pool(tick);
         if (argc > 1 && !strcmp(argv[1], "leaks")) {
             leak_steadily(), leak_late(tick), leak_in_bursts(tick), leak_when_busy(tick);

@@ -55,7 +55,7 @@ pub(crate) struct Amount {
 }
 
 impl Amount {
-    /// No address space is larger. An account takes a declared resource that is for this size.
+    /// No address space is larger. A declared resource that is counts as this size in an account.
     const LARGEST: u64 = 1 << 56;
 
     #[inline]
@@ -113,8 +113,9 @@ impl std::iter::Sum for Amount {
     }
 }
 
-/// The flows of the accounts that changed, in their order. Each is six packed numbers: the step
-/// from the account before, allocations, net blocks, allocated bytes, net bytes and the dip.
+/// The flows of the accounts that changed, in their order. Each is seven packed numbers: the step
+/// from the account before, allocations, net blocks, the mean size and the bytes that this leaves
+/// over, net bytes, and the dip. Of a steady site, all but the allocations repeat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Flows(#[serde(with = "serde_bytes")] Box<[u8]>);
 
@@ -124,7 +125,9 @@ impl FromIterator<(u32, Flow)> for Flows {
         for (account, flow) in flows {
             let step = i64::from(account) - std::mem::replace(&mut last, account.into());
             let Amount { blocks, bytes } = flow.net();
-            for number in [step, flow.allocations, blocks, flow.allocated, bytes, flow.dip] {
+            let mean = flow.allocated.checked_div(flow.allocations).unwrap_or(0);
+            let over = flow.allocated.wrapping_sub(mean.wrapping_mul(flow.allocations));
+            for number in [step, flow.allocations, blocks, mean, over, bytes, flow.dip] {
                 put(&mut packed, number);
             }
         }
@@ -140,8 +143,9 @@ impl Flows {
             (!rest.is_empty()).then(|| {
                 let mut next = || take(&mut rest);
                 account = account.wrapping_add(next()?);
-                let [allocations, blocks, allocated, bytes, dip] =
-                    [next()?, next()?, next()?, next()?, next()?];
+                let [allocations, blocks, mean, over, bytes, dip] =
+                    [next()?, next()?, next()?, next()?, next()?, next()?];
+                let allocated = mean.wrapping_mul(allocations).wrapping_add(over);
                 let (frees, freed) =
                     (allocations.wrapping_sub(blocks), allocated.wrapping_sub(bytes));
                 Some((account.try_into().ok()?, Flow { allocations, frees, allocated, freed, dip }))

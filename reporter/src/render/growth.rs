@@ -74,6 +74,10 @@ impl fmt::Display for Unjudged {
                 }
                 f.write_str(")")
             }
+            Self::Paused(0.0) => f.write_str("it was paused throughout"),
+            Self::Paused(tracked) => {
+                write!(f, "it was paused for all but {}, which is too short", duration(tracked))
+            }
             Self::NoPast => {
                 f.write_str("its capture is of an older dripline, which kept no history")
             }

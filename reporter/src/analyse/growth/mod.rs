@@ -51,6 +51,8 @@ pub(crate) enum Unjudged {
         warm_up: f64,
         needed: f64,
     },
+    /// With the seconds between its first resume and its last pause.
+    Paused(f64),
     NoPast,
     Replaced,
 }
@@ -66,7 +68,13 @@ impl Unjudged {
         match process.ending {
             Ending::Replaced => Some(Self::Replaced),
             _ if !process.resources.iter().all(has_past) => Some(Self::NoPast),
-            _ => (ran < needed).then_some(Self::TooShort { ran, warm_up, needed }),
+            _ if ran < needed => Some(Self::TooShort { ran, warm_up, needed }),
+            _ => {
+                let (from, to) = run::tracked(process);
+                let is_enough = to - from >= LEAST_SECONDS
+                    && to - from.max(warm_up) >= LEAST_WARM_SECONDS.max(LEAST_SHARE * ran);
+                (to - from < ran && !is_enough).then_some(Self::Paused((to - from).max(0.0)))
+            }
         }
     }
 }

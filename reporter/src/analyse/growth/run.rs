@@ -40,7 +40,12 @@ impl Run {
             HEAP | MAPPING => LEAST_BYTES as f64,
             _ => (LEAST_DECLARED * usual).clamp(1.0, LEAST_BYTES as f64),
         };
-        Self { levels: Levels::of(past), setting: setting(process, times, warm_up), least }
+        let (from, to) = tracked(process);
+        let mut setting = setting(process, times, warm_up.max(from));
+        if to < process.seconds() {
+            setting.idle_from = Some(setting.idle_from.map_or(to, |idle| idle.min(to)));
+        }
+        Self { levels: Levels::of(past), setting, least }
     }
 
     pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
@@ -70,6 +75,17 @@ impl Run {
         let from = self.setting.warm_up.max(0.05 * times[times.len() - 1]);
         self.levels.swing(site, self.bucket_at(from), times.len())
     }
+}
+
+/// The seconds of its life between a pause that covers its start-up and one that lasts to its end.
+pub(super) fn tracked(process: &Process) -> (f64, f64) {
+    let (stretches, life) = (process.pauses.stretches.iter(), process.seconds());
+    let stretches =
+        stretches.map(|&(from, to)| [from, to].map(|at| at.seconds_since(process.started)));
+    let first = stretches.clone().find(|&[from, to]| from <= 0.1 * life && to - from >= from);
+    let last =
+        { stretches }.rfind(|&[from, to]| to >= (1.0 - EXIT) * life && to - from >= EXIT * life);
+    (first.map_or(0.0, |[_, to]| to), last.map_or(life, |[from, _]| from))
 }
 
 pub(super) fn setting(process: &Process, times: Vec<f64>, warm_up: f64) -> Setting {
