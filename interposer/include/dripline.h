@@ -122,8 +122,8 @@ DRIPLINE_INLINE_ void dripline_op_push(const char *name) {
 /* Outside any op it does nothing. */
 DRIPLINE_INLINE_ void dripline_op_pop(void) { DRIPLINE_CALL_(dripline_op_pop, (void), ()); }
 
-/* Gives the live resource that holds `address` to `op`, or with a null one to none. A null
- * `resource` is chosen as by dripline_find. */
+/* Gives the live resource that starts at `address` to `op`, or with a null one to none. A null
+ * `resource` is "heap". */
 DRIPLINE_INLINE_ void dripline_set_op(const char *resource, const void *address, const char *op) {
     DRIPLINE_CALL_(dripline_set_op, (const char *, const void *, const char *),
                    (resource, address, op));

@@ -7,8 +7,7 @@ use wire::Bytes;
 
 use super::packed::{put, take};
 
-/// The counts of one stretch can be negative: a resource that gets its op after its birth moves
-/// from one account to another.
+/// The counts are signed, since a failed `munmap` or a resource's new op takes earlier ones back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Flow {
     pub(crate) allocations: i64,
@@ -38,6 +37,11 @@ impl Flow {
             freed: self.freed.wrapping_add(other.freed),
             dip: self.dip.wrapping_add(other.dip),
         }
+    }
+
+    /// With a dip of no less than what it lost in all.
+    pub(crate) fn settled(self) -> Self {
+        Self { dip: self.dip.max(self.net_bytes().wrapping_neg()), ..self }
     }
 
     /// This one and the same account's in a later stretch.
@@ -157,13 +161,17 @@ impl Flows {
         self.try_iter().map_while(|flow| flow)
     }
 
-    /// Those of this stretch and the next as one.
-    pub(crate) fn then(&self, later: &Self) -> Self {
-        let (mut first, mut second) = (self.iter().peekable(), later.iter().peekable());
+    /// These and `others` as one. `unite` makes one flow of an account's two.
+    pub(crate) fn with(
+        &self,
+        others: impl Iterator<Item = (u32, Flow)>,
+        unite: impl Fn(Flow, Flow) -> Flow,
+    ) -> Self {
+        let (mut first, mut second) = (self.iter().peekable(), others.peekable());
         Self::from_iter(std::iter::from_fn(|| match (first.peek(), second.peek()) {
             (Some((one, _)), Some((other, _))) if one == other => {
-                let ((account, flow), (_, later)) = first.next().zip(second.next())?;
-                Some((account, flow.then(later)))
+                let ((account, flow), (_, other)) = first.next().zip(second.next())?;
+                Some((account, unite(flow, other)))
             }
             (Some((one, _)), Some((other, _))) if one > other => second.next(),
             _ => first.next().or_else(|| second.next()),

@@ -24,7 +24,7 @@ use wire::Bytes;
 pub(crate) use blocks::{Block, Blocks};
 pub(crate) use flows::{Amount, Flow, Flows};
 pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
-pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot};
+pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot, Unlisted};
 pub(crate) use pauses::Pauses;
 pub(crate) use reach::{Chain, Kind, Root, Scan};
 pub(crate) use series::{Series, Slot};

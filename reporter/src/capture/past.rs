@@ -65,6 +65,27 @@ impl Serialize for Account {
 pub(crate) struct Bucket {
     pub(crate) end: Micros,
     pub(crate) flows: Flows,
+    #[serde(default, skip_serializing_if = "Unlisted::is_empty")]
+    pub(crate) unlisted: Unlisted,
+}
+
+/// What became of the resources that are in no account: inherited ones, and those of a pause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unlisted {
+    pub(crate) net_bytes: i64,
+    /// How many were freed whose size was never known.
+    pub(crate) unknown_frees: u64,
+}
+
+impl Unlisted {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn add(&mut self, more: Self) {
+        self.net_bytes = self.net_bytes.wrapping_add(more.net_bytes);
+        self.unknown_frees = self.unknown_frees.saturating_add(more.unknown_frees);
+    }
 }
 
 /// An account's resources that were born in one interval and died in a later one.

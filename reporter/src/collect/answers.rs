@@ -162,7 +162,7 @@ impl Oracle<'_> {
             "" => all.iter().rposition(|snapshot| !snapshot.is_periodic),
             name => Snapshot::find(all, name),
         };
-        if found.is_some() || name == "start" {
+        if found.is_some() || matches!(name, "start" | "@start") {
             return Ok(found);
         }
         if name.is_empty() {

@@ -1,5 +1,6 @@
 //! Lists what a capture did not see, and which of that the user has waived.
 
+use hashbrown::HashSet;
 use indexmap::IndexMap;
 
 use super::Waivers;
@@ -24,20 +25,13 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec
     if gaps.is_empty() && (capture.is_checkpoint || capture.processes.is_empty()) {
         gaps.push(gap("the capture holds no finished run".into(), waivers.allows_all()));
     }
+    gaps.extend(never_resumed(capture).map(|(process, why)| {
+        let reason =
+            format!("{} (pid {}) started paused and {why}", process.program(), process.pid);
+        gap(reason, waivers.allows_process(process))
+    }));
     if !needs_scans {
         return gaps;
-    }
-
-    // A shell that starts the test is never resumed, so one process that was is enough.
-    if let Some(first) = capture.processes.first()
-        && capture.processes.iter().all(|process| process.pauses.is_throughout)
-    {
-        let reason = format!(
-            "{} (pid {}) started paused and no process was resumed, so nothing was tracked; call dripline_resume(), or leave out --paused",
-            first.program(),
-            first.pid
-        );
-        gaps.push(gap(reason, waivers.allows_process(first)));
     }
 
     // The first pid and the count.
@@ -55,6 +49,26 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec
         gaps.push(gap(format!("{name} (pid {pid}{more}) was not scanned: {clause}"), is_waived));
     }
     gaps
+}
+
+/// The processes whose pause hides what the user wants seen, one of each program. A shell that
+/// starts the test is never resumed, but what a resumed process runs must be.
+fn never_resumed(capture: &Capture) -> impl Iterator<Item = (&Process, &'static str)> {
+    const NONE: &str = "no process was resumed, so nothing was tracked; call dripline_resume(), or leave out --paused";
+    const OWN: &str = "was never resumed, though the process that ran it was; call dripline_resume() in it, or name it with --allow-incomplete";
+    let is_unseen = capture.processes.iter().all(|process| process.pauses.is_throughout);
+    let (mut below_resumed, mut named) = (HashSet::new(), HashSet::new());
+    let missed = capture.processes.iter().filter(move |process| {
+        let is_below =
+            [process.pid, process.parent_pid].iter().any(|pid| below_resumed.contains(pid));
+        if is_below || !process.pauses.is_throughout {
+            below_resumed.insert(process.pid);
+        }
+        let is_missed = process.pauses.is_throughout && process.ending != Ending::Replaced;
+        is_below && is_missed && named.insert(process.program())
+    });
+    let first = capture.processes.first().filter(|_| is_unseen);
+    first.map(|first| (first, NONE)).into_iter().chain(missed.map(|process| (process, OWN)))
 }
 
 /// What a capture may lack because its command failed.

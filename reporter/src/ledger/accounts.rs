@@ -6,7 +6,7 @@ use wire::{Bytes, Ticks};
 use super::Live;
 use super::buckets::Buckets;
 use super::cohorts::{Cohorts, Fallen};
-use crate::capture::{Account, Amount, Bucket, Flow, Flows, Freer, Micros, Past, Stack};
+use crate::capture::{Account, Amount, Flow, Flows, Freer, Micros, Past, Stack, Unlisted};
 
 const FIRST_BUCKET_MILLIS: u64 = 1;
 const PAGE: usize = 256;
@@ -22,6 +22,15 @@ struct Entry {
     largest: Bytes,
     brief: u64,
     fallen: Fallen,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn meet(&mut self, live: Live) {
+        self.threads |= live.thread_bit();
+        self.smallest = self.smallest.min(live.bytes);
+        self.largest = self.largest.max(live.bytes);
+    }
 }
 
 #[derive(Clone)]
@@ -116,7 +125,7 @@ impl Accounts {
             entry.is_changed = false;
             let flow = std::mem::take(&mut entry.flow);
             self.closed[index as usize] = self.closed[index as usize].beside(flow);
-            (index, Flow { dip: flow.dip.max(flow.net_bytes().wrapping_neg()), ..flow })
+            (index, flow.settled())
         }))
     }
 
@@ -125,9 +134,7 @@ impl Accounts {
         let (_, entry, _) = self.change(live.stack, now);
         entry.flow.allocations = entry.flow.allocations.wrapping_add(1);
         entry.flow.allocated = entry.flow.allocated.wrapping_add(Amount::one(live.bytes).bytes);
-        entry.threads |= live.thread_bit();
-        entry.smallest = entry.smallest.min(live.bytes);
-        entry.largest = entry.largest.max(live.bytes);
+        entry.meet(live);
     }
 
     /// `peak` is what was the peak when it left the book.
@@ -151,20 +158,36 @@ impl Accounts {
         let (index, entry, cohorts) = self.change(live.stack, now);
         entry.flow = entry.flow.beside(change);
         if dips {
-            entry.flow.dip = entry.flow.dip.max(entry.flow.net_bytes().wrapping_neg());
+            entry.flow = entry.flow.settled();
         }
         entry.brief = entry.brief.saturating_add_signed(if is_brief { change.frees } else { 0 });
         let lost = Amount::default() - change.net();
         cohorts.count((index, &mut entry.fallen), live.born, cohorts.peak, lost);
     }
 
-    /// Counts `live` as if `stack` had made it.
-    pub(super) fn transfer(&mut self, live: Live, stack: Stack, now: Ticks) {
-        let back =
-            Flow { allocations: -1, allocated: -Amount::one(live.bytes).bytes, ..Flow::default() };
-        let (_, entry, _) = self.change(live.stack, now);
-        entry.flow = entry.flow.beside(back);
-        self.birth(Live { stack, ..live }, now);
+    /// Counts `live` as if `stack` had made it, back when it was born.
+    pub(super) fn transfer(&mut self, live: Live, stack: Stack) {
+        for (stack, sign) in [(live.stack, -1), (stack, 1)] {
+            let allocated = sign * Amount::one(live.bytes).bytes;
+            let (index, change) =
+                (self.index(stack), Flow { allocations: sign, allocated, ..Flow::default() });
+            self.entries[index as usize].meet(live);
+            let flow = if self.buckets.amend(live.born, index, change) {
+                self.closed.resize(self.entries.len(), Flow::default());
+                &mut self.closed[index as usize]
+            } else {
+                &mut self.change(stack, live.born).1.flow
+            };
+            *flow = flow.beside(change);
+        }
+    }
+
+    #[cold]
+    pub(super) fn count_unlisted(&mut self, change: Unlisted, now: Ticks) {
+        if self.buckets.is_due(now) {
+            self.advance(now);
+        }
+        self.buckets.unlisted.add(change);
     }
 
     pub(super) fn freed_by(&mut self, maker: Stack, freer: Stack, amount: Amount) {
@@ -195,8 +218,7 @@ impl Accounts {
             self.advance(end);
         }
         let flows = self.take_flows();
-        let buckets = self.buckets.finish(flows, end);
-        let buckets = buckets.into_iter().map(|(end, flows)| Bucket { end: time(end), flows });
+        let buckets = self.buckets.finish(flows, end, &time);
 
         let (ticks, peak, gone) =
             self.cohorts.finish(self.entries.iter().map(|entry| entry.fallen));
@@ -218,7 +240,6 @@ impl Accounts {
             let Entry { stack, threads, smallest, largest, brief, .. } = entry;
             Account { stack, op: None, threads, smallest, largest, brief }
         });
-        let (accounts, buckets) = (accounts.collect(), buckets.collect());
-        (Past { accounts, buckets, marks, peak, gone, freers }, Marks(ticks))
+        (Past { accounts: accounts.collect(), buckets, marks, peak, gone, freers }, Marks(ticks))
     }
 }

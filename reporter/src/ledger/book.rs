@@ -5,7 +5,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 use super::Live;
 use super::accounts::{Accounts, Marks};
 use super::table::Table;
-use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals};
+use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
 
 /// A block that `realloc` has released. Its account is charged only once the call is over, so that
 /// a buffer which grows has a floor.
@@ -54,12 +54,13 @@ impl Book {
     /// Takes in a resource that a scan must know of, and that counts in no sum.
     pub(crate) fn birth_unlisted(&mut self, live: Live) {
         self.enter(Live { born: Ticks(0), ..live }, live.born);
+        self.count_unlisted(Amount::one(live.bytes).bytes, live.born);
     }
 
     /// Returns the resource, unless it is unknown.
     #[inline(always)]
     pub(crate) fn death(&mut self, address: Address, now: Ticks) -> Option<Live> {
-        let live = self.table.remove(address)?;
+        let live = self.take(address, now)?;
         self.bury(live, now);
         Some(live)
     }
@@ -73,7 +74,7 @@ impl Book {
     /// A `realloc` of the ring's thread releases a block, and returns it unless it is unknown.
     pub(crate) fn begin_move(&mut self, ring: RingId, address: Address, at: Ticks) -> Option<Live> {
         self.end_move(ring, at);
-        let (live, index) = (self.table.remove(address)?, ring.0 as usize);
+        let (live, index) = (self.take(address, at)?, ring.0 as usize);
         self.count_death(live);
         self.moving.resize(self.moving.len().max(index + 1), None);
         self.moving[index] = Some(Moving { live, at, peak: self.accounts.cohorts.peak });
@@ -88,8 +89,8 @@ impl Book {
     /// That call is over, and its new block has been born.
     pub(crate) fn end_move(&mut self, ring: RingId, now: Ticks) {
         let moving = self.moving.get_mut(ring.0 as usize).and_then(Option::take);
-        if let Some(Moving { live, peak, .. }) = moving.filter(|each| self.is_own(each.live)) {
-            self.accounts.death(live, peak, now);
+        if let Some(Moving { live, peak, .. }) = moving {
+            self.charge(live, peak, now);
         }
     }
 
@@ -113,14 +114,13 @@ impl Book {
     pub(crate) fn relabel(
         &mut self,
         address: Address,
-        now: Ticks,
         change: impl FnOnce(Stack) -> Stack,
     ) -> bool {
         let Some(live) = self.table.get(address).filter(|&live| self.is_own(live)) else {
             return false;
         };
         let stack = change(live.stack);
-        self.accounts.transfer(live, stack, now);
+        self.accounts.transfer(live, stack);
         self.table.insert(Live { stack, ..live });
         true
     }
@@ -158,10 +158,31 @@ impl Book {
 
     #[inline(always)]
     fn bury(&mut self, live: Live, now: Ticks) {
+        self.count_death(live);
+        self.charge(live, self.accounts.cohorts.peak, now);
+    }
+
+    /// Counts a death in its account, if it has one.
+    #[inline(always)]
+    fn charge(&mut self, live: Live, peak: Ticks, now: Ticks) {
         if self.is_own(live) {
-            self.count_death(live);
-            self.accounts.death(live, self.accounts.cohorts.peak, now);
+            self.accounts.death(live, peak, now);
+        } else {
+            self.count_unlisted(-Amount::one(live.bytes).bytes, now);
         }
+    }
+
+    pub(super) fn count_unlisted(&mut self, net_bytes: i64, now: Ticks) {
+        self.accounts.count_unlisted(Unlisted { net_bytes, unknown_frees: 0 }, now);
+    }
+
+    #[inline(always)]
+    fn take(&mut self, address: Address, now: Ticks) -> Option<Live> {
+        let live = self.table.remove(address);
+        if live.is_none() {
+            self.accounts.count_unlisted(Unlisted { net_bytes: 0, unknown_frees: 1 }, now);
+        }
+        live
     }
 
     #[inline(always)]

@@ -151,7 +151,7 @@ impl Mappings {
 impl Book {
     fn count_cut(&mut self, whole: Live, change: Flow, dips: bool, now: Ticks) {
         if !self.is_own(whole) {
-            return;
+            return self.count_unlisted(-change.freed, now);
         }
         let add = |total: &mut u64, amount: i64| *total = total.saturating_add_signed(amount);
         let totals = &mut self.totals;

@@ -2,15 +2,18 @@
 
 use super::run::{Rising, Run};
 use super::trend::Trend;
+use crate::analyse::Past;
+use crate::capture::Flow;
 
 /// How many of the sites that fell or rose the most are looked at, in all and one by one.
 const CANDIDATES: usize = 2048;
 const ALONE: usize = 16;
 
-pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, sites: usize) {
+pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, past: &Past) {
     if found.is_empty() {
         return;
     }
+    let sites = past.sites.len();
     let mut is_found = vec![false; sites];
     found.iter().flat_map(|rising| &rising.sites).for_each(|&site| is_found[site] = true);
     let others = || (0..sites).filter(|&site| !is_found[site]);
@@ -19,8 +22,20 @@ pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, sites: usize) {
     let all = run.levels.floors((0..sites).filter(|&site| is_found[site]));
     found.retain(|Rising { sites, trend }| {
         let floors = run.levels.floors(sites.iter().copied());
-        !(is_handed_over(&floors, &all, trend, &fallen, run) || is_index(trend, &risen, run))
+        let (gained, unlisted) = ([&floors[..], &all], unlisted_levels(past, sites));
+        !(is_handed_over(gained, trend, &fallen, &unlisted, run) || is_index(trend, &risen, run))
     });
+}
+
+/// How what was inherited or made in a pause had changed by each bucket. A resource of unknown size
+/// is taken to be like those of `sites`.
+fn unlisted_levels(past: &Past, sites: &[usize]) -> Vec<f64> {
+    let made = sites.iter().map(|&site| past.sites[site].total).fold(Flow::default(), Flow::beside);
+    let (usual, mut level) = (made.allocated as f64 / made.allocations.max(1) as f64, 0.0);
+    Vec::from_iter(past.unlisted().map(|change| {
+        let next = level + change.net_bytes as f64 - usual * change.unknown_frees as f64;
+        std::mem::replace(&mut level, next)
+    }))
 }
 
 /// The `count` sites with the most of something, the greatest first.
@@ -30,23 +45,32 @@ fn most(sites: impl Iterator<Item = usize>, count: usize, of: impl Fn(usize) -> 
     all.into_iter().take(count).map(|(_, site)| site).collect()
 }
 
-/// Whether other sites lost, all along, what it or `all` that grow have gained. That is a pool
-/// whose entries are replaced.
-fn is_handed_over(floors: &[f64], all: &[f64], trend: &Trend, fallen: &[usize], run: &Run) -> bool {
+/// Whether other sites or the `unlisted` lost, all along, what it or `all` that grow have gained.
+/// That is a pool whose entries are replaced.
+fn is_handed_over(
+    [floors, all]: [&[f64]; 2],
+    trend: &Trend,
+    fallen: &[usize],
+    unlisted: &[f64],
+    run: &Run,
+) -> bool {
     let donors = most(fallen.iter().copied(), CANDIDATES, |site| {
         let swing = run.swing(site, trend);
         swing.down - 3.0 * swing.up
     });
     let (from, to) = (run.bucket_at(trend.from), run.bucket_at(trend.to));
-    let mirrors = |floors: &[f64], donors: &[usize]| {
-        let lost = run.levels.floors(donors.iter().copied());
+    let mirrors = |floors: &[f64], lost: &[f64]| {
         let drift = |at: usize| (floors[at] + lost[at] - floors[from] - lost[from]).abs();
-        (from..=to).all(|at| drift(at) <= (floors[to] - floors[from]) / 4.0)
+        lost[to] < lost[from]
+            && (from..=to).all(|at| drift(at) <= (floors[to] - floors[from]) / 4.0)
     };
-    !donors.is_empty()
-        && (donors.iter().take(ALONE).any(|&donor| mirrors(floors, &[donor]))
-            || mirrors(floors, &donors)
-            || mirrors(all, &donors))
+    let together = run.levels.floors(donors.iter().copied());
+    let with_unlisted =
+        Vec::from_iter(together.iter().zip(unlisted).map(|(one, other)| one + other));
+    donors.iter().take(ALONE).any(|&donor| mirrors(floors, &run.levels.floors([donor])))
+        || [&together[..], unlisted, &with_unlisted]
+            .iter()
+            .any(|lost| mirrors(floors, lost) || mirrors(all, lost))
 }
 
 /// A buffer that has doubled cannot show that it is done. It is, if it doubled while something

@@ -122,7 +122,7 @@ fn find<'a>(
 ) -> Vec<Finding<'a>> {
     let (run, stacks) = (Run::of(past, report.process, warm_up), &report.capture.stacks);
     let mut found = search::search(&run, past, stacks);
-    excuses::drop_excused(&mut found, &run, past.sites.len());
+    excuses::drop_excused(&mut found, &run, past);
     if found.is_empty() {
         return Vec::new();
     }

@@ -83,9 +83,10 @@ pub(super) fn tracked(process: &Process) -> (f64, f64) {
     let stretches =
         stretches.map(|&(from, to)| [from, to].map(|at| at.seconds_since(process.started)));
     let first = stretches.clone().find(|&[from, to]| from <= 0.1 * life && to - from >= from);
+    let stretches = stretches.filter(|&stretch| Some(stretch) != first);
     let last =
         { stretches }.rfind(|&[from, to]| to >= (1.0 - EXIT) * life && to - from >= EXIT * life);
-    (first.map_or(0.0, |[_, to]| to), last.map_or(life, |[from, _]| from))
+    (first.map_or(0.0, |[_, to]| to.min(life)), last.map_or(life, |[from, _]| from))
 }
 
 pub(super) fn setting(process: &Process, times: Vec<f64>, warm_up: f64) -> Setting {

@@ -7,7 +7,7 @@ use wire::Bytes;
 
 use super::ProcessReport;
 use super::site_id::SiteId;
-use crate::capture::{self, Amount, Block, Flow, Micros, Resource, Stack};
+use crate::capture::{self, Amount, Block, Flow, Micros, Resource, Stack, Unlisted};
 
 /// All that one stack made under one op, alive or not.
 pub(crate) struct PastSite<'a> {
@@ -182,6 +182,11 @@ impl Past<'_> {
     pub(crate) fn flows(&self, bucket: usize) -> impl Iterator<Item = (usize, Flow)> {
         let flows = self.kept.buckets[bucket].flows.iter();
         flows.filter_map(|(account, flow)| Some((self.site_of(account)?, flow)))
+    }
+
+    /// In each bucket.
+    pub(crate) fn unlisted(&self) -> impl Iterator<Item = Unlisted> {
+        self.kept.buckets.iter().map(|bucket| bucket.unlisted)
     }
 
     /// The live resources, each with its site.

@@ -204,7 +204,7 @@ impl Applier<'_> {
             Record::Untrack { resource, address, stack } => {
                 self.untrack(resource, address, stamp, stack)?
             }
-            Record::Relabel { address, names } => self.relabel(address, names, stamp),
+            Record::Relabel { address, names } => self.relabel(address, names),
             Record::Op { depth, name: None } => state.threads.leave(ring, depth)?,
             Record::Op { depth, name: Some([]) } => {
                 state.threads.enter(ring, depth, |outer| outer)?

@@ -154,12 +154,12 @@ impl Applier<'_> {
         Ok(())
     }
 
-    pub(super) fn relabel(&mut self, address: Address, joined: &[u8], now: Ticks) {
+    pub(super) fn relabel(&mut self, address: Address, joined: &[u8]) {
         let ([resource, op], tree) = (names(joined), &mut self.common.tree);
         let (op, resource) =
             (op_named(&op, tree), if resource.is_empty() { ledger::HEAP } else { &resource });
         if let Some(book) = self.state.ledger.books_mut().find(|book| book.name == resource) {
-            book.relabel(address, now, |stack| tree.with_op(stack, op));
+            book.relabel(address, |stack| tree.with_op(stack, op));
         }
     }
 
