@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 use core::time::Duration;
 
-use rustix::fd::{AsFd, OwnedFd};
+use rustix::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
@@ -94,6 +94,28 @@ pub(crate) fn without_signals<T>(job: impl FnOnce() -> T) -> T {
         unsafe { arch::sigprocmask(libc::SIG_SETMASK, &raw const old as usize, 0) };
     }
     result
+}
+
+/// Writes, and fails without the signal that a closed pipe or a limit on file size would send.
+pub(crate) fn write_quietly(file: BorrowedFd, bytes: &[u8]) -> Result<usize, Errno> {
+    let [pipe, size] = [libc::SIGPIPE, libc::SIGXFSZ].map(|signal| 1u64 << (signal - 1));
+    let (both, mut old) = (pipe | size, 0u64);
+    // SAFETY: the kernel writes to `old` alone.
+    let blocked = unsafe {
+        arch::sigprocmask(libc::SIG_BLOCK, &raw const both as usize, &raw mut old as usize)
+    };
+    let written = rustix::io::write(file, bytes);
+    // One that the host has blocked may have been pending before.
+    match written {
+        Err(Errno::PIPE) => arch::drop_pending(pipe & !old),
+        Err(Errno::FBIG) => arch::drop_pending(size & !old),
+        _ => {}
+    }
+    if blocked == 0 {
+        // SAFETY: nothing is written.
+        unsafe { arch::sigprocmask(libc::SIG_SETMASK, &raw const old as usize, 0) };
+    }
+    written
 }
 
 /// Blocks these signals in this thread for good.

@@ -138,22 +138,39 @@ fn a_server_without_growth_passes_among_short_helpers_and_without_a_scan() {
     assert_check(&scratch, &words, 24, &["test (pid", "too short"]);
 }
 
-#[test]
-fn only_the_time_in_which_a_process_was_tracked_is_judged() {
+/// Runs them all at once. Each has its variables, its words, and the status and a phrase to expect.
+fn assert_checks(cases: &[(&str, &str, i32, &str)]) {
     let scratch = built("growing.c");
-    let start = |at: &str, options: &str| {
-        scratch.shell(&format!("{at} $0 check --fail-on growth {options} -- ./test leaks")).start()
-    };
-    let runs = [
-        (start("RESUME_AT=100", "--paused"), 23, "leak_steadily"),
-        (start("RESUME_AT=390", "--paused"), 24, "paused for all but"),
-        (start("PAUSE_AT=260", ""), 23, "leak_steadily"),
-    ];
-    for (run, status, phrase) in runs {
+    let runs = Vec::from_iter(cases.iter().map(|(variables, words, ..)| {
+        scratch.shell(&format!("{variables} $0 check --fail-on growth {words}")).start()
+    }));
+    for (run, case @ (.., status, phrase)) in runs.into_iter().zip(cases) {
         let output = finish(run);
         let page = text(&output.stderr);
-        assert!(output.status.code() == Some(status) && page.contains(phrase), "{page}");
+        assert!(output.status.code() == Some(*status) && page.contains(phrase), "{case:?}\n{page}");
     }
+}
+
+#[test]
+fn only_the_time_in_which_a_process_was_tracked_is_judged() {
+    assert_checks(&[
+        ("RESUME_AT=100", "--paused -- ./test leaks", 23, "leak_steadily"),
+        ("RESUME_AT=390", "--paused -- ./test leaks", 24, "paused for all but"),
+        ("", "--paused -- ./test leaks", 24, "no process was resumed"),
+        ("PAUSE_AT=260", "-- ./test leaks", 23, "leak_steadily"),
+    ]);
+}
+
+#[test]
+fn a_pool_that_is_renewed_or_labelled_does_not_grow_and_unjoined_threads_do() {
+    assert_checks(&[
+        ("RENEW=forked", "-- ./test", 0, "PASSED"),
+        ("RENEW=resumed", "--paused -- ./test", 0, "PASSED"),
+        ("LABEL=1", "-- ./test", 0, "PASSED"),
+        ("THREADS=1", "-- ./test", 23, "pthread_create"),
+        // The shell is judged, and holds nothing.
+        ("", "-- sh -c 'perl -e \"\\$_ = 1 x 9e6\"; sleep 3; true'", 24, "perl (pid"),
+    ]);
 }
 
 #[test]

@@ -69,6 +69,8 @@ fn children_start_paused_and_a_run_that_nobody_resumes_has_no_verdict() {
     assert_eq!(status("./test lose; true"), (24, true));
     assert_eq!(status("./test lose resume; true"), (0, false));
     assert_eq!(status("./test resume lose; true"), (23, false));
+    assert_eq!(status("./test resume exec lose"), (24, false));
+    assert_eq!(status("./test resume exec resume; /bin/true"), (0, false));
 }
 
 #[test]

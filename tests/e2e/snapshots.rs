@@ -172,3 +172,21 @@ fn compare_shows_what_a_fix_has_mended_also_in_another_build() {
         (&json!(9191), &Value::Null, &Value::Null)
     );
 }
+
+/// Both are of `snapshots.c` with `--free-stacks`, on another machine.
+#[test]
+fn a_released_capture_and_spool_with_ops_and_snapshots_open_whole() {
+    for sample in ["v1-past.drip", "v1-past.spool"] {
+        let scratch = Scratch::new();
+        let sample = repository("tests/captures").join(sample);
+        scratch.command(&["cp", "-r"]).arg(sample).arg("a.drip").succeed();
+        let served = ["heap 30 9090", "conn 30 210"];
+        assert_eq!(diff(&scratch, &["warm", "2", "--op", "serve"])[0], served);
+        assert_eq!(diff(&scratch, &["2", "drained"])[1], ["heap 12 3636", "mapping 0 4096"]);
+        let report = json_of(&scratch, &["report", "a.drip", "--view", "all"]);
+        let process = &report["processes"][0];
+        assert_eq!(process["peak"]["heap"]["bytes"], 12928 + 60606);
+        assert_eq!(process["allocations"]["heap"]["blocks"], 77);
+        assert_eq!(process["frees"]["heap"]["sites"][0]["freed_by"][0]["bytes"], 30 * 404);
+    }
+}

@@ -2,10 +2,13 @@
  * only look as if they did. With a second argument, it ends by SIGTERM. */
 #include "test.h"
 #include <dripline.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { TICKS = 400 };
 
@@ -106,15 +109,28 @@ NOINLINE static void fill_pool(void) {
 
 NOINLINE static void renew_pool(int tick) { replace(&pool[tick], malloc(2000)); }
 
+static void *do_nothing(void *unused) { return unused; }
+
 int main(int argc, char **argv) {
     struct timespec due;
     clock_gettime(CLOCK_MONOTONIC, &due);
     fill_pool();
+    if (getenv("RENEW")) {
+        /* The pool is then none of the process's own. */
+        int status = 0;
+        if (!strcmp(getenv("RENEW"), "forked") && fork() != 0)
+            return wait(&status) < 0 || status != 0;
+        dripline_resume();
+    }
     for (int tick = 0; tick < TICKS; tick++) {
         if (getenv("RESUME_AT") && tick == atoi(getenv("RESUME_AT")))
             dripline_resume();
         if (getenv("PAUSE_AT") && tick == atoi(getenv("PAUSE_AT")))
             dripline_pause();
+        if (getenv("LABEL") && tick + 1 < TICKS)
+            dripline_set_op(NULL, pool[tick + 1], "next");
+        if (getenv("THREADS"))
+            CHECK(pthread_create(&(pthread_t){0}, NULL, do_nothing, NULL) == 0);
         warm_up(tick), cache(tick), sawtooth(tick), step(tick), renew_pool(tick);
         if (argc > 1 && !strcmp(argv[1], "leaks")) {
             leak_steadily(), leak_late(tick), leak_in_bursts(tick), leak_when_busy(tick);

@@ -97,6 +97,8 @@ int main(int count, char **arguments) {
             dripline_resume();
         else if (!strcmp(scene, "keep"))
             kept[index] = malloc(500 + index);
+        else if (!strcmp(scene, "exec"))
+            CHECK(execv(arguments[0], &arguments[index]) == 0);
         else if (!strcmp(scene, "flicker"))
             for (int round = 0; round < 1000; round++)
                 dripline_pause(), dripline_resume();

@@ -175,6 +175,11 @@ static void reports(void) {
     CHECK(dripline_report(NULL, "laeks", "now.json") == DRIPLINE_INVALID);
     CHECK(dripline_report(NULL, NULL, "no/such/folder") == DRIPLINE_FAILED);
     SAYS("cannot write no/such/folder");
+    int ends[2], kept = dup(2);
+    CHECK(pipe(ends) == 0 && close(ends[0]) == 0 && dup2(ends[1], 2) == 2);
+    int code = dripline_report(NULL, NULL, NULL);
+    CHECK(dup2(kept, 2) == 2 && code == DRIPLINE_FAILED);
+    SAYS("it is closed");
     CHECK(dripline_alive_since("reports") == 0);
 }
 

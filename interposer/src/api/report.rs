@@ -14,6 +14,7 @@ use super::asking::ask_number;
 use super::booth::{ask, doze, fail, fail_with};
 use super::names::Names;
 use crate::arch::export;
+use crate::os;
 
 const POLL: Duration = Duration::from_millis(2);
 
@@ -67,7 +68,7 @@ fn fetch(ticket: u64, piece: &mut Vec<u8>) -> Result<(), Code> {
 
 fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
-        match rustix::io::write(file, bytes) {
+        match os::write_quietly(file, bytes) {
             Ok(0) => return Err(Errno::IO),
             Ok(written) => bytes = bytes.get(written..).unwrap_or_default(),
             Err(Errno::INTR) => {}

@@ -82,7 +82,8 @@ impl<'a> Suppressor<'a> {
         resource.origins.iter().zip(&own).map(with_holder).collect()
     }
 
-    /// The rule for a stack whose resources grow, which counts as reachable.
+    /// The rule for a stack whose resources grow, which counts as reachable. The built-in rules are
+    /// for what a runtime keeps a bounded amount of, and so accept no growth.
     pub(super) fn rule_for_growth(
         &mut self,
         process: &Process,
@@ -90,7 +91,11 @@ impl<'a> Suppressor<'a> {
         stacks: &Stacks,
     ) -> Option<usize> {
         let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
-        self.rule_for(&origin, &process.suppressions, stacks)
+        self.rule_for(&origin, &process.suppressions, stacks).filter(|&rule| self.is_users(rule))
+    }
+
+    pub(super) fn is_users(&self, rule: usize) -> bool {
+        !matches!(self.listed[rule].source, Source::BuiltIn)
     }
 
     fn rule_for(&mut self, origin: &Origin, text: &str, stacks: &Stacks) -> Option<usize> {

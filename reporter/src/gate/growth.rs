@@ -28,18 +28,24 @@ pub(super) fn gaps(report: &Report, waivers: &Waivers) -> Vec<Gap> {
     captures.filter_map(gap).collect()
 }
 
-/// Short helpers beside a process that was judged do not count. But a wrapper that outlives its
-/// program by a little, and holds next to nothing, must not stand in for it.
+/// A process that holds less does no work that could leak: a shell, or `sleep`.
+const TRIFLE: u64 = 256 << 10;
+
+/// Short helpers beside a process that was judged do not count. But a wrapper must not stand in for
+/// its program: one that outlives it by a little and holds far less, or that holds next to nothing.
 fn main_unjudged<'r, 'a>(processes: &'r [ProcessReport<'a>]) -> Option<&'r ProcessReport<'a>> {
     let peak = |it: &ProcessReport| {
         it.process.resources.iter().map(|resource| resource.totals.peak_bytes.0).max().unwrap_or(0)
     };
     let all = || processes.iter().filter(|it| it.growth.unjudged != Some(Unjudged::Replaced));
     let longest = all().map(|it| it.process.seconds()).fold(0.0, f64::max);
+    let judged = all().filter(|it| it.growth.unjudged.is_none()).map(peak).max();
+    let is_lasting = |it: &&ProcessReport| it.process.seconds() >= longest / 2.0;
+    let may_be_main =
+        |it: &&ProcessReport| is_lasting(it) || (judged < Some(TRIFLE) && peak(it) >= TRIFLE);
     let unjudged = all().filter(|it| it.growth.unjudged.is_some());
-    let main =
-        unjudged.filter(|it| it.process.seconds() >= longest / 2.0).max_by_key(|it| peak(it));
-    match all().filter(|it| it.growth.unjudged.is_none()).map(peak).max() {
+    let main = unjudged.filter(may_be_main).max_by_key(|it| peak(it));
+    match judged {
         Some(judged) => main.filter(|it| peak(it) / 4 > judged),
         None => main.or(processes.last()),
     }

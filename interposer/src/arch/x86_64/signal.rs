@@ -38,6 +38,14 @@ unsafe fn syscall(number: i64, [a, b, c, d]: [usize; 4]) -> i64 {
     result
 }
 
+/// Drops a pending signal of those in `mask`, which are blocked.
+pub(crate) fn drop_pending(mask: u64) {
+    let at_once = [0u64; 2];
+    let arguments = [&raw const mask as usize, 0, &raw const at_once as usize, 8];
+    // SAFETY: the kernel only reads the mask and the time.
+    unsafe { syscall(libc::SYS_rt_sigtimedwait, arguments) };
+}
+
 fn action_of(signal: i32) -> Action {
     let mut old = Action::default();
     // SAFETY: the kernel writes to `old` alone.

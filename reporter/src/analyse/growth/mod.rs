@@ -134,7 +134,7 @@ fn find<'a>(
         let (mut open, mut rule) = (Vec::new(), None);
         for &index in &rising.sites {
             let PastSite { id, stack, .. } = past.sites[index];
-            let own = accepted.get(&id).copied();
+            let own = accepted.get(&id).copied().filter(|&rule| rules.is_users(rule));
             match own.or_else(|| rules.rule_for_growth(report.process, stack, stacks)) {
                 Some(matched) => rule = rule.or(Some(matched)),
                 None => open.push(index),

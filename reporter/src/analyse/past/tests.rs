@@ -18,6 +18,7 @@ enum Step {
     Death(u64),
     /// To another address, size and stack, or in vain.
     Resize(u64, Option<(u64, u32)>),
+    Relabel(u64, u32),
     Snapshot,
     /// So many at once, which thins them out.
     Periodic(u8),
@@ -31,6 +32,7 @@ fn step() -> impl Strategy<Value = Step> {
         60 => (0..30u64, made()).prop_map(|(at, (bytes, stack))| Step::Birth(at, bytes, stack)),
         50 => (0..30u64).prop_map(Step::Death),
         20 => (0..30u64, prop::option::of(made())).prop_map(|(at, new)| Step::Resize(at, new)),
+        10 => (0..30u64, 1..=STACKS).prop_map(|(at, stack)| Step::Relabel(at, stack)),
         6 => Just(Step::Snapshot),
         6 => (1..20u8).prop_map(Step::Periodic),
         1 => Just(Step::Clear),
@@ -105,6 +107,10 @@ fn play(steps: Vec<Step>, ticks_per_micro: u64) -> (Capture, Log) {
                     log.snapshots.push(index);
                 }
             }
+            Step::Relabel(address, stack) => {
+                ledger.heap.relabel(Address(address), |_| Stack(stack));
+                log.at(address).into_iter().for_each(|life| life.0.stack = Stack(stack));
+            }
             Step::Clear => ledger.clear_snapshots(),
             Step::Wait(ticks) => now += ticks,
         }
@@ -146,6 +152,11 @@ proptest! {
         let process = report.processes[0].process;
         let past = report.processes[0].past(&process.resources[0]).unwrap();
 
+        for (index, site) in past.sites.iter().enumerate() {
+            let flows = (0..past.edges.len() - 1).flat_map(|bucket| past.flows(bucket));
+            let born = flows.filter(|flow| flow.0 == index).map(|(_, flow)| flow.allocations.max(0));
+            prop_assert_eq!(born.sum::<i64>(), log.sum(site.stack, |_| true).blocks);
+        }
         let snapshots = process.snapshots.iter().enumerate();
         let snapshots = Vec::from_iter(snapshots.map(|(index, it)| (Moment::Snapshot(index), log.snapshots[it.number as usize - 1])));
         let is_alive = |life: &Life, step| life.1 <= step && step < life.2;
@@ -164,6 +175,8 @@ proptest! {
 
     #[test]
     fn a_floor_is_the_least_that_a_site_had_in_its_bucket(steps in vec(step(), 0..400)) {
+        // The log's levels do not follow a resource back to its birth.
+        let steps = steps.into_iter().filter(|step| !matches!(step, Step::Relabel(..))).collect();
         let (capture, log) = play(steps, 1);
         let captures = [capture];
         let report = Report::new(&captures, 0);
