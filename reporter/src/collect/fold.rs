@@ -95,3 +95,50 @@ fn sums<K: Ord>(all: impl Iterator<Item = (K, Amount)>) -> btree_map::IntoIter<K
     all.for_each(|(key, amount)| *sums.entry(key).or_default() += amount);
     sums.into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use wire::{Address, Bytes, Ticks};
+
+    use super::*;
+    use crate::capture::Micros;
+    use crate::collect::Closing;
+    use crate::collect::tree::ModuleId;
+    use crate::ledger::{Ledger, Live};
+
+    #[test]
+    fn the_lesser_accounts_become_one_for_each_op_and_every_sum_stays() {
+        let (mut tree, mut ledger) = (Tree::default(), Ledger::new(Ticks(1), 1));
+        let op = Some(tree.op("parse"));
+        // Stack `n` makes `n` blocks, all alive at the peak. The first keeps its own.
+        let stacks = Vec::from_iter((1..=6).map(|n| {
+            let frames = tree.child(Stack::EMPTY, Spot::Code(ModuleId(0), n));
+            tree.with_op(frames, op.filter(|_| n % 2 == 0))
+        }));
+        let made = || (1..).zip(&stacks).flat_map(|(n, &stack)| std::iter::repeat_n(stack, n));
+        for (address, stack) in (0..).map(Address).zip(made()) {
+            ledger.heap.birth(Live { address, bytes: Bytes(10), born: Ticks(1), stack, thread: 1 });
+        }
+        (1..21).for_each(|address| _ = ledger.heap.death(Address(address), Ticks(50)));
+        let mut process = Process::default();
+        Closing { end: Ticks(60), time: &|at| Micros(at.0) }.pack_unscanned(ledger, &mut process);
+
+        fold(&mut process, 1, &mut tree);
+        let past = process.resources[0].past.as_ref().unwrap();
+        let truncated = tree.child(Stack::EMPTY, Spot::Truncated);
+        let expected = [
+            (stacks[0], 1),
+            (tree.with_op(truncated, op), 2 + 4),
+            (truncated, 3 + 5),
+            (stacks[5], 6),
+        ];
+        assert_eq!(past.accounts.len(), expected.len());
+        for (index, (stack, blocks)) in (0..).zip(expected) {
+            let flows = past.buckets.iter().flat_map(|bucket| bucket.flows.iter());
+            let made: i64 = flows.filter(|it| it.0 == index).map(|it| it.1.allocations).sum();
+            let gone = past.gone.iter().filter(|it| it.account == index).map(|it| it.amount);
+            let found = (past.accounts[index as usize].stack, made, gone.sum::<Amount>().blocks);
+            assert_eq!(found, (stack, blocks, if index == 0 { 0 } else { blocks }));
+        }
+    }
+}

@@ -19,12 +19,18 @@ pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, past: &Past) {
     let others = || (0..sites).filter(|&site| !is_found[site]);
     let fallen = most(others(), CANDIDATES, |site| run.late_swing(site).down);
     let risen = most(others(), ALONE, |site| run.late_swing(site).up);
-    let all = run.levels.floors((0..sites).filter(|&site| is_found[site]));
-    found.retain(|Rising { sites, trend }| {
-        let floors = run.levels.floors(sites.iter().copied());
-        let (gained, unlisted) = ([&floors[..], &all], unlisted_levels(past, sites));
-        !(is_handed_over(gained, trend, &fallen, &unlisted, run) || is_index(trend, &risen, run))
-    });
+    // Whether a set's rise is met by a fall, of which the floors `spent` have had their part.
+    let is_met = |floors: &[f64], Rising { sites, trend }: &Rising, spent: &[f64]| {
+        is_handed_over(floors, trend, &fallen, [&unlisted_levels(past, sites), spent], run)
+    };
+    let floors = |sets: &[Rising]| run.levels.floors(sets.iter().flat_map(|it| it.sites.clone()));
+    let nothing = floors(&[]);
+    let takers = Vec::from_iter(
+        found.extract_if(.., |it| is_met(&run.levels.floors(it.sites.clone()), it, &nothing)),
+    );
+    let (rest, spent) = (floors(found), floors(&takers));
+    found.retain(|it| !is_met(&rest, it, &spent));
+    found.retain(|Rising { trend, .. }| !is_index(trend, &risen, run));
 }
 
 /// How what was inherited or made in a pause had changed by each bucket. A resource of unknown size
@@ -45,13 +51,13 @@ fn most(sites: impl Iterator<Item = usize>, count: usize, of: impl Fn(usize) -> 
     all.into_iter().take(count).map(|(_, site)| site).collect()
 }
 
-/// Whether other sites or the `unlisted` lost, all along, what it or `all` that grow have gained.
+/// Whether other sites or the `unlisted` lost, all along, what `floors` has gained.
 /// That is a pool whose entries are replaced.
 fn is_handed_over(
-    [floors, all]: [&[f64]; 2],
+    floors: &[f64],
     trend: &Trend,
     fallen: &[usize],
-    unlisted: &[f64],
+    [unlisted, spent]: [&[f64]; 2],
     run: &Run,
 ) -> bool {
     let donors = most(fallen.iter().copied(), CANDIDATES, |site| {
@@ -59,18 +65,17 @@ fn is_handed_over(
         swing.down - 3.0 * swing.up
     });
     let (from, to) = (run.bucket_at(trend.from), run.bucket_at(trend.to));
-    let mirrors = |floors: &[f64], lost: &[f64]| {
+    let sum =
+        |one: &[f64], other: &[f64]| Vec::from_iter(one.iter().zip(other).map(|(a, b)| a + b));
+    let mirrors = |lost: &[f64]| {
+        let lost = sum(lost, spent);
         let drift = |at: usize| (floors[at] + lost[at] - floors[from] - lost[from]).abs();
         lost[to] < lost[from]
             && (from..=to).all(|at| drift(at) <= (floors[to] - floors[from]) / 4.0)
     };
     let together = run.levels.floors(donors.iter().copied());
-    let with_unlisted =
-        Vec::from_iter(together.iter().zip(unlisted).map(|(one, other)| one + other));
-    donors.iter().take(ALONE).any(|&donor| mirrors(floors, &run.levels.floors([donor])))
-        || [&together[..], unlisted, &with_unlisted]
-            .iter()
-            .any(|lost| mirrors(floors, lost) || mirrors(all, lost))
+    donors.iter().take(ALONE).any(|&donor| mirrors(&run.levels.floors([donor])))
+        || [&together, unlisted, &sum(&together, unlisted)].into_iter().any(mirrors)
 }
 
 /// A buffer that has doubled cannot show that it is done. It is, if it doubled while something
