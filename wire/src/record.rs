@@ -182,7 +182,7 @@ pub enum Record<'a> {
     /// The ring's thread is now `depth` deep in ops. If it has just entered one, that has a `name`,
     /// and an empty one stands for the op around it.
     Op { depth: u32, name: Option<&'a [u8]> },
-    /// The resource that holds this address belongs to an op. `names` are the resource's kind and
+    /// The resource at this address belongs to an op. `names` are the resource's kind and
     /// the op, each ended by a NUL.
     Relabel { address: Address, names: &'a [u8] },
     /// This moment is marked with a name, or if that is empty with a number alone.
