@@ -12,9 +12,31 @@ use crate::capture::{Account, Amount, Flow, Freer, Gone, Past, Process, Resource
 /// No process that is shorter gets a verdict on growth.
 const BRIEF_SECONDS: f64 = 1.0;
 
-pub(super) fn accounts_of(process: &Process) -> usize {
-    let pasts = process.resources.iter().flat_map(|resource| &resource.past);
-    pasts.map(|past| past.accounts.len()).sum()
+/// How many accounts ended children keep in full, and how many top ones each keeps after that.
+const MOST_ACCOUNTS: usize = 250_000;
+const TOP_ACCOUNTS: usize = 100;
+
+/// Bounds what a run of many processes keeps of their pasts.
+#[derive(Default)]
+pub(super) struct Budget {
+    accounts: usize,
+    longest_seconds: f64,
+}
+
+impl Budget {
+    /// Folds an ended child if need be. One that lasted far longer than any before may be the
+    /// program that the run is about.
+    pub(super) fn admit(&mut self, process: &mut Process, tree: &mut Tree) {
+        let pasts = process.resources.iter().flat_map(|resource| &resource.past);
+        let accounts: usize = pasts.map(|past| past.accounts.len()).sum();
+        let stands_out = process.seconds() > 1.5 * self.longest_seconds;
+        self.longest_seconds = self.longest_seconds.max(process.seconds());
+        if stands_out || self.accounts < MOST_ACCOUNTS || accounts <= 2 * TOP_ACCOUNTS {
+            self.accounts += accounts;
+        } else {
+            fold(process, TOP_ACCOUNTS, tree);
+        }
+    }
 }
 
 /// Keeps the accounts that have something alive or may have grown, and the `top` ones by count and
@@ -122,6 +144,17 @@ mod tests {
         (1..21).for_each(|address| _ = ledger.heap.death(Address(address), Ticks(50)));
         let mut process = Process::default();
         Closing { end: Ticks(60), time: &|at| Micros(at.0) }.pack_unscanned(ledger, &mut process);
+
+        let mut spent = Budget { accounts: MOST_ACCOUNTS, longest_seconds: 0.0 };
+        let mut large = Process { ended: Micros(10), ..process.clone() };
+        let accounts = &mut large.resources[0].past.as_mut().unwrap().accounts;
+        *accounts = accounts.repeat(TOP_ACCOUNTS);
+        for (mut child, is_folded) in
+            [(large.clone(), false), (large, true), (process.clone(), false)]
+        {
+            spent.admit(&mut child, &mut tree);
+            assert_eq!(child.is_folded, is_folded);
+        }
 
         fold(&mut process, 1, &mut tree);
         let past = process.resources[0].past.as_ref().unwrap();

@@ -6,10 +6,8 @@
 use hashbrown::HashMap;
 use wire::{Identity, Obstacle, Ticks};
 
-use super::fold::{accounts_of, fold};
 use super::gaps::{Gap, Reasons};
 use super::timeline::Timeline;
-use super::tree::Tree;
 use crate::capture::{Capture, Ending, Process};
 
 /// A program that a signal ended within so many seconds may not have come to load the library.
@@ -20,10 +18,6 @@ const REPEAT_SECONDS: f64 = 0.1;
 const LOADER_FAILED: Ending = Ending::Exited { status: 127 };
 /// How many ended processes a capture holds. Past that, those that left the least are dropped.
 const MOST_PROCESSES: usize = 50_000;
-
-/// How many accounts ended children keep in full. Past that, the shortest keep only their top ones.
-const MOST_ACCOUNTS: usize = 1_000_000;
-const TOP_ACCOUNTS: usize = 100;
 
 /// A pid's namespace, and the pid.
 pub(super) type Key = (u64, u32);
@@ -132,21 +126,6 @@ impl History {
             .drain(MOST_PROCESSES..)
             .filter(|(_, process)| process.has_live())
             .count();
-    }
-
-    /// Keeps the pasts of the processes that have been judged within their limit.
-    pub(super) fn fold_past_limit(&mut self, tree: &mut Tree) {
-        let all = self.processes.iter_mut().map(|(_, process)| process);
-        let mut whole =
-            Vec::from_iter(all.filter(|process| process.is_child && !process.is_folded));
-        whole.sort_by(|one, other| other.seconds().total_cmp(&one.seconds()));
-        let mut accounts = 0;
-        for process in whole {
-            if accounts > MOST_ACCOUNTS && accounts_of(process) > 2 * TOP_ACCOUNTS {
-                fold(process, TOP_ACCOUNTS, tree);
-            }
-            accounts += accounts_of(process);
-        }
     }
 
     /// The processes in the order in which they began, and the reasons.

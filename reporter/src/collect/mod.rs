@@ -69,6 +69,7 @@ pub(crate) struct Collector {
     has_met_any: bool,
     /// Whether only what is alive or may have grown will be read.
     pub(crate) spares_past: bool,
+    budget: fold::Budget,
     next_roll_call: Instant,
     next_tidying: Instant,
 }
@@ -135,6 +136,7 @@ impl Collector {
             newest_birth: None,
             has_met_any: false,
             spares_past: false,
+            budget: fold::Budget::default(),
             next_roll_call: now,
             next_tidying: now + PATIENCE,
         }
@@ -213,7 +215,10 @@ impl Collector {
         let busy = self.images.iter_mut().map(|image| image.drain(&self.folder, &mut self.common));
         let is_busy = busy.filter(|&is_busy| is_busy).count() > 0;
         for image in self.images.extract_if(.., |image| all || image.ending.is_some()) {
-            let closed = image.retire(&self.folder, &self.common);
+            let mut closed = image.retire(&self.folder, &self.common);
+            if self.common.history.command != Some(key_of(closed.identity)) {
+                self.budget.admit(&mut closed.process, &mut self.common.tree);
+            }
             self.common.history.add_image(closed);
         }
         is_busy
@@ -230,7 +235,6 @@ impl Collector {
         self.common.history.settle(timeline, |key, at| {
             !live.contains(&key) && !timeline.is_within(at, PATIENCE) && Some(key) != command
         });
-        self.common.history.fold_past_limit(&mut self.common.tree);
     }
 
     pub(crate) fn activity(&self) -> Activity {
@@ -289,10 +293,8 @@ impl Collector {
         self.collected(history)
     }
 
-    fn collected(&mut self, mut history: History) -> Collected {
+    fn collected(&mut self, history: History) -> Collected {
         let (timeline, tree) = (Timeline::of(&self.folder), &mut self.common.tree);
-        history.settle(timeline, |_, _| true);
-        history.fold_past_limit(tree);
         let mut capture = history.finish(timeline);
         if self.spares_past {
             capture.processes.iter_mut().for_each(|process| fold::fold(process, 0, tree));

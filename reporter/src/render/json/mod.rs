@@ -81,6 +81,8 @@ struct Process<'a, 'r, S> {
     seconds: f64,
     pauses: u64,
     paused_seconds: f64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    folded: bool,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
     growth: Vec<growth::Finding<'a>>,
@@ -194,6 +196,7 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
         seconds: process.seconds(),
         pauses: process.pauses.count,
         paused_seconds: process.pauses.seconds(),
+        folded: process.is_folded && whole.query.reads_what_is_gone(),
         totals: report
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))
