@@ -173,6 +173,7 @@ fn growth_that_no_site_explains_is_named_with_advice_that_mends_it() {
     let scratch = built("swelling.c");
     let cases = [
         ("arenas", "64", Some("allocator"), Some("MALLOC_ARENA_MAX")),
+        ("leaky", "64", Some("allocator"), Some("MALLOC_ARENA_MAX")),
         ("arenas", "1", None, None),
         ("trimmed", "64", None, None),
         ("warm-up", "64", None, None),
@@ -197,7 +198,8 @@ fn growth_that_no_site_explains_is_named_with_advice_that_mends_it() {
             assert!(shown.contains(advice.unwrap_or_default()), "{shown}");
         }
         assert_eq!(process["resident_growth"][0]["part"].as_str(), advice.and(part));
-        assert_eq!(report.contains("no site does"), advice == Some("MALLOC_ARENA_MAX"), "{report}");
+        assert_eq!(report.contains("no site does"), (way, arenas) == ("arenas", "64"), "{report}");
+        assert_eq!(view.contains("no lasting growth of 4.0 MiB or more"), part.is_none(), "{view}");
     }
 }
 

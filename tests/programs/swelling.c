@@ -1,9 +1,12 @@
 /* Its resident memory grows by 1 MiB in each of its steps, in the way that its argument names.
  *
- * arenas   each worker of a pool has a burst of blocks in turn and frees them, and its arena keeps
- * them trimmed  the same with malloc_trim, so it does not grow warm-up  only the first workers have
- * bursts, again and again, so it stops growing leak     blocks are never freed threads  threads
- * never end
+ * - arenas: each worker of a pool has a burst of blocks in turn, and its arena keeps them once
+ * freed
+ * - leaky: the same beside a leak of a sixteenth of that
+ * - trimmed: the same with malloc_trim, so it does not grow
+ * - warm-up: only the first workers have bursts, again and again, so it stops growing
+ * - leak: blocks are never freed
+ * - threads: threads never end
  */
 #include <malloc.h>
 #include <pthread.h>
@@ -69,6 +72,8 @@ int main(int count, char **arguments) {
                 continue;
             if (!strcmp(way, "trimmed"))
                 malloc_trim(0);
+            for (int index = 0; !strcmp(way, "leaky") && index < BLOCKS / 16; index++)
+                filled();
         } else if (!strcmp(way, "leak")) {
             for (int index = 0; index < BLOCKS; index++)
                 filled();

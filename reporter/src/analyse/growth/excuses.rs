@@ -2,14 +2,21 @@
 
 use super::run::{Rising, Run};
 use super::trend::Trend;
-use crate::analyse::Past;
+use crate::analyse::{Frame, Label, Past, ProcessReport};
 use crate::capture::Flow;
 
 /// How many of the sites that fell or rose the most are looked at, in all and one by one.
 const CANDIDATES: usize = 2048;
 const ALONE: usize = 16;
+/// The most bytes that a table of pointers adds for each entry when it doubles.
+const SLOT: f64 = 128.0;
 
-pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, past: &Past) {
+pub(super) fn drop_excused(
+    found: &mut Vec<Rising>,
+    run: &Run,
+    past: &Past,
+    report: &ProcessReport,
+) {
     if found.is_empty() {
         return;
     }
@@ -30,7 +37,7 @@ pub(super) fn drop_excused(found: &mut Vec<Rising>, run: &Run, past: &Past) {
     );
     let (rest, spent) = (floors(found), floors(&takers));
     found.retain(|it| !is_met(&rest, it, &spent));
-    found.retain(|Rising { trend, .. }| !is_index(trend, &risen, run));
+    found.retain(|Rising { sites, trend }| !is_index(sites[0], trend, &risen, run, past, report));
 }
 
 /// How what was inherited or made in a pause had changed by each bucket. A resource of unknown size
@@ -79,14 +86,39 @@ fn is_handed_over(
 }
 
 /// A buffer that has doubled cannot show that it is done. It is, if it doubled while something
-/// larger filled that has since stopped: the index of a bounded cache.
-fn is_index(trend: &Trend, risen: &[usize], run: &Run) -> bool {
+/// filled that has since stopped, and whose index it can be: it has a few words for each entry, or
+/// the two have a caller in common and the entries have stayed.
+fn is_index(
+    buffer: usize,
+    trend: &Trend,
+    risen: &[usize],
+    run: &Run,
+    past: &Past,
+    report: &ProcessReport,
+) -> bool {
     let Some(doubled) = trend.doubled_at else { return false };
     risen.iter().any(|&site| {
         let floors = run.levels.floors([site]);
-        let curve = run.curve(&floors);
-        let curve = curve.part(run.bucket_at(doubled / 2.0)..=run.bucket_at(doubled));
+        let whole = run.curve(&floors);
+        let curve = whole.part(run.bucket_at(doubled / 2.0)..=run.bucket_at(doubled));
         let least = (trend.bytes / 16.0).max(curve.deepest_fall());
-        [0.0, 0.25, 0.5, 0.75].iter().all(|&from| curve.rise(from, from + 0.25).bytes >= least)
+        let has_filled =
+            [0.0, 0.25, 0.5, 0.75].iter().all(|&from| curve.rise(from, from + 0.25).bytes >= least);
+        let (level, made) = (floors[run.bucket_at(doubled)], past.sites[site].total);
+        let entries = level * made.allocations as f64 / made.allocated.max(1) as f64;
+        let since = &floors[run.bucket_at(doubled)..=run.bucket_at(trend.to.max(doubled))];
+        let has_stayed = since.iter().all(|&floor| floor >= level / 2.0);
+        let frames = |site: usize| Vec::from_iter(report.frames_of(past.sites[site].stack));
+        has_filled
+            && (trend.bytes <= SLOT * entries
+                || (has_stayed && share_a_caller(&frames(buffer), &frames(site))))
     })
+}
+
+/// Beyond those that all stacks begin with.
+fn share_a_caller(one: &[Frame], other: &[Frame]) -> bool {
+    let pairs = one.iter().rev().zip(other.iter().rev());
+    pairs
+        .take_while(|(one, other)| one.label == other.label)
+        .any(|(frame, _)| frame.is_own() && frame.label != Label::Function("main"))
 }

@@ -6,6 +6,7 @@ use super::run::{Rising, Run};
 use super::trend::Trend;
 use crate::analyse::{Frame, Label, Past, ProcessReport, SiteId, Standing};
 use crate::baseline::only_hands_out;
+use crate::capture::Flow;
 
 /// How many values a finding's curve has at most.
 const POINTS: usize = 24;
@@ -23,6 +24,8 @@ pub(crate) struct Finding<'a> {
     /// Those that rose the most come first.
     pub(crate) sites: Vec<SiteId>,
     pub(crate) bytes_per_second: f64,
+    /// The mean size of what it keeps, and at least 1.
+    pub(super) usual_size: f64,
     /// Its part of the growth of its resource in its process, from 0 to 1.
     pub(crate) share: f64,
     /// How much its floor rose, and between which seconds of the process's life.
@@ -110,6 +113,7 @@ impl<'a> Finding<'a> {
             frames,
             sites: sites.iter().map(|&site| past.sites[site].id).collect(),
             bytes_per_second: trend.bytes_per_second,
+            usual_size: usual_size(&sites, past),
             share: 0.0,
             bytes: Bytes(trend.bytes as u64),
             from: trend.from,
@@ -131,6 +135,16 @@ impl<'a> Finding<'a> {
     pub(crate) fn confidence(&self) -> &'static str {
         ["high", "medium", "low"][self.doubts.len().min(2)]
     }
+}
+
+/// Of what is alive at the end, or else of all that they made.
+fn usual_size(sites: &[usize], past: &Past) -> f64 {
+    let all = sites.iter().map(|&site| past.sites[site].total).fold(Flow::default(), Flow::beside);
+    let size = match all.allocations.saturating_sub(all.frees) {
+        ..=0 => all.allocated as f64 / all.allocations.max(1) as f64,
+        alive => all.net_bytes() as f64 / alive as f64,
+    };
+    size.max(1.0)
 }
 
 fn thinned(floors: &[f64], run: &Run, seconds: f64) -> Vec<u64> {

@@ -1,5 +1,6 @@
 //! Finds the sites whose floor of live bytes keeps rising (see `docs/growth.md`).
 
+mod bursts;
 mod calls;
 mod curve;
 mod excuses;
@@ -11,6 +12,7 @@ mod run;
 mod sampled;
 mod search;
 mod shape;
+mod survivors;
 mod trend;
 #[cfg(test)]
 mod workloads;
@@ -38,8 +40,8 @@ pub(crate) struct Trends<'a> {
     /// Each kind of resource in turn, and its fastest first.
     pub(crate) findings: Vec<Finding<'a>>,
     pub(crate) unjudged: Option<Unjudged>,
-    /// The rate of each finding with its kind of resource, also of those that the filter leaves out.
-    rates: Vec<(&'a str, f64)>,
+    /// Each finding's kind of resource, rate and usual size, also if the filter leaves it out.
+    rates: Vec<(&'a str, f64, f64)>,
 }
 
 /// Why there is no verdict.
@@ -86,7 +88,7 @@ impl<'a> Trends<'a> {
         for resource in process.resources.iter().filter(|_| unjudged.is_none()) {
             let Some(mut past) = report.whole_past(resource) else { continue };
             let mut found = find(report, &past, warm_up, rules);
-            rates.extend(found.iter().map(|finding| (finding.resource, finding.bytes_per_second)));
+            rates.extend(found.iter().map(|it| (it.resource, it.bytes_per_second, it.usual_size)));
             // A filter chooses among the findings, and changes no verdict.
             found.retain(|_| report.resources().any(|taken| taken.name == resource.name));
             if report.is_sifted() {
@@ -101,7 +103,16 @@ impl<'a> Trends<'a> {
 
     /// Of all sites of one kind of resource together, in bytes per second.
     pub(super) fn rate_of(&self, resource: &str) -> f64 {
-        self.rates.iter().filter(|(of, _)| *of == resource).map(|(_, rate)| rate).sum()
+        self.rates.iter().filter(|(of, ..)| *of == resource).map(|(_, rate, _)| rate).sum()
+    }
+
+    /// The same in resources per second.
+    pub(super) fn count_rate_of(&self, resource: &str) -> f64 {
+        self.rates
+            .iter()
+            .filter(|(of, ..)| *of == resource)
+            .map(|(_, rate, size)| rate / size)
+            .sum()
     }
 
     /// Those that no rule suppresses.
@@ -122,7 +133,7 @@ fn find<'a>(
 ) -> Vec<Finding<'a>> {
     let (run, stacks) = (Run::of(past, report.process, warm_up), &report.capture.stacks);
     let mut found = search::search(&run, past, stacks);
-    excuses::drop_excused(&mut found, &run, past);
+    excuses::drop_excused(&mut found, &run, past, report);
     if found.is_empty() {
         return Vec::new();
     }

@@ -1,8 +1,11 @@
 //! One kind of resource of one process, as it is judged.
 
+use hashbrown::HashMap;
+
 use super::curve::Curve;
 use super::levels::{Levels, Swing};
 use super::shape::EXIT;
+use super::survivors;
 use super::trend::{self, Setting, Trend};
 use super::{LEAST_BYTES, LEAST_SECONDS, LEAST_WARM_SECONDS};
 use crate::analyse::Past;
@@ -16,12 +19,16 @@ const IDLE: f64 = 0.03;
 /// The share of a run that must lie before its idle end, for one that was serving and for another.
 const SERVED: f64 = 0.5;
 const WORKED: f64 = 0.7;
+/// A site that has freed fewer resources has no pool to hide a leak in.
+const BUSY: i64 = 256;
 
 pub(super) struct Run {
     pub(super) levels: Levels,
     pub(super) setting: Setting,
     /// The fewest bytes that a floor must rise by.
     pub(super) least: f64,
+    /// Of each busy site, the bytes from each bucket that are alive at the end.
+    survivors: HashMap<usize, Vec<f64>>,
 }
 
 /// Sites whose floor together keeps rising, as indexes into their past.
@@ -45,11 +52,22 @@ impl Run {
         if to < process.seconds() {
             setting.idle_from = Some(setting.idle_from.map_or(to, |idle| idle.min(to)));
         }
-        Self { levels: Levels::of(past), setting, least }
+        Self { levels: Levels::of(past), setting, least, survivors: survivors_of(past, least) }
     }
 
     pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
-        self.judge_floors(&self.levels.floors(sites))
+        let sites = Vec::from_iter(sites);
+        let floors = self.levels.floors(sites.iter().copied());
+        self.judge_floors(&floors).or_else(|| {
+            let busy = Vec::from_iter(sites.iter().filter_map(|site| self.survivors.get(site)));
+            busy.first()?;
+            let mut level = 0.0;
+            let old = Vec::from_iter((0..floors.len()).map(|bucket| {
+                let next = level + busy.iter().map(|born| born[bucket]).sum::<f64>();
+                std::mem::replace(&mut level, next)
+            }));
+            survivors::judge(&floors, &old, &self.setting, self.least)
+        })
     }
 
     pub(super) fn judge_floors(&self, floors: &[f64]) -> Option<Trend> {
@@ -75,6 +93,20 @@ impl Run {
         let from = self.setting.warm_up.max(0.05 * times[times.len() - 1]);
         self.levels.swing(site, self.bucket_at(from), times.len())
     }
+}
+
+fn survivors_of(past: &Past, least: f64) -> HashMap<usize, Vec<f64>> {
+    let is_busy = |total: Flow| total.frees >= BUSY && total.net_bytes() as f64 >= least;
+    let is_busy = Vec::from_iter(past.sites.iter().map(|site| is_busy(site.total)));
+    let (mut survivors, buckets) = (HashMap::new(), past.edges.len() - 1);
+    if is_busy.contains(&true) {
+        for (site, block) in past.live().filter(|(site, _)| is_busy[*site]) {
+            let bucket = past.edges[1..buckets].partition_point(|&end| end <= block.born);
+            survivors.entry(site).or_insert_with(|| vec![0.0; buckets])[bucket] +=
+                block.bytes.0 as f64;
+        }
+    }
+    survivors
 }
 
 /// The seconds of its life between a pause that covers its start-up and one that lasts to its end.

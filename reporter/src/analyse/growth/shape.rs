@@ -68,7 +68,18 @@ pub(super) fn has_stopped_slowing(curve: &Curve) -> bool {
             (curve.rise(1.0 - 2.0 * share, 1.0 - share), curve.rise(1.0 - share, 1.0));
         last.bytes - 2.5 * last.error >= (1.0 - 0.8 * share) * before.bytes
     };
-    fourth.bytes - margin >= ratio * third.bytes || is_even(1.0 / 6.0) || is_even(1.0 / 9.0)
+    fourth.bytes - margin >= ratio * third.bytes
+        || is_even(1.0 / 6.0)
+        || is_even(1.0 / 9.0)
+        || ends_straight(curve)
+}
+
+/// Whether its last third keeps to a line. What fades bends away from one.
+fn ends_straight(curve: &Curve) -> bool {
+    let tail = curve.part(curve.index_at(curve.time_at(2.0 / 3.0))..=curve.last());
+    let line = |time: f64| tail.kept[0] + tail.gain() * (time - tail.start()) / tail.seconds();
+    let mut points = tail.times.iter().zip(&tail.kept);
+    tail.last() >= 16 && points.all(|(&time, kept)| (kept - line(time)).abs() < 0.025 * tail.gain())
 }
 
 /// Whether its last rise is longer ago than its pauses explain.

@@ -1,5 +1,6 @@
 //! Decides whether one floor keeps rising (see `docs/growth.md`). It knows nothing of stacks.
 
+use super::bursts::{bursts, goes_on_in_bursts, thins_out};
 use super::curve::{Curve, fit};
 use super::noise;
 use super::shape::{
@@ -55,7 +56,9 @@ pub(super) fn judge(floors: &[f64], setting: &Setting, least: f64) -> Option<Tre
         let warm = curve.part(first..=end);
         let trend = beside_a_jump(&warm, least)
             .or_else(|| rising(&warm, least))
-            .or_else(|| doubling(&curve, first, least))?;
+            .or_else(|| doubling(&curve, first, least))
+            .or_else(|| in_bursts(&warm, least))
+            .or_else(|| as_before(&curve, first, least))?;
         // A damaged capture can have buckets of no length.
         trend.bytes_per_second.is_normal().then_some(Trend { is_torn_down, ..trend })
     };
@@ -66,7 +69,7 @@ pub(super) fn judge(floors: &[f64], setting: &Setting, least: f64) -> Option<Tre
 }
 
 fn rising(uncut: &Curve, least: f64) -> Option<Trend> {
-    if uncut.gain() < least {
+    if uncut.gain() < least || thins_out(uncut) {
         return None;
     }
     let (run, curve) = (uncut.seconds(), uncut.part(0..=before_last_tooth(uncut)));
@@ -119,6 +122,39 @@ impl Trend {
             ends_with_load: false,
         }
     }
+}
+
+fn in_bursts(curve: &Curve, least: f64) -> Option<Trend> {
+    let span = curve.part(curve.index_at(curve.time_at(STARTS[0]))..=curve.last());
+    (span.gain() >= least && goes_on_in_bursts(&span) && !thins_out(curve)).then(|| Trend {
+        bytes_per_second: span.gain() / span.seconds(),
+        has_few_steps: beyond_steps(&span) < 3.0 * BEYOND_STEPS,
+        has_slowed: has_slowed(curve),
+        ..Trend::of(&span)
+    })
+}
+
+/// Too few bursts follow the warm-up, which ends at the bucket `first`, to prove anything alone. But
+/// two will do if they carry on what began in it.
+fn as_before(curve: &Curve, first: usize, least: f64) -> Option<Trend> {
+    let warm = curve.part(first..=curve.last());
+    if first == 0 || warm.gain() < least {
+        return None;
+    }
+    let (before, after) = (bursts(&curve.part(0..=first)), bursts(&warm));
+    let is_large = |bytes: f64| bytes >= warm.gain() / 8.0;
+    let large = after.iter().filter(|burst| is_large(burst.bytes)).count();
+    if before.len() < 2 || large < 2 || warm.deepest_fall() > warm.gain() / 8.0 {
+        return None;
+    }
+    let whole = rising(curve, least).or_else(|| in_bursts(curve, least))?;
+    let bytes_per_second = warm.gain() / warm.seconds();
+    (whole.from < warm.start() && bytes_per_second >= whole.bytes_per_second / 2.0).then(|| Trend {
+        bytes_per_second,
+        clearance: whole.clearance,
+        has_few_steps: true,
+        ..Trend::of(&warm)
+    })
 }
 
 /// One jump that dwarfs a leak must not hide it.

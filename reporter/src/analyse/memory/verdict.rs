@@ -16,8 +16,10 @@ const LEAST_SHARE: f64 = 0.02;
 const LEAST_SLOTS: usize = 12;
 /// The share of the whole's rate that a part must have to be named.
 const NOTABLE: f64 = 0.125;
-/// A leaked block of one byte takes a chunk of this many.
-const OVERHEAD: f64 = 32.0;
+/// What the allocator may keep for a leak: a header and padding for each block, and for each byte
+/// the rounding of its size, or the smaller buffers that it outgrew.
+const BLOCK_OVERHEAD: f64 = 32.0;
+const BYTE_OVERHEAD: f64 = 2.0;
 /// How long what was reserved earlier, and a JVM's own memory, may fill up as a warm-up.
 const FILLING_SECONDS: f64 = 60.0;
 const JVM_SECONDS: f64 = 600.0;
@@ -28,6 +30,8 @@ const COMPILER_BYTES: f64 = (48 << 20) as f64;
 #[derive(Default)]
 pub(crate) struct Trends {
     pub(crate) is_judged: bool,
+    /// The least rise of the whole that counts.
+    pub(crate) least: Bytes,
     pub(crate) whole: Option<f64>,
     pub(crate) parts: Vec<(Part, f64)>,
     pub(crate) forecast: Option<Forecast>,
@@ -93,16 +97,20 @@ impl Trends {
         let (room, heap_room) = room(kept);
         let forecast =
             cgroup.zip(room).and_then(|(rate, room)| forecast(rate, &rates, room, heap_room));
-        let mut trends = Self { is_judged: true, whole, parts: rates, forecast, ..Self::default() };
+        let least = Bytes(least as u64);
+        let mut trends =
+            Self { is_judged: true, least, whole, parts: rates, forecast, ..Self::default() };
         let Some(whole) = whole else { return trends };
 
         let [heap, mapping] = [HEAP, MAPPING].map(|resource| report.growth.rate_of(resource));
         trends.sites = Some(heap + mapping).filter(|&rate| rate > 0.0);
         let blocks = heap.max(trends.rate_of(Part::LiveBlocks).unwrap_or(0.0));
+        // Blocks that no site shows may be of one byte each.
+        let count = if heap >= blocks / 2.0 { report.growth.count_rate_of(HEAP) } else { blocks };
         for (part, rise) in parts {
             let is_explained = match part {
                 Part::LiveBlocks => heap >= rise.rate / 2.0,
-                Part::Allocator => blocks * OVERHEAD >= rise.rate,
+                Part::Allocator => count * BLOCK_OVERHEAD + blocks * BYTE_OVERHEAD >= rise.rate,
                 Part::Mappings => mapping >= rise.rate / 2.0,
                 Part::Files | Part::Dripline => true,
                 Part::Stacks | Part::JavaHeap | Part::Jvm | Part::Other => false,

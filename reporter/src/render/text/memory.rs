@@ -108,7 +108,8 @@ impl Page<'_, '_> {
                 pages(sampled.peak.0),
                 match trends.whole {
                     Some(whole) => format!("it grows by {}", self.paint(AMOUNT, rate(whole))),
-                    None if trends.is_judged => "it does not keep growing".into(),
+                    None if trends.is_judged =>
+                        format!("no lasting growth of {} or more", pages(trends.least.0)),
                     None => "too few samples, or too short a run, to tell whether it grows".into(),
                 }
             ),

@@ -8,7 +8,8 @@ mod shapes;
 use std::env;
 
 use crate::Report;
-use crate::analyse::{Finding, Label};
+use crate::analyse::{Finding, Label, Query};
+use crate::suppress::Suppressions;
 use script::{Leak, Script};
 use shapes::{LEAKS, LOOK_ALIKES, Shape};
 
@@ -28,7 +29,8 @@ fn is_at(finding: &Finding, leak: &Leak) -> bool {
 
 fn score(script: &Script) -> Score {
     let captures = [replay::capture(script)];
-    let report = Report::new(&captures, 0);
+    let query = Query { warm_up: script.warm_up * script.seconds, ..Query::default() };
+    let report = Report::answer(&captures, query, &Suppressions::default());
     let trends = &report.processes[0].growth;
     assert_eq!(trends.unjudged, None);
     let is_found = |leak: &Leak| {

@@ -40,6 +40,8 @@ pub(super) struct Site {
 pub(super) struct Script {
     rng: Rng,
     pub(super) seconds: f64,
+    /// The share of the run that its user calls warm-up.
+    pub(super) warm_up: f64,
     /// The names of each stack's functions, innermost first.
     pub(super) stacks: Vec<Vec<String>>,
     pub(super) lives: Vec<Life>,
@@ -54,7 +56,7 @@ impl Script {
         // Nothing tells that the last is a wrapper but how it is used.
         let wrapper = [None, None, Some("xmalloc"), Some("obtain")][rng.usize(..4)];
         let (stacks, lives, leaks) = Default::default();
-        let mut script = Self { rng, seconds: 0.0, stacks, lives, leaks, wrapper };
+        let mut script = Self { rng, seconds: 0.0, warm_up: 0.0, stacks, lives, leaks, wrapper };
         script.seconds = script.scale(3.0..3.0 * 86_400.0);
         script
     }

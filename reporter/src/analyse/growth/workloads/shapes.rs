@@ -7,18 +7,48 @@ use super::script::{NEVER, Script, Site};
 
 pub(super) type Shape = (&'static str, fn(&mut Script));
 
-pub(super) const LEAKS: [Shape; 15] = [
+pub(super) const LEAKS: [Shape; 20] = [
     ("steady", |it| _ = leak(it, 0.0)),
     ("starts late", |it| {
         let start = it.between(0.3..0.7);
         leak(it, start);
     }),
     ("in bursts", bursts),
+    ("in irregular bursts", |it| {
+        let (site, count) = (it.site(), it.count(10..30));
+        let moments = Vec::from_iter((0..count).map(|_| it.between(0.0..1.0)));
+        let bytes = bursts_at(it, site, moments);
+        it.blame(site, bytes, 2.0);
+    }),
+    ("in few bursts after a stated warm-up", |it| {
+        let (site, count, phase) = (it.site(), it.count(6..9), it.between(0.1..0.7));
+        for burst in 0..count {
+            let start = (burst as f64 + phase) / count as f64;
+            keep(it, site, 200, start..start + 0.001);
+        }
+        it.warm_up = it.between(0.4..0.6);
+        it.blame(site, 200.0 * count as f64 * site.size, 1.5);
+    }),
     ("in a busy site", busy_leak),
+    ("in a large pool", |it| {
+        let (site, blocks) = pool(it);
+        keep(it, site, blocks, 0.0..1.0);
+        it.blame(site, blocks as f64 * site.size, 1.5);
+    }),
     ("doubles one buffer", |it| doubling(it, 1)),
     ("doubles it from several callers", |it| {
         let callers = it.count(2..6);
         doubling(it, callers);
+    }),
+    ("doubles it beside a cache or a sawtooth", |it| {
+        let (other, until, total) = (it.site(), it.between(0.55..0.8), it.scale(1e6..1e8));
+        let other = Site { size: total / 300.0, ..other };
+        if it.chance(0.5) {
+            keep(it, other, 600, 0.0..until);
+        } else {
+            sawtooth(it, other, until, 1000);
+        }
+        doubling_to(it, 1, total);
     }),
     ("over many stacks", spread),
     ("on a sawtooth", leak_on_sawtooth),
@@ -37,6 +67,17 @@ pub(super) const LEAKS: [Shape; 15] = [
         it.sized(site, bytes as u64, at..NEVER, false);
     }),
     ("at a changing pace", changing_pace),
+    ("slows and then stays steady", |it| {
+        let (site, knee, blocks) = (it.site(), it.between(0.3..0.62), it.count(500..3000));
+        for block in 0..blocks {
+            let born = (block as f64 + it.between(0.0..1.0)) / blocks as f64;
+            if born < knee || block % 3 == 0 {
+                it.block(site, born, NEVER);
+            }
+        }
+        // Either pace is a right answer, and so is any between them.
+        it.blame(site, 0.58 * blocks as f64 * site.size, 2.0);
+    }),
     ("two at once", |it| _ = (leak(it, 0.0), leak(it, 0.0))),
     ("freed at exit", |it| {
         let share = it.scale(0.002..0.15);
@@ -50,12 +91,37 @@ pub(super) const LEAKS: [Shape; 15] = [
     }),
 ];
 
-pub(super) const LOOK_ALIKES: [Shape; 14] = [
+pub(super) const LOOK_ALIKES: [Shape; 20] = [
     ("warm-up", |it| {
         let (site, end, blocks) = (it.site(), it.between(0.02..0.5), it.count(100..3000));
         keep(it, site, blocks, 0.0..end);
     }),
     ("warm-up that fades", fading),
+    ("warm-up with a tail that fades", |it| {
+        let (site, knee, mean) = (it.site(), it.between(0.1..0.5), it.between(0.05..0.3));
+        keep(it, site, 1000, 0.0..knee);
+        for _ in 0..it.count(200..1000) {
+            let born = knee + it.wait(mean);
+            it.block(site, born, NEVER);
+        }
+    }),
+    ("warm-up in bursts", |it| {
+        let (site, count, end) = (it.site(), it.count(6..30), it.between(0.2..0.6));
+        let moments = it.moments(count, 0.0..end);
+        bursts_at(it, site, moments);
+    }),
+    ("bursts that fade", |it| {
+        let (site, count, mean) = (it.site(), it.count(8..40), it.scale(0.05..0.25));
+        let moments = Vec::from_iter((0..count).map(|_| it.wait(mean)));
+        bursts_at(it, site, moments);
+    }),
+    ("stated warm-up, then a step", |it| {
+        let (site, count, end) = (it.site(), it.count(4..30), it.between(0.3..0.6));
+        let mut moments = it.moments(count, 0.0..end);
+        moments.push(it.between(end..1.0));
+        bursts_at(it, site, moments);
+        it.warm_up = end;
+    }),
     ("bounded cache", |it| cache(it, 0.05..0.5)),
     ("cache that fills late", |it| cache(it, 0.5..0.8)),
     ("sawtooth", |it| {
@@ -71,6 +137,11 @@ pub(super) const LOOK_ALIKES: [Shape; 14] = [
     ("noisy plateau", |it| {
         let (site, life) = (it.site(), it.scale(0.003..0.15));
         requests(it, site, 3000, life);
+    }),
+    ("large pool", |it| _ = pool(it)),
+    ("cache that fills in a large pool", |it| {
+        let ((site, blocks), end) = (pool(it), it.between(0.3..0.75));
+        keep(it, site, blocks, 0.0..end);
     }),
     ("random walk", walk),
     ("load that rises and falls", tide),
@@ -139,6 +210,32 @@ fn bursts(it: &mut Script) {
     it.blame(site, (count * blocks) as f64 * site.size, 1.5);
 }
 
+/// Each of another size. Returns the bytes of all.
+fn bursts_at(it: &mut Script, site: Site, moments: Vec<f64>) -> f64 {
+    let burst = |start: f64| {
+        let blocks = it.between(20.0..420.0) as usize;
+        keep(it, site, blocks, start..start + 0.0005);
+        blocks as f64 * site.size
+    };
+    moments.into_iter().map(burst).sum()
+}
+
+/// Entries of many sizes that are replaced at random. Returns how many blocks make 10 to 20 times
+/// the jitter of their sum.
+fn pool(it: &mut Script) -> (Site, usize) {
+    let (site, slots, life) = (it.site(), it.count(200..400), it.between(0.01..0.022));
+    let site = Site { size: site.size.max(500.0), spread: 0.9, ..site };
+    for _ in 0..slots {
+        let mut born = 0.0;
+        while born < 1.0 {
+            let died = born + it.wait(life);
+            it.block(site, born, died);
+            born = died;
+        }
+    }
+    (site, (0.52 * (slots as f64).sqrt() * it.between(10.0..20.0)) as usize)
+}
+
 /// From one in 50 to one in 10 of a site's blocks is never freed.
 fn busy_leak(it: &mut Script) {
     let (site, life, blocks) = (it.site(), it.scale(0.0005..0.03), it.count(160..800));
@@ -149,7 +246,12 @@ fn busy_leak(it: &mut Script) {
 
 /// A buffer that is appended to at an even pace.
 fn doubling(it: &mut Script, callers: usize) {
-    let (site, total) = (it.site(), it.scale(1e5..1e10));
+    let total = it.scale(1e5..1e10);
+    doubling_to(it, callers, total);
+}
+
+fn doubling_to(it: &mut Script, callers: usize, total: f64) {
+    let site = it.site();
     let (factor, is_realloc) = (it.pick(&[2.0, 2.0, 1.5]), it.chance(0.7));
     let (mut room, mut born) = (it.scale(16.0..1024.0), 0.0);
     let ways = Vec::from_iter((0..callers).map(|_| it.other_way(site)));
