@@ -19,13 +19,6 @@ pub(super) struct Burst {
     pub(super) bytes: f64,
 }
 
-impl Burst {
-    /// For a moment that is picked at random, this has a mean of 0 and a variance of 1.
-    fn lateness(&self, span: &Curve) -> f64 {
-        ((self.to - span.start()) / span.seconds() - 0.5) * f64::sqrt(12.0)
-    }
-}
-
 /// Whether its bursts have ended, or crowd at the start and have only stragglers later.
 pub(super) fn thins_out(curve: &Curve) -> bool {
     let bursts = bursts(curve);
@@ -33,9 +26,11 @@ pub(super) fn thins_out(curve: &Curve) -> bool {
     let Some(last) = late.last() else { return false };
     let has_ended = curve.end() - last.to > longest_gap(&bursts).max(curve.seconds() / 5.0)
         && curve.kept[curve.last()] - curve.kept_at(last.to) <= CRUMB * curve.gain();
-    let lean = bursts.iter().map(|it| it.lateness(curve)).sum::<f64>();
-    let straggles = late.len() < LEAST - 1 && lean < -LEAN * (bursts.len() as f64).sqrt();
+    let straggles = late.len() < LEAST
+        && 2 * bursts.len() >= 5 * late.len()
+        && curve.rise(0.5, 1.0).bytes < curve.gain() / 4.0;
     late.iter().map(|it| it.to - it.from).sum::<f64>() < 0.15 * curve.seconds()
+        && late.iter().map(|it| it.bytes).sum::<f64>() >= 0.9 * curve.rise(0.5, 1.0).bytes
         && (has_ended || straggles)
 }
 
@@ -61,7 +56,8 @@ pub(super) fn goes_on_in_bursts(span: &Curve) -> bool {
     let [first, .., last] = &bursts[..] else { return false };
     let sum = |of: &dyn Fn(&Burst) -> f64| bursts.iter().map(of).sum::<f64>();
     let (count, squares) = (bursts.len() as f64, sum(&|it| it.bytes * it.bytes));
-    let lateness = |it: &Burst| it.lateness(span);
+    // For a moment that is picked at random, this has a mean of 0 and a variance of 1.
+    let lateness = |it: &Burst| ((it.to - span.start()) / span.seconds() - 0.5) * f64::sqrt(12.0);
     let sizes = Vec::from_iter(bursts.iter().map(|it| it.bytes));
     let (early, late) = sizes.split_at(sizes.len() / 2);
     bursts.len() >= LEAST
@@ -73,5 +69,5 @@ pub(super) fn goes_on_in_bursts(span: &Curve) -> bool {
         && span.end() - last.to <= (PAUSE * longest_gap(&bursts)).min(span.seconds() / 4.0)
         && sum(&lateness) >= -LEAN * count.sqrt()
         && sum(&|it| it.bytes * lateness(it)) >= -LEAN * squares.sqrt()
-        && mean(late) >= 0.4 * mean(early)
+        && mean(late) >= 0.3 * mean(early)
 }

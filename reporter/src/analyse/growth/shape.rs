@@ -78,8 +78,12 @@ pub(super) fn has_stopped_slowing(curve: &Curve) -> bool {
 fn ends_straight(curve: &Curve) -> bool {
     let tail = curve.part(curve.index_at(curve.time_at(2.0 / 3.0))..=curve.last());
     let line = |time: f64| tail.kept[0] + tail.gain() * (time - tail.start()) / tail.seconds();
+    // The faster it went just before, the more a fading one would bend.
+    let leeway =
+        0.025 * (1.5 * curve.rise(4.0 / 9.0, 2.0 / 3.0).bytes / tail.gain()).clamp(1.0, 2.0);
     let mut points = tail.times.iter().zip(&tail.kept);
-    tail.last() >= 16 && points.all(|(&time, kept)| (kept - line(time)).abs() < 0.025 * tail.gain())
+    tail.last() >= 16
+        && points.all(|(&time, kept)| (kept - line(time)).abs() < leeway * tail.gain())
 }
 
 /// Whether its last rise is longer ago than its pauses explain.

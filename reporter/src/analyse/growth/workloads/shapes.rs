@@ -91,7 +91,7 @@ pub(super) const LEAKS: [Shape; 20] = [
     }),
 ];
 
-pub(super) const LOOK_ALIKES: [Shape; 20] = [
+pub(super) const LOOK_ALIKES: [Shape; 21] = [
     ("warm-up", |it| {
         let (site, end, blocks) = (it.site(), it.between(0.02..0.5), it.count(100..3000));
         keep(it, site, blocks, 0.0..end);
@@ -129,6 +129,22 @@ pub(super) const LOOK_ALIKES: [Shape; 20] = [
         sawtooth(it, site, period, 2000);
     }),
     ("collector's cycles", collector),
+    ("buffer for the largest request yet", |it| {
+        let (site, count, most) = (it.site(), it.count(30..3000), it.scale(1e5..1e8));
+        let mut largest = 0.0;
+        for born in it.moments(count, 0.0..1.0) {
+            let bytes = it.wait(most);
+            if bytes > largest {
+                it.lives
+                    .last_mut()
+                    .filter(|_| largest > 0.0)
+                    .into_iter()
+                    .for_each(|it| it.died = born);
+                it.sized(site, bytes as u64, born..NEVER, largest > 0.0);
+                largest = bytes;
+            }
+        }
+    }),
     ("single step", |it| steps(it, 1)),
     ("two or three steps", |it| {
         let count = it.pick(&[2, 3]);
