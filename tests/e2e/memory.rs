@@ -193,7 +193,9 @@ fn growth_that_no_site_explains_is_named_with_advice_that_mends_it() {
             let pace = 60.0 / process["seconds"].as_f64().unwrap();
             assert_mib(&memory["growing_parts"][part], pace * 0.6, pace * 1.6);
         }
-        for shown in [&report, &view] {
+        let page = scratch.dripline(&["report", &capture, "--format", "markdown"]).succeed();
+        let page = text(&page.stdout);
+        for shown in [&report, &view, &page] {
             assert_eq!(shown.contains("Resident memory grows"), advice.is_some(), "{shown}");
             assert!(shown.contains(advice.unwrap_or_default()), "{shown}");
         }

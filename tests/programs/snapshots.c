@@ -1,4 +1,4 @@
-/* snapshots [mended | end | many N | wait MILLISECONDS]: blocks that come and go between snapshots. */
+/* snapshots [mended | end | many N | wait MILLISECONDS]: blocks come and go between snapshots. */
 #include <dripline.h>
 #include <stdio.h>
 #include <stdlib.h>

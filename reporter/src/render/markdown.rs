@@ -12,7 +12,7 @@ use super::growth::rate;
 use super::suite::{Growing, Leak, Suite, Test};
 use super::units::{count, number, percent};
 use super::{Format, Style, names, text};
-use crate::analyse::{Report, Site, Standing, Sum, View};
+use crate::analyse::{ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::Kind;
 use crate::text::printable;
 
@@ -107,6 +107,20 @@ fn totals(report: &Report) -> String {
     }
 }
 
+/// Each part of a process that grows, with its advice.
+fn resident(report: &Report) -> Vec<String> {
+    let mut items = Vec::new();
+    for ProcessReport { process, resident, .. } in &report.processes {
+        let Some(kept) = &process.memory else { continue };
+        for finding in resident.shown(false) {
+            let part = names::part(finding.part, kept.allocator, kept.has_unknown_blocks);
+            let (program, rate) = (span(process.program()), rate(finding.rate));
+            items.push(format!("{program}, {part}: {rate}. {}", finding.advice.join(" ")));
+        }
+    }
+    items
+}
+
 struct Page<'r, 'a> {
     text: String,
     describer: Describer<'r, 'a>,
@@ -182,6 +196,9 @@ impl<'r, 'a> Page<'r, 'a> {
             tests().flat_map(|test| test.split_growth().1.iter().map(move |it| (test, it)));
         let growth = growth.map(|(test, it)| item(test, &self.describer.growth(it.finding)));
         self.list("Growth that does not fail", growth.collect());
+        if !suite.report.query.shows(View::Memory) {
+            self.list("Resident memory grows, and no site explains it", resident(suite.report));
+        }
         let errors = tests().flat_map(|test| test.errors.iter().map(|error| item(test, error)));
         self.list("No verdict", errors.collect());
         let waived = tests().flat_map(|test| test.waived.iter().map(|gap| item(test, gap)));

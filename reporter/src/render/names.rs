@@ -1,4 +1,6 @@
-//! Shortens function names and commands to fit a line.
+//! What things are called on a line: functions and commands shortened to fit, and parts of memory.
+
+use crate::capture::{Allocator, Part};
 
 /// A longer name loses what stands in its brackets.
 const LONG: usize = 60;
@@ -45,6 +47,22 @@ pub(super) fn clip(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
     }
+}
+
+/// A part of resident memory.
+pub(super) fn part(part: Part, allocator: Allocator, has_unknown_blocks: bool) -> String {
+    String::from(match part {
+        Part::LiveBlocks => "live blocks",
+        Part::Allocator if has_unknown_blocks => "allocator, or untracked",
+        Part::Allocator => return format!("kept by {}", format!("{allocator:?}").to_lowercase()),
+        Part::Mappings => "mappings",
+        Part::Stacks => "thread stacks",
+        Part::JavaHeap => "Java heap",
+        Part::Jvm => "JVM code and classes",
+        Part::Files => "code and files",
+        Part::Other => "globals and the rest",
+        Part::Dripline => "dripline's own",
+    })
 }
 
 #[cfg(test)]

@@ -7,9 +7,8 @@ use wire::Bytes;
 use super::{AMOUNT, Page, STRONG, WARNING};
 use crate::analyse::memory::{Cgroup, Forecast, Line, Memory, Trends};
 use crate::analyse::{ProcessReport, View};
-use crate::capture::{Allocator, Part};
 use crate::render::growth::rate;
-use crate::render::names::clip;
+use crate::render::names::{self, clip};
 use crate::render::sparkline::sparkline_between;
 use crate::render::table::{Column, Table};
 use crate::render::units::{duration, number, size};
@@ -18,21 +17,6 @@ use crate::text::printable;
 const WIDTH: usize = 24;
 /// A smaller change does not fill a sparkline's height.
 const LEAST_HEIGHT: u64 = 1 << 20;
-
-fn name(part: Part, allocator: Allocator, has_unknown_blocks: bool) -> String {
-    String::from(match part {
-        Part::LiveBlocks => "live blocks",
-        Part::Allocator if has_unknown_blocks => "allocator, or untracked",
-        Part::Allocator => return format!("kept by {}", format!("{allocator:?}").to_lowercase()),
-        Part::Mappings => "mappings",
-        Part::Stacks => "thread stacks",
-        Part::JavaHeap => "Java heap",
-        Part::Jvm => "JVM code and classes",
-        Part::Files => "code and files",
-        Part::Other => "globals and the rest",
-        Part::Dripline => "dripline's own",
-    })
-}
 
 /// Pages are no exact size of anything, so they are never given in bytes.
 fn pages(bytes: u64) -> String {
@@ -64,7 +48,7 @@ fn table(memory: &Memory, trends: &Trends, seconds: f64) -> Table {
         row("resident", whole, height, amounts(whole).map(pages), trends.whole);
         let parts = sampled.split.iter().flat_map(|split| &split.parts);
         for (part, line) in parts.filter(|(_, line)| line.most() > 0) {
-            let name = name(*part, sampled.allocator, sampled.has_unknown_blocks);
+            let name = names::part(*part, sampled.allocator, sampled.has_unknown_blocks);
             row(
                 &format!("  {name}"),
                 line,
@@ -168,7 +152,7 @@ impl Page<'_, '_> {
             self.paint(AMOUNT, rate(whole))
         ))?;
         for finding in findings {
-            let name = name(finding.part, kept.allocator, kept.has_unknown_blocks);
+            let name = names::part(finding.part, kept.allocator, kept.has_unknown_blocks);
             writeln!(self.out, "  {name}: {}", rate(finding.rate))?;
             finding.advice.iter().try_for_each(|line| writeln!(self.out, "    {line}"))?;
         }
