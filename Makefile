@@ -3,12 +3,18 @@
 PREFIX ?= /usr/local
 CARGO ?= cargo
 
+# With PROFILE=test, the other targets use the command that `make test` builds. Its library is the same.
+PROFILE ?= release
+
 BUILD := $(or $(CARGO_TARGET_DIR),target)
-DRIPLINE := $(BUILD)/release/dripline
-LIBRARY := $(BUILD)/release/libdripline.so
+BUILT := $(BUILD)/$(if $(filter test,$(PROFILE)),debug,$(PROFILE))
+DRIPLINE := $(BUILT)/dripline
+LIBRARY := $(BUILT)/libdripline.so
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := dripline-$(VERSION)-$(shell uname -m)-linux
 TARBALL := $(BUILD)/dist/$(DIST).tar.gz
+
+export PRELOAD_BUILD_DIR := $(abspath $(BUILD))/preload-build
 
 # Where scripts/need unpacks the tools that it can fetch, and how a command finds them there.
 TOOLS := $(abspath $(BUILD))/tools
@@ -19,7 +25,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 
 all:
 	@scripts/need $(CARGO) cc
-	$(CARGO) build --release --locked
+	$(CARGO) build --profile $(PROFILE) --locked $(if $(filter test,$(PROFILE)),--workspace --tests)
 	$(DRIPLINE) lib --output $(LIBRARY)
 
 demo: all
@@ -54,7 +60,7 @@ dist: all
 	@echo $(TARBALL)
 
 check-install: dist
-	scripts/check-install $(TARBALL)
+	scripts/check-install $(TARBALL) $(PROFILE)
 
 check-self: all
 	scripts/check-self $(DRIPLINE)
