@@ -37,18 +37,18 @@ fn id_of(site: &Site) -> Option<usize> {
     site.functions().into_iter().find_map(id_in)
 }
 
-/// A line for each block whose kind in `found` is not the model's.
+/// Each block whose kind in `found` is not the model's, with a line that says so.
 fn wrong_kinds<'a>(
     name: &str,
     plan: &Plan,
     found: impl Iterator<Item = (usize, &'a str)>,
-) -> Vec<String> {
+) -> Vec<(usize, String)> {
     let (model, mut answer) = (Model::new(plan), vec![String::new(); plan.blocks.len()]);
     found.for_each(|(id, kind)| answer[id] += kind);
     let wrong = (0..answer.len()).filter(|&id| answer[id] != model.kind(id, &answer));
     Vec::from_iter(wrong.map(|id| {
         let (block, kind) = (&plan.blocks[id], model.kind(id, &answer));
-        format!("{name}: block {id} is {kind}, not {:?}: {block:?}", answer[id])
+        (id, format!("{name}: block {id} is {kind}, not {:?}: {block:?}", answer[id]))
     }))
 }
 
@@ -80,19 +80,28 @@ fn compare(scratch: &Scratch, subcommand: &str, preload: &str, seeds: Range<u64>
     let mut wrong = Vec::new();
     for (name, plan) in plans(scratch, seeds) {
         let words = [subcommand, "-q", "--report", "json=report.json", "--", "./test", heap, &name];
-        let output = scratch.dripline(&words).env("LD_PRELOAD", preload).finish();
-        let report = scratch.report();
-        let sites = &report.process().sites;
-        let is_failure = subcommand == "check" && sites.iter().any(|site| site.kind == "definite");
-        let status = if is_failure { 23 } else { 0 };
-        assert_eq!(output.status.code(), Some(status), "{name}: {}", text(&output.stderr));
+        let attempt = || {
+            let output = scratch.dripline(&words).env("LD_PRELOAD", preload).finish();
+            let report = scratch.report();
+            let sites = &report.process().sites;
+            let is_failure =
+                subcommand == "check" && sites.iter().any(|site| site.kind == "definite");
+            let status = if is_failure { 23 } else { 0 };
+            assert_eq!(output.status.code(), Some(status), "{name}: {}", text(&output.stderr));
 
-        let found = sites.iter().filter_map(|site| Some((id_of(site)?, site.kind.as_str())));
-        let lines = wrong_kinds(&name, &plan, found);
-        if lines.is_empty() {
-            assert_explained(&name, &plan, sites);
-        }
-        wrong.extend(lines);
+            let found = sites.iter().filter_map(|site| Some((id_of(site)?, site.kind.as_str())));
+            let lines = wrong_kinds(&name, &plan, found);
+            if lines.is_empty() {
+                assert_explained(&name, &plan, sites);
+            }
+            lines
+        };
+        let lines = attempt();
+        // Some word may point into a large block by chance, but not at other addresses again.
+        let may_be_chance = lines.iter().any(|&(id, ref line)| {
+            plan.blocks[id].size >= LARGE && line.contains("not \"possible\"")
+        });
+        wrong.extend(if may_be_chance { attempt() } else { lines }.into_iter().map(|it| it.1));
     }
     assert!(wrong.is_empty(), "{subcommand} {preload}\n{}", wrong.join("\n"));
 }
@@ -146,7 +155,7 @@ fn memcheck_gives_each_block_the_same_kind() {
                 });
             }
         }
-        wrong.extend(wrong_kinds(name, plan, found));
+        wrong.extend(wrong_kinds(name, plan, found).into_iter().map(|it| it.1));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_eq!(seen, BTreeSet::from(KINDS));
