@@ -6,14 +6,12 @@ use super::advice::advice;
 use super::{KIB, line, seconds};
 use crate::analyse::ProcessReport;
 use crate::analyse::growth::{Rise, Sampled, Unjudged};
-use crate::capture::{Memory, Part, Series, Total};
+use crate::capture::{Memory, Part, Series, Slot, Total};
 use crate::ledger::{HEAP, MAPPING};
 
 /// The least that a floor must rise, in bytes and as a share of the whole.
 const LEAST_BYTES: f64 = (4 << 20) as f64;
 const LEAST_SHARE: f64 = 0.02;
-/// With fewer, nothing can be told from a few steps.
-const LEAST_SLOTS: usize = 12;
 /// The share of the whole's rate that a part must have to be named.
 const NOTABLE: f64 = 0.125;
 /// What the allocator may keep for a leak: a header and padding for each block, and for each byte
@@ -66,33 +64,19 @@ impl Trends {
         let Some(kept) = kept.filter(|_| !is_over_soon) else {
             return Self::default();
         };
-        let is_enough = |series: &&Series| {
-            series.slots().iter().filter(|slot| seconds(slot.start) >= warm_up).count()
-                >= LEAST_SLOTS
-        };
-        let Some(best) = [&kept.splits, &kept.totals].into_iter().find(is_enough) else {
+        let judge = Sampled::new(report.process, warm_up);
+        let held = [floors(&kept.splits, Total::Held as usize), held_in_totals(kept)];
+        let Some(held) = held.into_iter().find(|floors| judge.has_enough(floors)) else {
             return Self::default();
         };
-        let least =
-            LEAST_BYTES.max(LEAST_SHARE * line(best, Total::Held as usize, KIB).last() as f64);
-        let judge = Sampled::new(report.process, warm_up);
-        let rise = |series: &Series, value: usize| {
-            let slots = Some(series).filter(is_enough)?.slots().iter();
-            let floors = slots.map(|slot| {
-                (
-                    seconds(slot.start),
-                    slot.low.get(value).map_or(0.0, |&low| low as f64 * KIB as f64),
-                )
-            });
-            judge.rise(floors, least)
-        };
-        let whole = rise(best, Total::Held as usize).map(|rise| rise.rate);
-        let cgroup = kept.cgroup.as_ref().and_then(|cgroup| rise(&cgroup.usage, 0));
-        let cgroup = cgroup.map(|rise| rise.rate).into_iter().chain(whole).reduce(f64::max);
-        let parts = Part::ALL.into_iter().filter(|_| whole.is_some());
-        let parts = Vec::from_iter(
-            parts.filter_map(|part| Some((part, rise(&kept.splits, part.value())?))),
-        );
+        let least = LEAST_BYTES.max(LEAST_SHARE * held.last().map_or(0.0, |floor| floor.1));
+        let whole = judge.rise(&held, least);
+        let cgroup = kept.cgroup.as_ref().and_then(|it| judge.rise(&floors(&it.usage, 0), least));
+        let cgroup = cgroup.into_iter().chain(whole).map(|rise| rise.rate).reduce(f64::max);
+        let parts = Vec::from_iter(Part::ALL.into_iter().filter_map(|part| {
+            Some((part, judge.part_of(whole?, &floors(&kept.splits, part.value()), least)?))
+        }));
+        let whole = whole.map(|rise| rise.rate);
         let rates = Vec::from_iter(parts.iter().map(|(part, rise)| (*part, rise.rate)));
         let (room, heap_room) = room(kept);
         let forecast =
@@ -133,6 +117,20 @@ impl Trends {
     pub(crate) fn shown(&self, has_view: bool) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(move |finding| has_view || finding.is_pressing)
     }
+}
+
+/// When each slot began, and the least bytes of one value in it.
+fn floors(series: &Series, value: usize) -> Vec<(f64, f64)> {
+    let bytes = |slot: &Slot| slot.low.get(value).map_or(0.0, |&low| low as f64 * KIB as f64);
+    series.slots().iter().map(|slot| (seconds(slot.start), bytes(slot))).collect()
+}
+
+/// The totals are cheaper and so denser, but only a split tells what is dripline's own.
+fn held_in_totals(kept: &Memory) -> Vec<(f64, f64)> {
+    let own = floors(&kept.splits, Part::Dripline.value());
+    let own_at = |time: f64| own.iter().rfind(|it| it.0 <= time).map_or(0.0, |it| it.1);
+    let held = floors(&kept.totals, Total::Held as usize).into_iter();
+    held.map(|(time, bytes)| (time, (bytes - own_at(time)).max(0.0))).collect()
 }
 
 /// The bytes that are left below its cgroup's limit, and those that its Java heap may still take.
