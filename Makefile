@@ -59,8 +59,10 @@ dist: all
 	tar -C $(BUILD)/dist --owner=0 --group=0 -czf $(TARBALL) $(DIST)
 	@echo $(TARBALL)
 
+# `cargo install` takes the command out of the build folder, and `all` puts it back.
 check-install: dist
 	scripts/check-install $(TARBALL) $(PROFILE)
+	@$(MAKE) --no-print-directory all
 
 check-self: all
 	scripts/check-self $(DRIPLINE)
