@@ -155,6 +155,8 @@ fn assert_checks(cases: &[(&str, &str, i32, &str)]) {
 fn only_the_time_in_which_a_process_was_tracked_is_judged() {
     assert_checks(&[
         ("RESUME_AT=100", "--paused -- ./test leaks", 23, "leak_steadily"),
+        // What was made in the pause falls by nearly as much as all sites together rise.
+        ("RESUME_AT=100", "--paused -- ./test leaks", 23, "leak_late"),
         ("RESUME_AT=390", "--paused -- ./test leaks", 24, "paused for all but"),
         ("", "--paused -- ./test leaks", 24, "no process was resumed"),
         ("PAUSE_AT=260", "-- ./test leaks", 23, "leak_steadily"),
@@ -166,6 +168,7 @@ fn a_pool_that_is_renewed_or_labelled_does_not_grow_and_unjoined_threads_do() {
     assert_checks(&[
         ("RENEW=forked", "-- ./test", 0, "PASSED"),
         ("RENEW=resumed", "--paused -- ./test", 0, "PASSED"),
+        ("RENEW=resumed", "--paused -- ./test leaks", 23, "leak_steadily"),
         ("LABEL=1", "-- ./test", 0, "PASSED"),
         ("THREADS=1", "-- ./test", 23, "pthread_create"),
         // The shell is judged, and holds nothing.

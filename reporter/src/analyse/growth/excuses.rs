@@ -10,6 +10,10 @@ const CANDIDATES: usize = 2048;
 const ALONE: usize = 16;
 /// The most bytes that a table of pointers adds for each entry when it doubles.
 const SLOT: f64 = 128.0;
+/// How far a fall may be from the rise that it mirrors, as a share of that rise, or of all that are
+/// judged together. A wide margin on their sum would have room for whole leaks.
+const MARGIN: f64 = 1.0 / 4.0;
+const JOINT_MARGIN: f64 = 1.0 / 16.0;
 
 pub(super) fn drop_excused(
     found: &mut Vec<Rising>,
@@ -26,25 +30,54 @@ pub(super) fn drop_excused(
     let others = || (0..sites).filter(|&site| !is_found[site]);
     let fallen = most(others(), CANDIDATES, |site| run.late_swing(site).down);
     let risen = most(others(), ALONE, |site| run.late_swing(site).up);
-    // Whether a set's rise is met by a fall, of which the floors `spent` have had their part.
-    let is_met = |floors: &[f64], Rising { sites, trend }: &Rising, spent: &[f64]| {
-        is_handed_over(floors, trend, &fallen, [&unlisted_levels(past, sites), spent], run)
-    };
-    let floors = |sets: &[Rising]| run.levels.floors(sets.iter().flat_map(|it| it.sites.clone()));
-    let nothing = floors(&[]);
-    let takers = Vec::from_iter(
-        found.extract_if(.., |it| is_met(&run.levels.floors(it.sites.clone()), it, &nothing)),
-    );
-    let (rest, spent) = (floors(found), floors(&takers));
-    found.retain(|it| !is_met(&rest, it, &spent));
+    drop_handed_over(found, &fallen, run, past);
     found.retain(|Rising { sites, trend }| !is_index(sites[0], trend, &risen, run, past, report));
 }
 
-/// How what was inherited or made in a pause had changed by each bucket. A resource of unknown size
-/// is taken to be like those of `sites`.
-fn unlisted_levels(past: &Past, sites: &[usize]) -> Vec<f64> {
-    let made = sites.iter().map(|&site| past.sites[site].total).fold(Flow::default(), Flow::beside);
-    let (usual, mut level) = (made.allocated as f64 / made.allocations.max(1) as f64, 0.0);
+/// Whose fall a rise mirrors.
+#[derive(Clone, Copy, PartialEq)]
+enum Donor {
+    Site(usize),
+    /// Several sites, what is unlisted, or both.
+    Many,
+}
+
+/// A fall excuses one rise. Rises that each could be that one are judged with the rest, as a whole.
+fn drop_handed_over(found: &mut Vec<Rising>, fallen: &[usize], run: &Run, past: &Past) {
+    let floors = |sets: &[Rising]| run.levels.floors(sets.iter().flat_map(|it| it.sites.clone()));
+    let nothing = floors(&[]);
+    let donors = Vec::from_iter(found.chunks(1).map(|set| {
+        let unlisted = unlisted_levels(past, usual_size(set, past));
+        donor_of(&floors(set), &set[0].trend, fallen, [&unlisted, &nothing], run)
+    }));
+    let is_undisputed = |&donor: &Donor| {
+        let rivals = donors.iter().flatten().filter(|&&it| it == donor || donor == Donor::Many);
+        rivals.count() == 1
+    };
+    let donors = Vec::from_iter(donors.iter().map(|donor| donor.filter(is_undisputed)));
+    let mut each = donors.iter();
+    let takers = Vec::from_iter(found.extract_if(.., |_| each.next().is_some_and(Option::is_some)));
+
+    let usual = if donors.contains(&Some(Donor::Many)) { 0.0 } else { usual_size(found, past) };
+    let (rest, unlisted, spent) = (floors(found), unlisted_levels(past, usual), floors(&takers));
+    found.retain(|it| donor_of(&rest, &it.trend, fallen, [&unlisted, &spent], run).is_none());
+}
+
+/// The mean size of the resources that these have gained.
+fn usual_size(sets: &[Rising], past: &Past) -> f64 {
+    let count = |Rising { sites, trend }: &Rising| {
+        let made =
+            sites.iter().map(|&site| past.sites[site].total).fold(Flow::default(), Flow::beside);
+        trend.bytes * made.allocations as f64 / made.allocated.max(1) as f64
+    };
+    sets.iter().map(|set| set.trend.bytes).sum::<f64>()
+        / sets.iter().map(count).sum::<f64>().max(1.0)
+}
+
+/// How what was inherited or made in a pause had changed by each bucket, if a resource of unknown
+/// size has the `usual` one.
+fn unlisted_levels(past: &Past, usual: f64) -> Vec<f64> {
+    let mut level = 0.0;
     Vec::from_iter(past.unlisted().map(|change| {
         let next = level + change.net_bytes as f64 - usual * change.unknown_frees as f64;
         std::mem::replace(&mut level, next)
@@ -58,15 +91,15 @@ fn most(sites: impl Iterator<Item = usize>, count: usize, of: impl Fn(usize) -> 
     all.into_iter().take(count).map(|(_, site)| site).collect()
 }
 
-/// Whether other sites or the `unlisted` lost, all along, what `floors` has gained.
+/// Who lost, all along, what `floors` has gained, beyond what others have `spent` of that loss.
 /// That is a pool whose entries are replaced.
-fn is_handed_over(
+fn donor_of(
     floors: &[f64],
     trend: &Trend,
     fallen: &[usize],
     [unlisted, spent]: [&[f64]; 2],
     run: &Run,
-) -> bool {
+) -> Option<Donor> {
     let donors = most(fallen.iter().copied(), CANDIDATES, |site| {
         let swing = run.swing(site, trend);
         swing.down - 3.0 * swing.up
@@ -74,15 +107,19 @@ fn is_handed_over(
     let (from, to) = (run.bucket_at(trend.from), run.bucket_at(trend.to));
     let sum =
         |one: &[f64], other: &[f64]| Vec::from_iter(one.iter().zip(other).map(|(a, b)| a + b));
+    let gain = floors[to] - floors[from];
+    let margin = (MARGIN * gain.min(trend.bytes)).max(JOINT_MARGIN * gain);
     let mirrors = |lost: &[f64]| {
         let lost = sum(lost, spent);
         let drift = |at: usize| (floors[at] + lost[at] - floors[from] - lost[from]).abs();
-        lost[to] < lost[from]
-            && (from..=to).all(|at| drift(at) <= (floors[to] - floors[from]) / 4.0)
+        lost[to] < lost[from] && (from..=to).all(|at| drift(at) <= margin)
     };
     let together = run.levels.floors(donors.iter().copied());
-    donors.iter().take(ALONE).any(|&donor| mirrors(&run.levels.floors([donor])))
-        || [&together, unlisted, &sum(&together, unlisted)].into_iter().any(mirrors)
+    let alone = donors.iter().take(ALONE).find(|&&donor| mirrors(&run.levels.floors([donor])));
+    alone.map(|&site| Donor::Site(site)).or_else(|| {
+        let sums = [&together, unlisted, &sum(&together, unlisted)];
+        sums.into_iter().any(mirrors).then_some(Donor::Many)
+    })
 }
 
 /// A buffer that has doubled cannot show that it is done. It is, if it doubled while something
