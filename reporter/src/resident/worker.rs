@@ -15,6 +15,10 @@ use super::{Claims, Probe, Sample};
 
 /// A budget that is not used is saved for so long, so a run's first seconds get more samples.
 const SAVING: Duration = Duration::from_secs(3);
+/// Totals are much the same work each time. One that took this many times the usual was held up, as
+/// by a virtual machine's host, and to pay for that in full would leave seconds without a sample.
+const HELD_UP: u32 = 4;
+const LEAST_USUAL: Duration = Duration::from_micros(100);
 const STACK: usize = 256 << 10;
 
 /// How much a sample reads. Each has a budget of its own, and together they are 1% of a core.
@@ -48,11 +52,18 @@ struct Job {
 struct Budget {
     /// For each depth, when its samples so far are paid for.
     paid: [Option<Instant>; 2],
+    /// A moving average of what totals were charged.
+    usual_totals: Duration,
     open_jobs: usize,
 }
 
 impl Budget {
-    fn charge(&mut self, depth: Depth, cost: Duration, now: Instant) {
+    fn charge(&mut self, depth: Depth, mut cost: Duration, now: Instant) {
+        if depth == Depth::Totals {
+            let usual = self.usual_totals.max(LEAST_USUAL);
+            cost = cost.min(usual * HELD_UP);
+            self.usual_totals = (usual * 7 + cost) / 8;
+        }
         let (paid, saved) =
             (&mut self.paid[depth as usize], now.checked_sub(SAVING).unwrap_or(now));
         *paid = Some(paid.map_or(saved, |paid| paid.max(saved)) + cost * depth.rest());
@@ -129,6 +140,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_sample_of_totals_that_was_held_up_delays_the_next_by_less_than_half_a_second() {
+        let (mut budget, mut now) = (Budget::default(), Instant::now());
+        for micros in [9_000, 200, 200, 17_000].into_iter().chain([200; 40]).chain([17_000]) {
+            budget.charge(Depth::Totals, Duration::from_micros(micros), now);
+            let debt = budget.debt(Depth::Totals, now);
+            assert!(debt < Duration::from_millis(500), "{debt:?}");
+            now += debt;
+        }
+    }
+
+    #[test]
     fn samples_that_are_always_due_take_a_hundredth_of_the_time_whatever_each_costs() {
         for cost in [50, 2_000, 400_000].map(Duration::from_micros) {
             let (mut budget, mut spent, start) =
@@ -141,7 +163,9 @@ mod tests {
                     }
                 }
             }
-            assert!((49.0..51.0).contains(&spent.as_secs_f64()), "{spent:?} of 5,000 s");
+            // It takes a few samples to learn that totals are always slow.
+            let most = 51.0 + 25.0 * cost.as_secs_f64();
+            assert!((49.0..most).contains(&spent.as_secs_f64()), "{spent:?} of 5,000 s");
         }
     }
 }
