@@ -21,6 +21,9 @@ TOOLS := $(abspath $(BUILD))/tools
 WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" \
 	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
+# What the tests run on besides the system's JDKs and Pythons.
+RUNTIMES ?= jdk-8 python-3.14
+
 .PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
 
 all:
@@ -35,6 +38,7 @@ demo: all
 test:
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 sqlite3 \
 		valgrind redis-server jemalloc tcmalloc mimalloc musl i386
+	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:

@@ -5,6 +5,7 @@
 
 use core::ffi::CStr;
 use core::mem::offset_of;
+use core::ops::Range;
 
 use findshlibs::{Segment, SharedLibrary, TargetSharedLibrary};
 use libc::{Elf64_Rela, Elf64_Sym};
@@ -26,7 +27,7 @@ const STT_FUNC: u8 = 2;
 /// A library's dynamic section. The loader's lock keeps the library mapped, and the loader itself
 /// follows the tables that this leads to.
 #[derive(Clone, Copy)]
-struct Dynamic<'a> {
+pub(crate) struct Dynamic<'a> {
     entries: &'a [[usize; 2]],
     bias: usize,
 }
@@ -34,11 +35,24 @@ struct Dynamic<'a> {
 impl<'a> Dynamic<'a> {
     fn of(library: &'a TargetSharedLibrary) -> Option<Self> {
         let dynamic = library.segments().find(|segment| segment.name() == "DYNAMIC")?;
-        let start = dynamic.actual_virtual_memory_address(library).0 as *const [usize; 2];
+        let start = dynamic.actual_virtual_memory_address(library).0;
         // SAFETY: the segment is mapped.
-        let entries =
-            unsafe { core::slice::from_raw_parts(start, dynamic.len() / size_of::<[usize; 2]>()) };
-        Some(Self { entries, bias: library.virtual_memory_bias().0 })
+        Some(unsafe { Self::at(start..start + dynamic.len(), library.virtual_memory_bias().0) })
+    }
+
+    /// # Safety
+    /// `segment` is the dynamic one of a library that stays mapped, and that has this `bias`.
+    pub(crate) unsafe fn at(segment: Range<usize>, bias: usize) -> Self {
+        let (start, count) = (segment.start as *const _, segment.len() / size_of::<[usize; 2]>());
+        // SAFETY: the caller's promise.
+        Self { entries: unsafe { core::slice::from_raw_parts(start, count) }, bias }
+    }
+
+    /// Where the function or variable `name` lies, if the library itself defines it.
+    pub(crate) fn find(self, name: &CStr) -> Option<Range<u64>> {
+        let symbol = self.defined(name)?;
+        let start = symbol.st_value.wrapping_add(self.bias as u64);
+        Some(start..start.saturating_add(symbol.st_size))
     }
 
     fn value(self, wanted: usize) -> Option<usize> {
@@ -64,6 +78,10 @@ impl<'a> Dynamic<'a> {
     }
 
     fn function(self, name: &CStr) -> Option<&'a Elf64_Sym> {
+        self.defined(name).filter(|symbol| symbol.st_info & 0xf == STT_FUNC)
+    }
+
+    fn defined(self, name: &CStr) -> Option<&'a Elf64_Sym> {
         // SAFETY: see the type.
         let candidates = unsafe {
             match self.table(DT_GNU_HASH) {
@@ -73,8 +91,7 @@ impl<'a> Dynamic<'a> {
             }
         };
         candidates.map(self.symbols()?).find_map(|(symbol, own_name)| {
-            let is_defined_function = symbol.st_shndx != 0 && symbol.st_info & 0xf == STT_FUNC;
-            (is_defined_function && own_name == name).then_some(symbol)
+            (symbol.st_shndx != 0 && own_name == name).then_some(symbol)
         })
     }
 }
@@ -189,7 +206,7 @@ impl Drop for Patcher<'_> {
 ///
 /// # Safety
 /// `table` is a mapped `DT_GNU_HASH` table.
-unsafe fn gnu_bucket(table: *const u32, name: &CStr) -> Option<core::ops::Range<usize>> {
+unsafe fn gnu_bucket(table: *const u32, name: &CStr) -> Option<Range<usize>> {
     let hash = name
         .to_bytes()
         .iter()

@@ -16,12 +16,14 @@ use crate::identity::identify;
 use crate::scan::Scans;
 use crate::seats::Seats;
 use crate::session::{self, Joined};
+use crate::stack::managed::Sources;
 use crate::stack::{Tree, modules};
 use crate::{allocators, hooks, os, private, real, settings, switches};
 
 pub(crate) struct Process {
     pub(crate) outbox: Outbox,
     pub(crate) tree: Tree,
+    pub(crate) sources: Sources,
     pub(crate) seats: Seats,
     pub(crate) forks: AtomicU64,
     pub(crate) scans: Scans,
@@ -201,6 +203,7 @@ fn create(
             let process = Process {
                 outbox,
                 tree: Tree::new(),
+                sources: Sources::new(),
                 seats: Seats::new(),
                 forks: 0.into(),
                 scans: Scans::default(),

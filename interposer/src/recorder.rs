@@ -1,6 +1,6 @@
 //! Gets an event into a ring, from any thread at any moment. The usual path makes no system call.
 
-use wire::{Record, RingId, StackId, Switches, Writer};
+use wire::{Address, Record, RingId, StackId, Switches, Writer};
 
 use crate::api::Message;
 use crate::arch::{Caller, REGISTERS};
@@ -8,6 +8,7 @@ use crate::guard::{self, Mode};
 use crate::os;
 use crate::process::{self, Process};
 use crate::seats::{self, Held};
+use crate::stack::managed::{self, Managed};
 use crate::stack::{Walker, witness};
 
 /// Runs `job` with a recorder, unless recording is off. If it fails, recording stops.
@@ -105,6 +106,7 @@ impl Pen {
 pub(crate) struct Recorder {
     pen: Pen,
     walker: Walker,
+    managed: Managed,
     /// Room for what `dripline_error` returns to its thread, made when it is first needed.
     pub(crate) message: Option<&'static mut Message>,
 }
@@ -112,7 +114,8 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(process: &'static Process, ring: RingId) -> Option<Self> {
         let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
-        Some(Self { pen: Pen { process, writer }, walker: Walker::new(), message: None })
+        let (walker, managed) = (Walker::new(), Managed::default());
+        Some(Self { pen: Pen { process, writer }, walker, managed, message: None })
     }
 
     #[inline(always)]
@@ -132,6 +135,7 @@ impl Recorder {
 
     pub(crate) fn change_thread(&mut self, tid: u32, is_spare: bool) -> Option<()> {
         self.walker.forget();
+        self.managed.forget();
         self.write(Record::Thread { tid, ops: guard::local().ops.get(), is_spare })?;
         if guard::local().disabled.get() == 0 {
             Some(())
@@ -161,6 +165,19 @@ impl Recorder {
         if self.switches().has_free_stacks() { self.stack(caller).map(Some) } else { Some(None) }
     }
 
+    /// Says so if a cleaner makes the release that is written next.
+    #[inline(always)]
+    pub(crate) fn note_cleaning(
+        &mut self,
+        address: impl FnOnce() -> Address,
+        caller: Caller,
+    ) -> Option<()> {
+        if managed::is_present() && self.managed.is_cleaning(caller, &mut self.pen)? {
+            self.write(Record::Cleaning { address: address() })?;
+        }
+        Some(())
+    }
+
     /// See [`Walker::unwind`].
     pub(crate) fn unwind(
         &mut self,
@@ -176,6 +193,9 @@ impl Recorder {
         let stack = self.walker.walk(caller, &mut self.pen)?;
         if self.pen.process.outbox.session.settings().check_stacks {
             witness::write(stack, caller, &mut self.pen)?;
+        }
+        if managed::is_present() {
+            return self.managed.weave(stack, caller, &mut self.pen);
         }
         Some(stack)
     }

@@ -35,6 +35,7 @@ mod processes;
 mod questions;
 mod redis;
 mod rings;
+mod runtimes;
 mod scan;
 mod server;
 mod signals;

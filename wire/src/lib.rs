@@ -19,6 +19,7 @@ mod clock;
 mod file;
 pub mod folder;
 mod identity;
+mod managed;
 mod merge;
 #[cfg(test)]
 mod model;
@@ -38,6 +39,7 @@ pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::{Choice, glob_matches};
 pub use clock::{Clock, ClockKind, SessionClock, nanos};
 pub use identity::{Identity, stat_field};
+pub use managed::{Language, SourceFrame, SourceId, Step};
 pub use merge::{MAX_RINGS, Merger, Sink};
 pub use program::Obstacle;
 pub use reader::Corrupt;

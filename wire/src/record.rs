@@ -14,7 +14,9 @@
 //! chunk starts in `PART` records.
 
 use crate::scan::{Parking, Purpose};
-use crate::{Address, Bytes, Obstacle, Pc, Question, StackId, Switches, Ticks, Topic};
+use crate::{
+    Address, Bytes, Language, Obstacle, Pc, Question, SourceId, StackId, Switches, Ticks, Topic,
+};
 
 pub(crate) const TAG_MASK: u64 = 3;
 pub(crate) const TAG_STAMP: u64 = 1;
@@ -58,6 +60,9 @@ const SNAPSHOT: u8 = 29;
 const CLEAR_SNAPSHOTS: u8 = 30;
 const SWITCHED: u8 = 31;
 const QUESTION: u8 = 32;
+const SOURCE: u8 = 33;
+const RUNTIME: u8 = 34;
+const CLEANING: u8 = 35;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,6 +198,14 @@ pub enum Record<'a> {
     Switched(Switches),
     /// A thread waits for an answer.
     Question(Question<'a>),
+    /// A place in managed code, with its [frames](crate::SourceFrame::all) from the innermost: more than
+    /// one where calls were inlined. Published before any use.
+    Source { id: SourceId, language: Language, frames: &'a [u8] },
+    /// The process runs this managed runtime. Unless it `is_walked`, stacks lack its frames.
+    Runtime { language: Language, is_walked: bool, name: &'a [u8] },
+    /// The ring's next record releases what is at this address on behalf of a dead object: its thread
+    /// runs cleaners or finalizers.
+    Cleaning { address: Address },
 }
 
 /// The field of a stack that a record may lack.
@@ -319,6 +332,13 @@ impl<'a> Record<'a> {
             Self::Question(Question { serial, topic, number, names }) => {
                 out.long(QUESTION, &[serial, topic as u64, number], names)
             }
+            Self::Source { id, language, frames } => {
+                out.long(SOURCE, &[id.0.into(), language as u64], frames)
+            }
+            Self::Runtime { language, is_walked, name } => {
+                out.long(RUNTIME, &[language as u64, is_walked.into()], name)
+            }
+            Self::Cleaning { address } => out.long(CLEANING, &[address.0], &[]),
         }
     }
 
@@ -445,6 +465,17 @@ impl<'a> Record<'a> {
                 let topic = Topic::from_number(topic)?;
                 Self::Question(Question { serial, topic, number, names: tail })
             }
+            (SOURCE, &[id, language, ..]) => Self::Source {
+                id: SourceId(id.try_into().ok()?),
+                language: Language::from_number(language)?,
+                frames: tail,
+            },
+            (RUNTIME, &[language, is_walked, ..]) => Self::Runtime {
+                language: Language::from_number(language)?,
+                is_walked: is_walked != 0,
+                name: tail,
+            },
+            (CLEANING, &[address, ..]) => Self::Cleaning { address: Address(address) },
             _ => return None,
         })
     }

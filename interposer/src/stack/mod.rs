@@ -4,6 +4,7 @@ mod aside;
 mod cfi;
 mod evidence;
 mod interpret;
+pub(crate) mod managed;
 mod map;
 mod memory;
 pub(crate) mod modules;

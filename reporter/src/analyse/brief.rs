@@ -79,6 +79,7 @@ mod tests {
             };
             Frame {
                 label,
+                language: wire::Language::Native,
                 symbol: None,
                 file: None,
                 line: None,

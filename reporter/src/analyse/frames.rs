@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use wire::Language;
+
 use crate::capture::{Module, Place, Stack, Stacks};
 use crate::text;
 
@@ -29,6 +31,7 @@ impl fmt::Display for Label<'_> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Frame<'a> {
     pub(crate) label: Label<'a>,
+    pub(crate) language: Language,
     /// Its function's name as the linker has it, where that is another.
     pub(crate) symbol: Option<&'a str>,
     pub(crate) file: Option<&'a str>,
@@ -52,18 +55,15 @@ pub(super) fn of(stack: Stack, stacks: &Stacks) -> impl Iterator<Item = Frame<'_
 
 /// The frames of one place, innermost first. There is at least one.
 pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item = Frame<'a>> {
-    let (label, code, functions) = match place {
-        Place::Truncated => (Label::Truncated, None, &[][..]),
-        Place::Unknown => (Label::Unknown, None, &[][..]),
-        Place::Code { module, offset, functions, .. } => {
+    let (label, code) = match place {
+        Place::Truncated => (Label::Truncated, None),
+        Place::Unknown | Place::Source { .. } => (Label::Unknown, None),
+        Place::Code { module, offset, .. } => {
             let module = &stacks.modules[*module as usize];
-            (
-                Label::Offset(text::file_name(&module.path), *offset),
-                Some((module, *offset)),
-                &functions[..],
-            )
+            (Label::Offset(text::file_name(&module.path), *offset), Some((module, *offset)))
         }
     };
+    let (functions, language) = (place.functions(), place.language());
     let callee = if let Place::Code { callee, .. } = place { stacks.name(*callee) } else { None };
     (0..functions.len().max(1)).map(move |index| {
         let function = functions.get(index);
@@ -71,6 +71,7 @@ pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item
             label: function
                 .and_then(|function| stacks.name(function.name))
                 .map_or(label, Label::Function),
+            language,
             symbol: function.and_then(|function| stacks.name(function.symbol)),
             file: function.and_then(|function| stacks.name(function.file)),
             line: function.and_then(|function| function.line),

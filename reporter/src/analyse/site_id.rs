@@ -6,6 +6,7 @@
 
 use std::fmt;
 
+use wire::Language;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::frames::{self, Frame, Label};
@@ -47,6 +48,7 @@ struct Keys {
     /// A hash of the frames as they are shown.
     shown: u64,
     has_main: bool,
+    owner: Language,
 }
 
 /// The keys of every stack of a capture.
@@ -64,6 +66,7 @@ impl StackKeys {
                 stable: mix(outside, place.stable),
                 shown: mix(outer.shown, place.shown),
                 has_main: outer.has_main || place.has_main,
+                owner: if place.owner == Language::Native { outer.owner } else { place.owner },
             });
         }
         Self(keys)
@@ -72,6 +75,11 @@ impl StackKeys {
     /// Equal for stacks that read the same, such as the copies of a call in an unrolled loop.
     pub(super) fn sameness(&self, stack: Stack) -> u64 {
         self.0[stack.0 as usize].shown
+    }
+
+    /// The language of its innermost frame that is not native.
+    pub(super) fn owner(&self, stack: Stack) -> Language {
+        self.0[stack.0 as usize].owner
     }
 
     pub(super) fn id(&self, stack: Stack, resource: &str, op: Option<&str>) -> SiteId {
@@ -95,6 +103,7 @@ fn keys_of(place: &Place, stacks: &Stacks) -> Keys {
                     frame.line.map_or(offset, u64::from),
                 ),
                 has_main: frame.label == Label::Function("main"),
+                owner: frame.language,
             }
         },
     )

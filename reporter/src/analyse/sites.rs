@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
-use wire::{Address, Bytes};
+use wire::{Address, Bytes, Language};
 
 use super::site_id::{SiteId, StackKeys};
 use super::{ProcessReport, Sieve, Standing, Sum};
@@ -16,6 +16,7 @@ pub(crate) struct Site<'a> {
     pub(crate) id: SiteId,
     pub(crate) resource: &'a str,
     pub(crate) op: Option<&'a str>,
+    pub(crate) owner: Language,
     pub(crate) kind: Kind,
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,
@@ -250,6 +251,7 @@ impl<'a> Grouping<'a, '_> {
             id,
             resource: &resource.name,
             op: self.process.op(first.op),
+            owner: self.keys.owner(first.stack),
             kind: first.kind,
             blocks,
             bytes,

@@ -253,6 +253,7 @@ impl<'a> Reader<'a, '_> {
         if frames.is_empty() {
             let frame = Frame {
                 label: Label::Unknown,
+                language: wire::Language::Native,
                 symbol: None,
                 file: None,
                 line: None,

@@ -16,8 +16,14 @@ impl Capture {
             other.stacks.nodes.iter().map(|&(parent, place)| (moved(parent), place + places)),
         );
         for place in &mut other.stacks.places {
-            let Place::Code { module, functions, callee, .. } = place else { continue };
-            *module += modules;
+            let (functions, callee) = match place {
+                Place::Code { module, functions, callee, .. } => {
+                    *module += modules;
+                    (&mut functions[..], callee)
+                }
+                Place::Source { function, .. } => (std::slice::from_mut(function), &mut None),
+                Place::Truncated | Place::Unknown => continue,
+            };
             let texts = functions.iter_mut().flat_map(|function| {
                 [&mut function.name, &mut function.file, &mut function.symbol]
             });

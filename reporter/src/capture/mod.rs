@@ -19,7 +19,7 @@ mod validate;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use wire::Bytes;
+use wire::{Bytes, Language};
 
 pub(crate) use blocks::{Block, Blocks};
 pub(crate) use flows::{Amount, Flow, Flows};
@@ -116,6 +116,21 @@ pub(crate) struct Process {
     /// Whether its lesser accounts have been added up, under a stack of one truncated frame.
     #[serde(default)]
     pub(crate) is_folded: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) runtimes: Vec<Runtime>,
+    /// Whether its JVM collected garbage, and ran its cleaners, just before its end.
+    #[serde(default)]
+    pub(crate) is_garbage_collected: bool,
+}
+
+/// A JVM or a Python interpreter in a process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Runtime {
+    pub(crate) language: Language,
+    /// With its version, such as `CPython 3.12.1`.
+    pub(crate) name: String,
+    /// If not, stacks lack its frames.
+    pub(crate) is_walked: bool,
 }
 
 impl Process {
@@ -269,7 +284,7 @@ impl Stack {
     pub(crate) const EMPTY: Self = Self(0);
 }
 
-/// Where one machine frame stands.
+/// Where one machine frame, or one frame of managed code, stands.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Place {
@@ -289,6 +304,25 @@ pub(crate) enum Place {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         callee: Option<u32>,
     },
+    Source {
+        language: Language,
+        function: Function,
+    },
+}
+
+impl Place {
+    /// Innermost first.
+    pub(crate) fn functions(&self) -> &[Function] {
+        match self {
+            Self::Code { functions, .. } => functions,
+            Self::Source { function, .. } => std::slice::from_ref(function),
+            Self::Truncated | Self::Unknown => &[],
+        }
+    }
+
+    pub(crate) fn language(&self) -> Language {
+        if let Self::Source { language, .. } = *self { language } else { Language::Native }
+    }
 }
 
 /// A source frame. The numbers of `name`, `file` and `symbol` index [`Stacks::names`].

@@ -25,12 +25,16 @@ fn stacks(stacks: &Stacks) -> Checked {
         require((place as usize) < stacks.places.len(), "a stack has an unknown frame")?;
     }
     for place in &stacks.places {
-        let Place::Code { module, functions, callee, .. } = place else { continue };
-        require((*module as usize) < stacks.modules.len(), "a frame has an unknown module")?;
-        let mut names = functions
+        let mut callee = None;
+        if let Place::Code { module, callee: name, .. } = *place {
+            require((module as usize) < stacks.modules.len(), "a frame has an unknown module")?;
+            callee = name;
+        }
+        let mut names = place
+            .functions()
             .iter()
             .flat_map(|function| [function.name, function.file, function.symbol])
-            .chain([*callee])
+            .chain([callee])
             .flatten();
         require(
             names.all(|name| (name as usize) < stacks.names.len()),

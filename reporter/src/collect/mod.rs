@@ -10,6 +10,7 @@ mod gaps;
 mod history;
 mod image;
 mod lifeline;
+mod managed;
 mod modules;
 mod naming;
 mod pack;

@@ -6,7 +6,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 
 use super::events::Common;
-use super::tree::{ModuleId, Spot, Tree};
+use super::tree::{ModuleId, Source, Spot, Tree};
 use crate::capture::{Capture, Function, Module, Place, Process, Resource, Stack, Stacks};
 use crate::symbols::{self, Binary, Search};
 
@@ -17,6 +17,8 @@ pub(crate) struct Collected {
     capture: Capture,
     spots: Spots,
     binaries: HashMap<ModuleId, Arc<Binary>>,
+    /// Those of `spots`, in their order.
+    sources: Vec<Source>,
 }
 
 impl Collected {
@@ -48,14 +50,15 @@ impl Collected {
                 binaries.entry(module).or_insert_with(|| common.modules.get(module).clone());
             }
         }
-        Self { capture, spots, binaries }
+        let sources = spots.iter().filter_map(|&spot| common.tree.source_at(spot));
+        Self { capture, sources: sources.cloned().collect(), spots, binaries }
     }
 
     /// Names the frames of each, and makes one capture of them all.
     pub(crate) fn name(all: impl IntoIterator<Item = Self>, search: &Search) -> Capture {
-        let named = all.into_iter().map(|Self { mut capture, spots, binaries }| {
-            capture.stacks =
-                name_spots(std::mem::take(&mut capture.stacks.nodes), spots, &binaries, search);
+        let named = all.into_iter().map(|Self { mut capture, spots, binaries, sources }| {
+            let nodes = std::mem::take(&mut capture.stacks.nodes);
+            capture.stacks = name_spots(nodes, spots, sources, &binaries, search);
             capture
         });
         let absorb = |mut all: Capture, more| {
@@ -80,6 +83,7 @@ fn name_ops(process: &mut Process, tree: &Tree) {
 fn name_spots(
     nodes: Vec<(Stack, u32)>,
     spots: Spots,
+    sources: Vec<Source>,
     binaries: &HashMap<ModuleId, Arc<Binary>>,
     search: &Search,
 ) -> Stacks {
@@ -102,11 +106,17 @@ fn name_spots(
         answers.push(resolved.addresses.into_iter());
     }
 
-    let mut names = IndexSet::new();
+    let (mut names, mut sources) = (IndexSet::new(), sources.into_iter());
     let mut intern = |name: Option<String>| name.map(|name| names.insert_full(name).0 as u32);
     let places = Vec::from_iter(spots.into_iter().map(|spot| match spot {
         Spot::Truncated => Place::Truncated,
         Spot::Unknown | Spot::Op(_) => Place::Unknown,
+        Spot::Source(_) => {
+            let Source { language, function, file, line } =
+                sources.next().expect("each source was kept");
+            let (name, file) = (intern(Some(function.into())), intern(file.map(String::from)));
+            Place::Source { language, function: Function { name, file, line, symbol: None } }
+        }
         Spot::Code(module, offset) => {
             let module = wanted.get_index_of(&module).expect("each module was asked for");
             let symbols::Named { frames, call, callee } =

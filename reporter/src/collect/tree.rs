@@ -2,6 +2,7 @@
 
 use hashbrown::HashMap;
 use indexmap::IndexSet;
+use wire::Language;
 
 use crate::capture::Stack;
 
@@ -18,12 +19,23 @@ const OTHER_OPS: &str = "(too many ops)";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Op(u32);
 
-/// Where a machine frame stands.
+/// A frame of managed code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Source {
+    pub(super) language: Language,
+    pub(super) function: Box<str>,
+    pub(super) file: Option<Box<str>>,
+    pub(super) line: Option<u32>,
+}
+
+/// Where a frame stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Spot {
     Truncated,
     Unknown,
     Code(ModuleId, u64),
+    /// An index into the run's sources.
+    Source(u32),
     /// No frame, but the op of the stack around it. So whatever is kept by stack is kept by op too.
     Op(Op),
 }
@@ -35,6 +47,7 @@ pub(super) struct Tree {
     /// The nodes that do not directly follow their parent. Most do: a new stack adds a chain.
     branches: HashMap<(Stack, Spot), Stack>,
     ops: IndexSet<String>,
+    sources: IndexSet<Source>,
 }
 
 impl Tree {
@@ -49,6 +62,19 @@ impl Tree {
             self.nodes.push((parent, spot));
         }
         child
+    }
+
+    /// `parent` with these frames inside it, the outermost first.
+    pub(super) fn inside(&mut self, parent: Stack, spots: impl Iterator<Item = Spot>) -> Stack {
+        spots.fold(parent, |stack, spot| self.child(stack, spot))
+    }
+
+    pub(super) fn source(&mut self, source: Source) -> Spot {
+        Spot::Source(self.sources.insert_full(source).0 as u32)
+    }
+
+    pub(super) fn source_at(&self, spot: Spot) -> Option<&Source> {
+        if let Spot::Source(index) = spot { Some(&self.sources[index as usize]) } else { None }
     }
 
     pub(super) fn op(&mut self, name: &str) -> Op {

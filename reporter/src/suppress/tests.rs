@@ -26,6 +26,7 @@ impl Modules {
                     "?" => Label::Offset(module, 16),
                     name => Label::Function(name),
                 },
+                language: wire::Language::Native,
                 symbol: None,
                 file: has_line.then_some("src/app.c"),
                 line: has_line.then_some(7),

@@ -9,6 +9,7 @@ use findshlibs::{Segment, SharedLibrary, SharedLibraryId, TargetSharedLibrary};
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use wire::{Address, Record, folder};
 
+use crate::exports::Dynamic;
 use crate::path::Path;
 use crate::real::Function;
 use crate::stack::cfi::Tables;
@@ -17,11 +18,12 @@ use crate::{arch, os, private};
 pub(crate) struct Module {
     /// From its lowest address to the end of its code. The kernel may put another module into the
     /// gap before the data of the loader or the executable, which older linkers make 2 MiB wide.
-    pub(super) code: Range<u64>,
+    pub(in crate::stack) code: Range<u64>,
     pub(in crate::stack) tables: Option<Tables>,
     /// The address of the loader's copy of its name.
     pub(super) name: u64,
     bias: u64,
+    dynamic: Option<Range<usize>>,
     fingerprint: u64,
     build_id_len: u8,
     build_id_and_path: Vec<u8>,
@@ -33,6 +35,7 @@ struct Parts<'a> {
     bias: u64,
     build_id: &'a [u8],
     eh_frame_hdr: Option<u64>,
+    dynamic: Option<Range<usize>>,
     /// Where its last executable segment ends, before the bias is added.
     code_end: Option<u64>,
 }
@@ -64,6 +67,7 @@ impl Module {
             tables: parts.eh_frame_hdr.and_then(|index| Tables::new(index, mapped)),
             name: parts.name.as_ptr() as u64,
             bias: parts.bias,
+            dynamic: parts.dynamic,
             fingerprint: file.flatten().as_ref().map_or(0, folder::fingerprint),
             build_id_len: build_id.len() as u8,
             build_id_and_path: private::concat(&[build_id, path])?,
@@ -73,6 +77,7 @@ impl Module {
     pub(super) fn of_library(library: &TargetSharedLibrary) -> Option<Self> {
         let id = library.id();
         let index = library.segments().find(|segment| segment.name() == "GNU_EH_FRAME");
+        let dynamic = library.segments().find(|segment| segment.name() == "DYNAMIC");
         let parts = Parts {
             name: library.name().as_bytes(),
             bias: library.virtual_memory_bias().0 as u64,
@@ -81,6 +86,10 @@ impl Module {
                 _ => &[],
             },
             eh_frame_hdr: index.map(|index| index.actual_virtual_memory_address(library).0 as u64),
+            dynamic: dynamic.map(|dynamic| {
+                let start = dynamic.actual_virtual_memory_address(library).0;
+                start..start + dynamic.len()
+            }),
             code_end: code_end_of(library),
         };
         Self::new(parts, || segments_of(library))
@@ -102,7 +111,13 @@ impl Module {
         self.build_id_and_path.split_at_checked(self.build_id_len.into()).unwrap_or_default()
     }
 
-    pub(super) fn path(&self) -> &[u8] {
+    /// Where the function or variable lies that it exports as `name`.
+    pub(in crate::stack) fn export(&self, name: &CStr) -> Option<Range<u64>> {
+        // SAFETY: it is this module's, and a module is used only while it is loaded.
+        unsafe { Dynamic::at(self.dynamic.clone()?, self.bias as usize) }.find(name)
+    }
+
+    pub(in crate::stack) fn path(&self) -> &[u8] {
         self.build_id_and_path().1
     }
 
@@ -203,7 +218,7 @@ impl LinkMap {
             mapped(start.checked_add(header.e_phoff)?, header.e_phnum.into())?;
         let of_type = |wanted: u32| headers.iter().filter(move |header| header.p_type == wanted);
         let address = |header: &Elf64_Phdr| self.bias.wrapping_add(header.p_vaddr);
-        of_type(libc::PT_DYNAMIC).find(|dynamic| address(dynamic) == self.dynamic)?;
+        let dynamic = of_type(libc::PT_DYNAMIC).find(|dynamic| address(dynamic) == self.dynamic)?;
         let build_id = of_type(libc::PT_NOTE).find_map(|notes| {
             let bytes = mapped(address(notes), notes.p_memsz as usize)?;
             build_id_in(bytes, if notes.p_align == 8 { 8 } else { 4 })
@@ -213,6 +228,7 @@ impl LinkMap {
             bias: self.bias,
             build_id: build_id.unwrap_or_default(),
             eh_frame_hdr: of_type(libc::PT_GNU_EH_FRAME).next().map(address),
+            dynamic: Some(self.dynamic as usize..(self.dynamic + dynamic.p_memsz) as usize),
             code_end: of_type(libc::PT_LOAD)
                 .filter(|segment| segment.p_flags & libc::PF_X != 0)
                 .map(|code| code.p_vaddr.wrapping_add(code.p_memsz))

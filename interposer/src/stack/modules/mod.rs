@@ -19,7 +19,7 @@ pub(super) use describe::Module;
 pub(crate) use describe::{holds, is_dripline, span_of};
 pub(crate) use loading::{expect, notice_allocation_by_loader, notice_zeros_for_loader};
 
-use super::rule;
+use super::{managed, rule};
 use crate::arch::Caller;
 use crate::list::List;
 use crate::real;
@@ -104,6 +104,7 @@ pub(crate) fn notice_free_by_loader(block: usize) {
         slot.name.store(0, Relaxed);
         slot.state.store(FREE, Release);
         rule::forget(&code);
+        managed::notice_unload(&code);
         record(|recorder| {
             recorder.process().tree.forget(&code);
             recorder.write(Record::Unload { start: Address(code.start) })
@@ -123,8 +124,7 @@ pub(crate) fn introduce(pen: &mut Pen) -> Option<()> {
         return Some(());
     }
     IS_INTRODUCING.store(true, SeqCst);
-    let outcome =
-        SLOTS.iter().filter_map(Slot::module).try_for_each(|module| pen.write(module.record()));
+    let outcome = SLOTS.iter().filter_map(Slot::module).try_for_each(|module| publish(module, pen));
     IS_INTRODUCING.store(false, SeqCst);
     outcome
 }
@@ -176,9 +176,14 @@ fn list(pen: &mut Pen) -> Option<()> {
     outcome
 }
 
+fn publish(module: &Module, pen: &mut Pen) -> Option<()> {
+    pen.write(module.record())?;
+    managed::notice_load(module, pen)
+}
+
 /// Threads that race here add one module twice, which does no harm.
 fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
-    pen.write(module.record())?;
+    publish(&module, pen)?;
     let is_free = |slot: &&Slot| {
         let is_taken = slot.state.compare_exchange(FREE, FILLING, SeqCst, Relaxed).is_ok();
         let is_watched = is_taken && IS_INTRODUCING.load(SeqCst);

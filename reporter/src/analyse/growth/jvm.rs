@@ -33,6 +33,7 @@ mod tests {
         let module = Module { path: path.into(), build_id: None, problem: None };
         let frames = Vec::from_iter(names.iter().map(|&name| Frame {
             label: Label::Function(name),
+            language: wire::Language::Native,
             symbol: None,
             file: None,
             line: None,

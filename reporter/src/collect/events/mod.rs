@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use wire::{
-    Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Ticks, Topic,
+    Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Step, Ticks,
+    Topic,
 };
 
 use super::history::{Event, History, Launch};
 use super::image::Renderer;
+use super::managed::Managed;
 use super::modules::{Layout, Modules};
 use super::pauses::Switchboard;
 use super::scanning::{Referee, Request};
@@ -101,6 +103,7 @@ pub(super) struct State {
     pub(super) first_module: Option<ModuleId>,
     pub(super) has_too_many_kinds: bool,
     pub(super) layout: Layout,
+    pub(super) managed: Managed,
     /// The scan that it has asked for last, until that is taken up.
     pub(super) request: Option<Request>,
     pub(super) asked: Option<Asked>,
@@ -124,6 +127,7 @@ impl State {
             first_module: None,
             has_too_many_kinds: false,
             layout: Layout::default(),
+            managed: Managed::default(),
             request: None,
             asked: None,
             threads: Threads::default(),
@@ -234,11 +238,24 @@ impl Applier<'_> {
                 if index > state.frames_seen + ID_SLACK || state.stack(id).is_ok() {
                     return Err(Corrupt("a stack id out of turn"));
                 }
+                let tree = &mut common.tree;
+                let stack = match pc.step().ok_or(Corrupt("a frame that cannot be"))? {
+                    Step::Code(at) => tree.inside(parent, state.layout.spot(at).into_iter()),
+                    Step::Source(source) => state.managed.enter(parent, source, tree)?,
+                    Step::Weave(language, managed) => {
+                        state.managed.weave(parent, language, state.stack(managed)?, tree)
+                    }
+                };
                 state.stacks.resize(state.stacks.len().max(index + 1), None);
-                let spot = state.layout.spot(pc.instruction());
-                state.stacks[index] =
-                    Some(spot.map_or(parent, |spot| common.tree.child(parent, spot)));
+                state.stacks[index] = Some(stack);
             }
+            Record::Source { id, language, frames } => {
+                state.managed.define(id, language, frames, &mut common.tree)
+            }
+            Record::Runtime { language, is_walked, name } => {
+                state.managed.add_runtime(language, name, is_walked)
+            }
+            Record::Cleaning { .. } => {}
             Record::Thread { tid, ops, is_spare } => {
                 state.threads.seat(ring, state.ledger.thread(tid), ops, is_spare)
             }

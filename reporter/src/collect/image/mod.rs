@@ -222,6 +222,7 @@ impl Image {
             scan: self.scan(ending, folder, common),
             suppressions: self.found().map(|found| found.suppressions.clone()).unwrap_or_default(),
             memory: Some(self.memory(common)),
+            runtimes: state.managed.runtimes.clone(),
             ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }

@@ -33,6 +33,6 @@ pub(super) fn frame(frame: analyse::Frame) -> Frame {
         module: frame.code.map(|(module, _)| module.path.as_str()),
         offset: frame.code.map(|(_, offset)| format!("{offset:#x}")),
         inlined: frame.is_inlined,
-        language: "native",
+        language: frame.language.name(),
     }
 }

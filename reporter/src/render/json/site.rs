@@ -5,7 +5,7 @@ use wire::Bytes;
 
 use super::frame::{Frame, frame};
 use super::{Lazy, Rule, rule};
-use crate::analyse::{self, Listed, OWNER, ProcessReport, Root};
+use crate::analyse::{self, Listed, ProcessReport, Root};
 use crate::capture::Kind;
 use crate::suppress::ready_rule;
 
@@ -96,7 +96,7 @@ pub(super) fn site<'a>(
         held_by: site.holders.iter().map(link).collect(),
         chain: report.chain(site).map(chain),
         op: site.op,
-        owner: OWNER,
+        owner: site.owner.name(),
         frames: Lazy(move || report.frames(site).map(frame)),
         samples: site.samples.iter().map(sample).collect(),
     }

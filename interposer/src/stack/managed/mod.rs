@@ -1,0 +1,79 @@
+//! The frames of managed runtimes. Each runtime's own structures are read where they lie: none of its
+//! functions is called, so a walk takes none of its locks and needs no help from it.
+
+mod chain;
+mod java;
+mod sources;
+
+use core::ops::Range;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use wire::{Language, Pc, StackId};
+
+pub(crate) use sources::Sources;
+
+use super::modules::Module;
+use crate::arch::Caller;
+use crate::recorder::Pen;
+
+/// Whether a runtime has ever been loaded. Any other process pays for this test alone.
+static IS_PRESENT: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub(crate) fn is_present() -> bool {
+    IS_PRESENT.load(Acquire)
+}
+
+/// Looks for a runtime in a module that is new to a channel. Its code may not have run yet, nor its
+/// relocations been applied. As dripline's own work.
+pub(super) fn notice_load(module: &Module, pen: &mut Pen) -> Option<()> {
+    if java::notice_load(module, pen)? {
+        IS_PRESENT.store(true, Release);
+    }
+    Some(())
+}
+
+/// Notes that the module whose code this was is gone.
+pub(super) fn notice_unload(code: &Range<u64>) {
+    java::notice_unload(code);
+}
+
+/// What one thread remembers of its managed stacks.
+#[derive(Default)]
+pub(crate) struct Managed {
+    java: java::Walker,
+}
+
+impl Managed {
+    /// Another thread takes it over.
+    pub(crate) fn forget(&mut self) {
+        self.java.forget();
+    }
+
+    /// The `native` stack of `caller`, with the managed frames that its thread is in.
+    #[inline(never)]
+    pub(crate) fn weave(
+        &mut self,
+        native: StackId,
+        caller: Caller,
+        pen: &mut Pen,
+    ) -> Option<StackId> {
+        let java = self.java.walk(caller, pen)?;
+        with(native, Language::Java, java, pen)
+    }
+
+    /// Whether the thread is one that releases what dead objects have left behind.
+    #[inline(never)]
+    pub(crate) fn is_cleaning(&mut self, caller: Caller, pen: &mut Pen) -> Option<bool> {
+        self.java.is_cleaning(caller, pen)
+    }
+}
+
+#[inline(always)]
+fn with(stack: StackId, language: Language, managed: StackId, pen: &mut Pen) -> Option<StackId> {
+    match managed {
+        StackId::ROOT => Some(stack),
+        _ => pen.process.tree.child(stack, Pc::weave(language, managed), pen),
+    }
+}

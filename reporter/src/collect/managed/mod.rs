@@ -1,0 +1,78 @@
+//! Puts the frames of managed runtimes into the run's tree.
+
+mod java;
+
+use hashbrown::HashMap;
+use wire::{Corrupt, Language, SourceFrame, SourceId};
+
+use super::tree::{Source, Spot, Tree};
+use crate::capture::{Runtime, Stack};
+
+/// The most runtimes that are kept of those that one process tells of.
+const MOST_RUNTIMES: usize = 16;
+
+/// What one address space has told of its runtimes and their code.
+#[derive(Default)]
+pub(super) struct Managed {
+    /// The frames of each, outermost first.
+    sources: HashMap<SourceId, Box<[Spot]>>,
+    pub(super) runtimes: Vec<Runtime>,
+}
+
+impl Managed {
+    pub(super) fn add_runtime(&mut self, language: Language, name: &[u8], is_walked: bool) {
+        let runtime = Runtime { language, name: String::from_utf8_lossy(name).into(), is_walked };
+        if self.runtimes.len() < MOST_RUNTIMES && !self.runtimes.contains(&runtime) {
+            self.runtimes.push(runtime);
+        }
+    }
+
+    pub(super) fn define(
+        &mut self,
+        id: SourceId,
+        language: Language,
+        frames: &[u8],
+        tree: &mut Tree,
+    ) {
+        let sources = SourceFrame::all(frames).filter_map(|frame| match language {
+            Language::Java => java::source(frame),
+            _ => Some(plain_source(language, frame)),
+        });
+        let mut spots = Vec::from_iter(sources.map(|source| tree.source(source)));
+        spots.reverse();
+        self.sources.insert(id, spots.into());
+    }
+
+    /// `parent`, with the frames of a source inside it.
+    pub(super) fn enter(
+        &self,
+        parent: Stack,
+        id: SourceId,
+        tree: &mut Tree,
+    ) -> Result<Stack, Corrupt> {
+        let spots = self.sources.get(&id).ok_or(Corrupt("a source that was never defined"))?;
+        Ok(tree.inside(parent, spots.iter().copied()))
+    }
+
+    /// One stack of the two that a thread was in at once.
+    pub(super) fn weave(
+        &self,
+        native: Stack,
+        language: Language,
+        managed: Stack,
+        tree: &mut Tree,
+    ) -> Stack {
+        let spots = Vec::from_iter(tree.spots(native));
+        let inner = if language == Language::Java { java::inside(&spots) } else { &spots };
+        tree.inside(managed, inner.iter().rev().copied())
+    }
+}
+
+fn plain_source(language: Language, SourceFrame { line, function, file }: SourceFrame) -> Source {
+    Source {
+        language,
+        function: String::from_utf8_lossy(function).into(),
+        file: (!file.is_empty()).then(|| String::from_utf8_lossy(file).into()),
+        line: (line != 0).then_some(line),
+    }
+}
