@@ -1,6 +1,62 @@
 //! The user's checkout, and where a source file lies in it.
 
+use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
+use std::fs;
 use std::path::{Component, Path, PathBuf};
+
+/// The most files and folders that are looked at for sources.
+const MOST_ENTRIES: usize = 500_000;
+const JVM_SOURCES: [&str; 5] = ["java", "kt", "scala", "groovy", "clj"];
+/// Where builds keep copies of sources.
+const BUILD_FOLDERS: [&str; 3] = ["target", "build", "out"];
+
+/// The sources of JVM languages in a checkout, by their file names.
+#[derive(Default)]
+pub(crate) struct Sources(HashMap<OsString, Vec<PathBuf>>);
+
+impl Sources {
+    /// Follows no links, and enters no hidden folders. In too large a tree it finds nothing.
+    pub(crate) fn under(root: &Path) -> Self {
+        let (mut sources, mut seen) = (Self::default(), 0);
+        let mut folders = VecDeque::from_iter(root.parent().map(|_| PathBuf::new()));
+        while let Some(folder) = folders.pop_front() {
+            for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+                seen += 1;
+                if seen > MOST_ENTRIES {
+                    return Self::default();
+                }
+                let name = entry.file_name();
+                let path = folder.join(&name);
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let is_passed =
+                        name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+                    folders.extend((!is_passed).then_some(path));
+                } else if path
+                    .extension()
+                    .is_some_and(|end| JVM_SOURCES.iter().any(|it| end == *it))
+                {
+                    sources.0.entry(name).or_default().push(path);
+                }
+            }
+        }
+        sources
+    }
+
+    /// The one whose path ends in `file`, unless there are several. A build's copy does not count.
+    pub(crate) fn ending_in(&self, file: &str) -> Option<&Path> {
+        let file = Path::new(file);
+        let all = self.0.get(file.file_name()?)?.iter().filter(|path| path.ends_with(file));
+        let (copies, originals): (Vec<_>, Vec<_>) = all.partition(|path| {
+            let mut outside = path.iter().rev().skip(file.iter().count());
+            outside.any(|folder| BUILD_FOLDERS.iter().any(|it| folder == *it))
+        });
+        match (&originals[..], &copies[..]) {
+            ([only], _) | ([], [only]) => Some(only),
+            _ => None,
+        }
+    }
+}
 
 /// The top of the git checkout that holds `folder`. In a worktree or a submodule, `.git` is a file.
 pub(crate) fn top(folder: &Path) -> Option<&Path> {

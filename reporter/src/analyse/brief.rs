@@ -1,9 +1,12 @@
 //! Shortens a stack to the frames that tell a reader where to look.
 
-use super::{Frame, Label};
+use super::{Frame, Label, whose};
 
 /// The most frames in a short stack, if the user's own code comes by then.
 const MOST: usize = 8;
+/// The most of the user's own in a stack of managed code: native ones, and managed ones.
+const MOST_NATIVE: usize = 3;
+const MOST_MANAGED: usize = 5;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Line<'a> {
@@ -26,6 +29,9 @@ impl Line<'_> {
 
 /// Folds recursion, keeps both ends of each run of library frames, and drops the start-up code.
 pub(crate) fn brief<'a>(frames: &[Frame<'a>]) -> Vec<Line<'a>> {
+    if frames.iter().any(Frame::is_managed) {
+        return mixed(frames);
+    }
     let truncated = frames.last().filter(|frame| frame.label == Label::Truncated);
     let has_own = frames.iter().any(Frame::is_own);
     let end = match (frames.iter().rposition(Frame::is_own), truncated) {
@@ -61,6 +67,46 @@ pub(crate) fn brief<'a>(frames: &[Frame<'a>]) -> Vec<Line<'a>> {
     lines
 }
 
+/// Keeps the innermost frame, the user's line of managed code, what that called, and its callers.
+fn mixed<'a>(frames: &[Frame<'a>]) -> Vec<Line<'a>> {
+    let truncated = frames.last().filter(|frame| frame.label == Label::Truncated);
+    let frames = &frames[..frames.len() - usize::from(truncated.is_some())];
+    let end = frames.iter().rposition(|frame| frame.is_own() && frame.is_managed());
+    let runs =
+        Vec::from_iter(frames[..end.map_or(frames.len(), |at| at + 1)].chunk_by(|a, b| a == b));
+    let is_lead = |frame: &Frame| frame.is_managed() && (end.is_none() || frame.is_own());
+    let guilty = runs.iter().position(|run| is_lead(&run[0])).unwrap_or(0);
+    let called = runs[..guilty].iter().rposition(|run| !run[0].is_of_runtime());
+
+    let (mut native, mut makers) = (0, Vec::new());
+    let is_kept = Vec::from_iter(runs.iter().enumerate().map(|(at, run)| match &run[0] {
+        frame if is_lead(frame) => {
+            // Each maker's line and its caller, since any of them may be the user.
+            let maker = if end.is_some() { whose::maker(frame) } else { "" };
+            makers.push(maker);
+            makers.len() <= MOST_MANAGED
+                || makers.iter().filter(|&&it| it == maker).nth(2).is_none()
+        }
+        frame if frame.is_own() && at < guilty && native < MOST_NATIVE => {
+            native += 1;
+            true
+        }
+        _ => at == 0 || Some(at) == called,
+    }));
+    let mut lines = Vec::new();
+    for (at, run) in runs.iter().enumerate() {
+        // A gap of one frame would save no line.
+        let is_alone = (1..guilty).contains(&at) && is_kept[at - 1] && is_kept[at + 1];
+        match lines.last_mut() {
+            _ if is_kept[at] || is_alone => lines.push(Line::Frame(run[0], run.len())),
+            Some(Line::Gap(count)) => *count += run.len(),
+            _ => lines.push(Line::Gap(run.len())),
+        }
+    }
+    lines.extend(truncated.map(|frame| Line::Frame(*frame, 1)));
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,16 +123,7 @@ mod tests {
             } else {
                 (Label::Function(name), Some((module, 0)))
             };
-            Frame {
-                label,
-                language: wire::Language::Native,
-                symbol: None,
-                file: None,
-                line: None,
-                code,
-                is_inlined: false,
-                callee: None,
-            }
+            Frame { label, code, ..Frame::UNKNOWN }
         }));
         let word = |line| match line {
             Line::Frame(frame, 1) => frame.label.to_string(),

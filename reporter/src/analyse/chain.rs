@@ -24,9 +24,8 @@ pub(crate) enum Root<'a> {
     Ignored,
 }
 
-/// The innermost frame of the user's own code, or else of any.
 fn telling(stack: Stack, stacks: &Stacks) -> Option<Frame<'_>> {
-    frames::of(stack, stacks).find(Frame::is_own).or_else(|| frames::of(stack, stacks).next())
+    frames::telling(&Vec::from_iter(frames::of(stack, stacks))).copied()
 }
 
 impl<'a> Chain<'a> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use wire::Language;
 
+use super::whose;
 use crate::capture::{Module, Place, Stack, Stacks};
 use crate::text;
 
@@ -42,15 +43,19 @@ pub(crate) struct Frame<'a> {
     pub(crate) is_inlined: bool,
     /// The imported symbol that it calls, such as `malloc` or `_Znwm`.
     pub(crate) callee: Option<&'a str>,
+    /// Whether it is the user's, where the rest of its stack has a say in that.
+    pub(crate) judged_own: Option<bool>,
 }
 
 /// The frames of a stack, innermost first.
 pub(super) fn of(stack: Stack, stacks: &Stacks) -> impl Iterator<Item = Frame<'_>> {
     let frames = stacks.places(stack).flat_map(move |place| at(place, stacks));
     // Where `new` is not hooked, its block is seen one call further in.
-    frames.skip_while(
+    let mut frames = Vec::from_iter(frames.skip_while(
         |frame| matches!(frame.label, Label::Function(name) if name.starts_with("operator new")),
-    )
+    ));
+    whose::judge(&mut frames);
+    frames.into_iter()
 }
 
 /// The frames of one place, innermost first. There is at least one.
@@ -78,6 +83,7 @@ pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item
             code,
             is_inlined: index + 1 < functions.len(),
             callee: callee.filter(|_| index == 0),
+            judged_own: None,
         }
     })
 }
@@ -97,9 +103,45 @@ const FOREIGN_SOURCES: [&str; 7] = [
 const STANDARD_NAMESPACES: [&str; 5] = ["std::", "core::", "alloc::", "__gnu_cxx::", "__rustc::"];
 
 impl Frame<'_> {
+    pub(crate) const UNKNOWN: Self = Self {
+        label: Label::Unknown,
+        language: Language::Native,
+        symbol: None,
+        file: None,
+        line: None,
+        code: None,
+        is_inlined: false,
+        callee: None,
+        judged_own: None,
+    };
+
+    pub(crate) fn is_managed(&self) -> bool {
+        self.language != Language::Native
+    }
+
+    /// Whether it is native code of a JDK or of CPython.
+    pub(crate) fn is_of_runtime(&self) -> bool {
+        self.code.is_some_and(|(module, _)| whose::is_of_runtime(&module.path))
+    }
+
+    /// Its label, as it reads in every run.
+    pub(crate) fn steady_label(&self) -> String {
+        match self.label {
+            Label::Offset(name, offset) => {
+                Label::Offset(&whose::steady_name(name), offset).to_string()
+            }
+            label => label.to_string(),
+        }
+    }
+
     /// A guess from paths and names: not a library of the system's, nor a language's own.
     pub(crate) fn is_own(&self) -> bool {
-        let Some((module, _)) = self.code else { return false };
+        if let Some(is_own) = self.judged_own {
+            return is_own;
+        }
+        let Some((module, _)) = self.code else {
+            return self.is_managed() && whose::seems_own(self);
+        };
         let name = text::file_name(&module.path);
         let starts_with_any =
             |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
@@ -112,6 +154,19 @@ impl Frame<'_> {
             }
             (None, _) => false,
         };
-        !(is_system || starts_with_any(name, &RUNTIMES) || is_standard)
+        !(is_system || starts_with_any(name, &RUNTIMES) || is_standard || self.is_of_runtime())
     }
+}
+
+/// If the user's innermost frame is native, the user's line of managed code that led to it.
+pub(crate) fn managed_caller<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
+    let mut own = frames.iter().filter(|frame| frame.is_own());
+    own.next().filter(|innermost| !innermost.is_managed())?;
+    own.find(|frame| frame.is_managed())
+}
+
+/// The frame that stands for a stack: the innermost of the user's, of managed code, or of all.
+pub(crate) fn telling<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
+    let managed = || frames.iter().find(|frame| frame.is_managed());
+    frames.iter().find(|frame| frame.is_own()).or_else(managed).or(frames.first())
 }

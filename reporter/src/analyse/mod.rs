@@ -23,6 +23,7 @@ mod sites;
 mod suppressed;
 mod traffic;
 mod verdict;
+mod whose;
 mod windows;
 
 use std::sync::Arc;
@@ -39,7 +40,7 @@ pub(crate) use compare::{Comparison, Figures, GrowthPair, ResourcePair, SitePair
 pub(crate) use diff::{Diff, ProcessDiff, ResourceDiff};
 use extent::share;
 pub(crate) use filter::{Filter, Miss, Patterns, Sieve, Span};
-pub(crate) use frames::{Frame, Label};
+pub(crate) use frames::{Frame, Label, managed_caller, telling};
 pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
 pub(crate) use outline::{Focus, Fold};
@@ -51,6 +52,7 @@ pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use traffic::{Order, Side, Traffic, TrafficSite};
 pub(crate) use verdict::{Extent, Gap, Growth, GrowthVerdict, Outcome, Standing, Verdict};
+pub(crate) use whose::steady_name;
 pub(crate) use windows::{Cutting, Window, Windows};
 
 /// Whose code made a resource. Only native code is told apart so far.

@@ -18,7 +18,7 @@ pub(crate) struct SiteId(u64);
 impl SiteId {
     /// That of several sites together, by the innermost frames that they share.
     pub(super) fn of_shared(frames: &[Frame], resource: &str, op: Option<&str>) -> Self {
-        let hash = frames.iter().fold(0, |hash, frame| mix_text(hash, &frame.label.to_string()));
+        let hash = frames.iter().fold(0, |hash, frame| mix_text(hash, &frame.steady_label()));
         Self([resource].into_iter().chain(op).fold(hash, mix_text))
     }
 
@@ -92,7 +92,7 @@ fn keys_of(place: &Place, stacks: &Stacks) -> Keys {
     frames::at(place, stacks).fold(
         Keys { stable: call.into(), ..Keys::default() },
         |keys, frame| {
-            let label = frame.label.to_string();
+            let label = frame.steady_label();
             let (module, offset) =
                 frame.code.map_or(("", 0), |(module, offset)| (&module.path, offset));
             let texts = [&label, frame.file.unwrap_or_default(), module];

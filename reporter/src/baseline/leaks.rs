@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::names::{self, Name};
 use super::{Amount, Count, Entry, Wrappers};
-use crate::analyse::{Frame, Label, ProcessReport, Report, Site};
+use crate::analyse::{Frame, Label, ProcessReport, Report, Site, steady_name};
 use crate::capture::{Capture, Kind};
 use crate::text::file_name;
 
@@ -241,7 +241,8 @@ impl<'a> Reader<'a, '_> {
             let name = self.names.entry(frame.label).or_insert_with(|| match frame.label {
                 Label::Function(name) => names::plain(name),
                 Label::Offset(module, _) => {
-                    names::word(&format!("[{}]", module.split(".so").next().unwrap_or(module)))
+                    let module = steady_name(module);
+                    names::word(&format!("[{}]", module.split(".so").next().unwrap_or(&module)))
                 }
                 Label::Unknown | Label::Truncated => "[unknown]".into(),
             });
@@ -251,17 +252,7 @@ impl<'a> Reader<'a, '_> {
             }
         }
         if frames.is_empty() {
-            let frame = Frame {
-                label: Label::Unknown,
-                language: wire::Language::Native,
-                symbol: None,
-                file: None,
-                line: None,
-                code: None,
-                is_inlined: false,
-                callee: None,
-            };
-            frames.push(Named { name: "[unknown]".into(), frame });
+            frames.push(Named { name: "[unknown]".into(), frame: Frame::UNKNOWN });
         }
         frames
     }

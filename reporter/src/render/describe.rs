@@ -1,16 +1,17 @@
 //! A leak in plain words, for the formats that CI reads. No line holds a control character.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
-use wire::Bytes;
+use wire::{Bytes, Language};
 
 use super::suite::{Growing, Leak, Suite};
 use super::units::{count, number, size};
 use super::{Style, growth, names};
 use crate::analyse::{
     Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
+    managed_caller, telling,
 };
 use crate::repository;
 use crate::suppress::ready_rule;
@@ -25,6 +26,7 @@ pub(super) struct Describer<'r, 'a> {
     /// What paths are relative to.
     pub(super) root: Option<PathBuf>,
     paths: RefCell<HashMap<&'a str, PathBuf>>,
+    sources: OnceCell<repository::Sources>,
 }
 
 pub(super) fn amount(bytes: Bytes, blocks: u64) -> String {
@@ -63,13 +65,20 @@ fn command(process: &ProcessReport) -> String {
 
 impl<'r, 'a> Describer<'r, 'a> {
     pub(super) fn new(suite: &Suite<'r, 'a>, style: &'r Style) -> Self {
-        Self { report: suite.report, style, root: repository::root(), paths: RefCell::default() }
+        let (paths, sources) = Default::default();
+        Self { report: suite.report, style, root: repository::root(), paths, sources }
     }
 
     /// Relative if it lies in the repository. A library's own relative paths do not.
     pub(super) fn source(&self, frame: &Frame<'a>) -> Option<PathBuf> {
         let file = frame.file.filter(|file| frame.is_own() || file.starts_with('/'))?;
-        Some(self.locate(file))
+        Some(self.in_package(frame).map_or_else(|| self.locate(file), Path::to_path_buf))
+    }
+
+    /// The repository's file for a Java frame, which has only the part from its package on.
+    fn in_package(&self, frame: &Frame) -> Option<&Path> {
+        let root = self.root.as_deref().filter(|_| frame.language == Language::Java)?;
+        self.sources.get_or_init(|| repository::Sources::under(root)).ending_in(frame.file?)
     }
 
     pub(super) fn locate(&self, file: &'a str) -> PathBuf {
@@ -80,12 +89,15 @@ impl<'r, 'a> Describer<'r, 'a> {
     /// The frame to send a reader to: the innermost in the repository, or else the nearest to that.
     pub(super) fn culprit(&self, frames: &[Frame<'a>]) -> Option<Frame<'a>> {
         let own = || frames.iter().copied().filter(Frame::is_own);
-        let is_inside = |frame: &Frame<'a>| self.source(frame).is_some_and(|it| it.is_relative());
+        let is_inside = |frame: &Frame<'a>| match frame.language {
+            Language::Java => self.in_package(frame).is_some(),
+            _ => self.source(frame).is_some_and(|it| it.is_relative()),
+        };
         own()
             .find(is_inside)
             .or_else(|| own().find(|frame| frame.file.is_some()))
             .or_else(|| own().next())
-            .or_else(|| frames.first().copied())
+            .or_else(|| telling(frames).copied())
     }
 
     /// "96 bytes in 2 blocks definitely lost", and what those hold.
@@ -108,10 +120,12 @@ impl<'r, 'a> Describer<'r, 'a> {
         let Some(frame) = self.culprit(frames) else {
             return format!("{}{op}", Label::Unknown);
         };
-        match (self.function(&frame), self.place(&frame)) {
-            (function, place) if place.is_empty() => function + &op,
-            (function, place) => format!("{function} ({place}){op}"),
-        }
+        let name = |frame: &Frame<'a>| match (self.function(frame), self.place(frame)) {
+            (function, place) if place.is_empty() => function,
+            (function, place) => format!("{function} ({place})"),
+        };
+        let caller = managed_caller(frames).filter(|_| !frame.is_managed());
+        Vec::from_iter([&frame].into_iter().chain(caller).map(name)).join(" under ") + &op
     }
 
     pub(super) fn headline(&self, leak: &Leak<'_, 'a>) -> String {
@@ -212,6 +226,9 @@ impl<'r, 'a> Describer<'r, 'a> {
             (Some(file), Some(line), _) => format!("{file}:{line}"),
             (.., Some((module, _))) if matches!(frame.label, Label::Function(_)) => {
                 file_name(&module.path).into()
+            }
+            (_, Some(line), None) => {
+                frame.file.map_or(String::new(), |file| format!("{}:{line}", file_name(file)))
             }
             _ => String::new(),
         };

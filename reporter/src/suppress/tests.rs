@@ -27,6 +27,7 @@ impl Modules {
                     name => Label::Function(name),
                 },
                 language: wire::Language::Native,
+                judged_own: None,
                 symbol: None,
                 file: has_line.then_some("src/app.c"),
                 line: has_line.then_some(7),

@@ -40,6 +40,7 @@ mod tests {
             code: Some((&module, 0)),
             is_inlined: false,
             callee: None,
+            judged_own: None,
         }));
         is_its_own(&frames, resource, Bytes(mebibytes << 20))
     }

@@ -53,21 +53,17 @@ impl<'r> Page<'_, 'r> {
 
     /// Own code gets its source line; a library only its name, unless full stacks are asked for.
     pub(super) fn place(&mut self, frame: &Frame<'r>) -> String {
-        let Some((module, offset)) = frame.code else { return String::new() };
+        let Some((module, offset)) = frame.code else { return self.managed_place(frame) };
         let (name, is_own) = (file_name(&module.path), frame.is_own());
         let has_name = matches!(frame.label, Label::Function(_));
-        if !has_name || (is_own && frame.line.is_none()) {
+        // Nobody rebuilds a runtime, a jar or a wheel for the names inside it.
+        let is_borrowed = frame.is_of_runtime() || frame.judged_own == Some(false);
+        if !is_borrowed && (!has_name || (is_own && frame.line.is_none())) {
             self.unnamed.insert(name, module);
         }
         let is_detailed = is_own || self.style.full_stacks;
         match (frame.file, frame.line) {
-            (Some(file), Some(line)) if is_detailed => {
-                let relative = self
-                    .folder
-                    .as_ref()
-                    .and_then(|folder| Path::new(file).strip_prefix(folder).ok());
-                format!("{}:{line}", relative.unwrap_or(file.as_ref()).display())
-            }
+            (Some(file), Some(line)) if is_detailed => format!("{}:{line}", self.relative(file)),
             (Some(file), Some(line)) if !name.contains(".so") => {
                 format!("{}:{line}", file_name(file))
             }
@@ -75,6 +71,18 @@ impl<'r> Page<'_, 'r> {
             _ if is_detailed => format!("{name}+{offset:#x}"),
             _ => name.into(),
         }
+    }
+
+    fn managed_place(&self, frame: &Frame) -> String {
+        let Some(file) = frame.file else { return String::new() };
+        let is_detailed = frame.is_own() || self.style.full_stacks;
+        let file = if is_detailed { self.relative(file) } else { file_name(file).into() };
+        frame.line.map(|line| format!("{file}:{line}")).unwrap_or(file)
+    }
+
+    fn relative(&self, file: &str) -> String {
+        let relative = self.folder.as_ref().and_then(|it| Path::new(file).strip_prefix(it).ok());
+        relative.unwrap_or(file.as_ref()).display().to_string()
     }
 
     pub(super) fn symbols_note(&mut self) -> io::Result<()> {

@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io;
 
 use super::{FAINT, PLACE, Page, STRONG};
-use crate::analyse::{Busiest, Crowd, Extent, Frame, ProcessReport, SiteId, View};
+use crate::analyse::{
+    Busiest, Crowd, Extent, Frame, ProcessReport, SiteId, View, managed_caller, telling,
+};
 use crate::capture::{Resource, Stack};
 use crate::render::names;
 use crate::render::units::size;
@@ -77,8 +79,8 @@ impl<'r> Page<'_, 'r> {
     /// A stack in a table's cell: its innermost frame of the program's own, or else its innermost.
     pub(super) fn origin(&mut self, frames: impl Iterator<Item = Frame<'r>>) -> String {
         let frames = Vec::from_iter(frames);
-        let frame = frames.iter().find(|frame| frame.is_own()).or(frames.first());
-        frame.map(|frame| self.maker(frame)).unwrap_or_default()
+        let makers = telling(&frames).into_iter().chain(managed_caller(&frames));
+        Vec::from_iter(makers.map(|frame| self.maker(frame))).join(" under ")
     }
 
     pub(super) fn crowds(&mut self, busiest: &Busiest) -> io::Result<()> {
