@@ -167,12 +167,8 @@ impl Recorder {
 
     /// Says so if a cleaner makes the release that is written next.
     #[inline(always)]
-    pub(crate) fn note_cleaning(
-        &mut self,
-        address: impl FnOnce() -> Address,
-        caller: Caller,
-    ) -> Option<()> {
-        if managed::is_present() && self.managed.is_cleaning(caller, &mut self.pen)? {
+    pub(crate) fn note_cleaning(&mut self, address: impl FnOnce() -> Address) -> Option<()> {
+        if managed::is_present() && self.managed.is_cleaning(&mut self.pen)? {
             self.write(Record::Cleaning { address: address() })?;
         }
         Some(())
@@ -195,7 +191,7 @@ impl Recorder {
             witness::write(stack, caller, &mut self.pen)?;
         }
         if managed::is_present() {
-            return self.managed.weave(stack, caller, &mut self.pen);
+            return self.managed.weave(stack, caller, &mut self.walker, &mut self.pen);
         }
         Some(stack)
     }

@@ -22,6 +22,7 @@ mod growth;
 mod hooks;
 mod install;
 mod interruptions;
+mod java_stacks;
 mod json;
 mod launches;
 mod libraries;

@@ -13,7 +13,7 @@ use super::evidence::{Evidence, Known, Position, innermost_change};
 use super::memory::Memory;
 use super::recent::Recent;
 use super::rule::{Kind, Rule};
-use super::{MAX_FRAMES, interpret, modules};
+use super::{MAX_FRAMES, interpret, managed, modules};
 use crate::arch::{self, ADDRESS_LIMIT, Caller, RETURN_SLOT};
 use crate::private::push;
 use crate::recorder::Pen;
@@ -105,6 +105,9 @@ impl Walker {
                     // Only these two end every walk that comes here, whatever the stack holds.
                     let is_reusable = rule.is(Kind::Outermost) || rule.is(Kind::Unknown);
                     push(&mut self.fresh, Fresh { at, rule, is_reusable })?;
+                    if rule.is(Kind::Unknown) {
+                        managed::notice_generated(at, pen)?;
+                    }
                     candidates = 0;
                     break if rule.is(Kind::Outermost) {
                         StackId::ROOT
@@ -192,6 +195,18 @@ impl Walker {
             self.recent.keep(innermost, &self.evidence);
         }
         Some(id)
+    }
+
+    /// The outermost frame that cached rules lead to from `caller`, whose stack was just walked.
+    pub(super) fn end_of(&mut self, caller: Caller, pen: &mut Pen) -> Option<Position> {
+        let mut at = Position { sp: caller.sp(), fp: caller.fp, pc: Pc(caller.return_address()) };
+        loop {
+            let rule = Rule::at(at.pc, &mut self.aside, pen)?;
+            match self.step(at, rule) {
+                Some(outer) if outer.sp > at.sp => at = outer,
+                _ => return Some(at),
+            }
+        }
     }
 
     /// Goes outwards from `registers`, which a function took that has not returned, and gives those of

@@ -23,6 +23,10 @@ impl Chain {
         self.fresh.len()
     }
 
+    pub(super) fn places(&self) -> impl Iterator<Item = Pc> {
+        self.fresh.iter().copied()
+    }
+
     /// Adds the next frame outwards.
     #[inline(always)]
     pub(super) fn push(&mut self, pc: Pc) -> Option<()> {

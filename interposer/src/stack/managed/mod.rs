@@ -13,6 +13,8 @@ use wire::{Language, Pc, StackId};
 
 pub(crate) use sources::Sources;
 
+use super::Walker;
+use super::evidence::Position;
 use super::modules::Module;
 use crate::arch::Caller;
 use crate::recorder::Pen;
@@ -39,6 +41,12 @@ pub(super) fn notice_unload(code: &Range<u64>) {
     java::notice_unload(code);
 }
 
+/// Notes that a native walk has come to code that no module holds.
+#[inline(always)]
+pub(super) fn notice_generated(at: Position, pen: &mut Pen) -> Option<()> {
+    if is_present() { java::notice_generated(at.pc.0, at.sp, pen) } else { Some(()) }
+}
+
 /// What one thread remembers of its managed stacks.
 #[derive(Default)]
 pub(crate) struct Managed {
@@ -57,16 +65,17 @@ impl Managed {
         &mut self,
         native: StackId,
         caller: Caller,
+        walker: &mut Walker,
         pen: &mut Pen,
     ) -> Option<StackId> {
-        let java = self.java.walk(caller, pen)?;
+        let java = self.java.walk(caller, walker, pen)?;
         with(native, Language::Java, java, pen)
     }
 
     /// Whether the thread is one that releases what dead objects have left behind.
     #[inline(never)]
-    pub(crate) fn is_cleaning(&mut self, caller: Caller, pen: &mut Pen) -> Option<bool> {
-        self.java.is_cleaning(caller, pen)
+    pub(crate) fn is_cleaning(&mut self, pen: &mut Pen) -> Option<bool> {
+        self.java.is_cleaning(pen)
     }
 }
 

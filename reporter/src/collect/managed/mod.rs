@@ -51,6 +51,10 @@ impl Managed {
         tree: &mut Tree,
     ) -> Result<Stack, Corrupt> {
         let spots = self.sources.get(&id).ok_or(Corrupt("a source that was never defined"))?;
+        let first = spots.first().and_then(|&spot| tree.source_at(spot));
+        if first.is_some_and(java::starts_stack) {
+            return Ok(Stack::EMPTY);
+        }
         Ok(tree.inside(parent, spots.iter().copied()))
     }
 
