@@ -22,6 +22,8 @@ pub(crate) struct Focus {
 pub(crate) enum Fold {
     Known,
     Kind(Kind),
+    /// A managed runtime's own memory, by what its rule calls that.
+    Runtime(&'static str),
     Suppressed,
 }
 
@@ -91,7 +93,10 @@ impl<'a> Report<'a> {
     ) -> Outline<'r, 'a> {
         let fold = |site: &Site| match (site.standing, site.kind) {
             _ if focus.has_accepted || site.standing.fails() => None,
-            _ if site.suppressed_by.is_some() => Some(Fold::Suppressed),
+            _ if site.suppressed_by.is_some() => {
+                let runtime = site.suppressed_by.and_then(|rule| self.rules[rule].runtime);
+                Some(runtime.map_or(Fold::Suppressed, Fold::Runtime))
+            }
             (Standing::Known, _) => Some(Fold::Known),
             (_, Kind::Reachable) => (!focus.has_reachable).then_some(Fold::Kind(site.kind)),
             (Standing::Fine, _) if self.verdict.is_some() => Some(Fold::Kind(site.kind)),

@@ -14,6 +14,8 @@ pub(crate) struct Listed {
     pub(crate) source: Source,
     /// Whether any stack matched it, even one that an earlier rule suppresses.
     pub(crate) is_used: bool,
+    /// As in [`Rule`].
+    pub(crate) runtime: Option<&'static str>,
 }
 
 impl fmt::Display for Source {
@@ -28,7 +30,8 @@ impl fmt::Display for Source {
 
 impl Listed {
     fn of(rule: &Rule) -> Self {
-        Self { name: rule.name.clone(), source: rule.source.clone(), is_used: false }
+        let Rule { name, source, runtime } = rule;
+        Self { name: name.clone(), source: source.clone(), is_used: false, runtime: *runtime }
     }
 }
 
@@ -48,7 +51,7 @@ impl<'a> Suppressor<'a> {
     pub(super) fn new(given: &'a Suppressions) -> Self {
         let mut listed = Vec::from_iter(given.rules().iter().map(Listed::of));
         let (ignored, name) = (listed.len(), "ignored by the program".into());
-        listed.push(Listed { name, source: Source::Program, is_used: false });
+        listed.push(Listed { name, source: Source::Program, is_used: false, runtime: None });
         Self { listed, problems: Vec::new(), given, of_programs: HashMap::new(), ignored }
     }
 
@@ -94,6 +97,12 @@ impl<'a> Suppressor<'a> {
         self.rule_for(&origin, &process.suppressions, stacks).filter(|&rule| self.is_users(rule))
     }
 
+    /// Whether a stack makes a managed runtime's own memory, whose growth is no finding.
+    pub(super) fn is_runtimes(&self, stack: Stack, stacks: &Stacks) -> bool {
+        let frames = Vec::from_iter(frames::of(stack, stacks));
+        self.given.of_runtime(&frames, Kind::Reachable).is_some()
+    }
+
     pub(super) fn is_users(&self, rule: usize) -> bool {
         !matches!(self.listed[rule].source, Source::BuiltIn)
     }
@@ -101,14 +110,15 @@ impl<'a> Suppressor<'a> {
     fn rule_for(&mut self, origin: &Origin, text: &str, stacks: &Stacks) -> Option<usize> {
         let (own, first) = &self.of_programs[text];
         let sets = [(self.given, 0), (own, *first)];
-        if origin.kind == Kind::Unscanned || sets.iter().all(|(set, _)| set.rules().is_empty()) {
+        if sets.iter().all(|(set, _)| set.rules().is_empty()) {
             return None;
         }
         let frames = Vec::from_iter(frames::of(origin.stack, stacks));
-        let matches = Vec::from_iter(sets.into_iter().flat_map(|(set, first)| {
+        let sets = sets.into_iter().filter(|_| origin.kind != Kind::Unscanned);
+        let matches = Vec::from_iter(sets.flat_map(|(set, first)| {
             set.matching(&frames, origin.kind).into_iter().map(move |index| first + index)
         }));
         matches.iter().for_each(|&index| self.listed[index].is_used = true);
-        matches.first().copied()
+        self.given.of_runtime(&frames, origin.kind).or(matches.first().copied())
     }
 }

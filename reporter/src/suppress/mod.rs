@@ -7,10 +7,12 @@ mod cxx;
 mod entry;
 mod glibc;
 mod index;
+pub(crate) mod jvm;
 mod matcher;
 mod pattern;
 mod read;
 mod ready;
+mod runtimes;
 mod spellings;
 #[cfg(test)]
 mod tests;
@@ -40,6 +42,8 @@ pub(crate) struct Rule {
     /// A LeakSanitizer rule's line, or a Valgrind rule's name.
     pub(crate) name: String,
     pub(crate) source: Source,
+    /// If it is for a managed runtime's own memory: how that is called after an amount.
+    pub(crate) runtime: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -73,7 +77,7 @@ impl Suppressions {
         for line in read::sanitizer_lines(text) {
             match line {
                 Ok(Written { name, condition, .. }) => {
-                    rules.push((Rule { name, source: Source::Program }, condition));
+                    rules.push((Rule { name, source: Source::Program, runtime: None }, condition));
                 }
                 Err(Problem(line, message)) => {
                     problems.push(format!("line {line} of __lsan_default_suppressions: {message}"));
@@ -86,7 +90,12 @@ impl Suppressions {
     fn new(written: Vec<(Rule, Condition)>, has_built_in: bool) -> Self {
         let (mut rules, conditions): (Vec<_>, Vec<_>) = written.into_iter().unzip();
         let built_in = built_in::names().filter(|_| has_built_in);
-        rules.extend(built_in.map(|name| Rule { name, source: Source::BuiltIn }));
+        rules.extend(built_in.map(|name| Rule { name, source: Source::BuiltIn, runtime: None }));
+        rules.extend(runtimes::ENTRIES.iter().filter(|_| has_built_in).map(|entry| Rule {
+            name: format!("memory {}: {}", entry.name, entry.reason),
+            source: Source::BuiltIn,
+            runtime: Some(entry.name),
+        }));
         let matcher = (!conditions.is_empty()).then(|| Matcher::new(conditions));
         Self { rules, matcher, has_built_in }
     }
@@ -106,13 +115,20 @@ impl Suppressions {
         }
         found
     }
+
+    /// The index of the rule that calls a stack a managed runtime's own.
+    pub(crate) fn of_runtime(&self, frames: &[Frame], kind: Kind) -> Option<usize> {
+        let mut entries = runtimes::ENTRIES.iter().filter(|_| self.has_built_in);
+        let index = entries.position(|entry| (entry.matches)(frames, kind))?;
+        Some(self.rules.len() - runtimes::ENTRIES.len() + index)
+    }
 }
 
 fn rules_in(path: &Path, text: &str) -> Result<Vec<(Rule, Condition)>> {
     let written =
         read::file(text).map_err(|Problem(line, message)| input::error_at(path, line, &message))?;
     let placed = |Written { line, name, condition }| {
-        (Rule { name, source: Source::File(path.into(), line) }, condition)
+        (Rule { name, source: Source::File(path.into(), line), runtime: None }, condition)
     };
     Ok(written.into_iter().map(placed).collect())
 }

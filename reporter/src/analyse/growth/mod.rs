@@ -5,7 +5,6 @@ mod calls;
 mod curve;
 mod excuses;
 mod finding;
-mod jvm;
 mod levels;
 mod noise;
 mod run;
@@ -134,6 +133,12 @@ fn find<'a>(
     let (run, stacks) = (Run::of(past, report.process, warm_up), &report.capture.stacks);
     let mut found = search::search(&run, past, stacks);
     excuses::drop_excused(&mut found, &run, past, report);
+    found.retain_mut(|Rising { sites, trend }| {
+        let count = sites.len();
+        sites.retain(|&site| !rules.is_runtimes(past.sites[site].stack, stacks));
+        let rest = || run.judge(sites.iter().copied()).filter(|_| !sites.is_empty());
+        sites.len() == count || rest().map(|rest| *trend = rest).is_some()
+    });
     if found.is_empty() {
         return Vec::new();
     }
@@ -157,7 +162,6 @@ fn find<'a>(
         }
         Finding { suppressed_by: rule, ..Finding::of(rising, &run, past, report) }
     }));
-    findings.retain(|it| !jvm::is_its_own(&it.frames, it.resource, it.bytes));
     findings
         .sort_by(|a, b| b.bytes_per_second.total_cmp(&a.bytes_per_second).then(a.id.cmp(&b.id)));
 

@@ -49,6 +49,7 @@ impl<'r> Page<'_, 'r> {
                 Fold::Kind(Kind::Reachable) => (Kind::Reachable.phrase(), "--show-reachable"),
                 Fold::Kind(kind) => (kind.phrase(), "--top 0"),
                 Fold::Known => ("in the baseline", "--top 0"),
+                Fold::Runtime(name) => (name, "--top 0"),
                 Fold::Suppressed => ("suppressed", "--top 0"),
             };
             let gap = if index == 0 && !outline.shown.is_empty() { "\n" } else { "" };

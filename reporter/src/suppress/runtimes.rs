@@ -1,0 +1,22 @@
+//! The built-in suppressions of managed runtimes' own memory.
+//!
+//! No program can mend that, so they cover every kind of block, mappings and growth, and a report
+//! folds what they cover into one line.
+
+use super::jvm;
+use crate::analyse::Frame;
+use crate::capture::Kind;
+
+pub(super) struct Entry {
+    /// As it follows an amount.
+    pub(super) name: &'static str,
+    pub(super) reason: &'static str,
+    /// Takes a stack, innermost frame first.
+    pub(super) matches: fn(&[Frame], Kind) -> bool,
+}
+
+pub(super) const ENTRIES: &[Entry] = &[Entry {
+    name: "of the JVM's own",
+    reason: "its heap, compilers, classes and threads, and the JDK's caches",
+    matches: jvm::is_its_own,
+}];
