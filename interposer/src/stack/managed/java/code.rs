@@ -63,6 +63,7 @@ pub(super) struct Code {
     compile_id: u64,
     method: u64,
     original_pc: u64,
+    header_size: u64,
     upcall_anchor: Option<u64>,
     start: Place,
     deoptimizers: [Place; 2],
@@ -102,9 +103,8 @@ impl Code {
             compile_id: offset("nmethod _compile_id")?,
             method: offset("nmethod _method").or_else(|| offset("CompiledMethod _method"))?,
             original_pc: offset("nmethod _orig_pc_offset")?,
-            // JDK 21 does not list it. There it follows one pointer, the stub's only other field.
-            upcall_anchor: offset("UpcallStub _frame_data_offset")
-                .or_else(|| Some(tables.size("CodeBlob").filter(|_| version == 21)? + 8)),
+            header_size: offset("CodeBlob _header_size")?,
+            upcall_anchor: offset("UpcallStub _frame_data_offset"),
             start: pointer("CodeBlob _code_begin").or_else(|| near("CodeBlob _code_offset"))?,
             deoptimizers: [
                 deoptimizer([
@@ -216,7 +216,10 @@ impl Code {
 
     /// Where in its frame an upcall keeps the anchor of the Java frames outside it.
     pub(super) fn anchor_offset(&self, blob: Blob) -> Option<u64> {
-        self.number(blob, self.upcall_anchor?).try_into().ok()
+        // JDK 21 does not list the field, which is the last word of the header.
+        let last = || (self.number(blob, self.header_size) as u64).checked_sub(8);
+        let field = self.upcall_anchor.or_else(|| last().filter(|_| self.version == 21))?;
+        (field < self.header).then(|| self.number(blob, field))?.try_into().ok()
     }
 
     /// If the frame of a method at `pc` waits to be deoptimized, where in it the true `pc` is kept.
