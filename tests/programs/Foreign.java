@@ -9,7 +9,8 @@ import java.lang.invoke.MethodHandles;
 /** Leaks through the foreign function API, and on a virtual thread. It needs JDK 21. */
 public class Foreign {
     static final Linker LINKER = Linker.nativeLinker();
-    static final FunctionDescriptor LONGS = FunctionDescriptor.of(ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG);
+    static final FunctionDescriptor LONGS =
+        FunctionDescriptor.of(ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG);
     static final MemorySegment ADDRESS = LINKER.defaultLookup().find("malloc").get();
     static final MethodHandle MALLOC = LINKER.downcallHandle(ADDRESS, LONGS);
     static final MethodHandle CRITICAL = LINKER.downcallHandle(ADDRESS, LONGS, critical());
@@ -18,8 +19,9 @@ public class Foreign {
     static Linker.Option critical() {
         try {
             return (Linker.Option) (Runtime.version().feature() == 21
-                    ? Linker.Option.class.getMethod("isTrivial").invoke(null)
-                    : Linker.Option.class.getMethod("critical", boolean.class).invoke(null, false));
+                                        ? Linker.Option.class.getMethod("isTrivial").invoke(null)
+                                        : Linker.Option.class.getMethod("critical", boolean.class)
+                                              .invoke(null, false));
         } catch (ReflectiveOperationException error) {
             throw new AssertionError(error);
         }
@@ -39,8 +41,10 @@ public class Foreign {
     }
 
     public static void main(String[] arguments) throws Throwable {
-        MethodHandle back = MethodHandles.lookup().findStatic(Foreign.class, "back", LONGS.toMethodType());
-        MethodHandle up = LINKER.downcallHandle(LINKER.upcallStub(back, LONGS, Arena.global()), LONGS);
+        MethodHandle back =
+            MethodHandles.lookup().findStatic(Foreign.class, "back", LONGS.toMethodType());
+        MethodHandle up =
+            LINKER.downcallHandle(LINKER.upcallStub(back, LONGS, Arena.global()), LONGS);
         long last = 0;
         for (int turn = 0; turn < TURNS; turn++) {
             last = (long) MALLOC.invokeExact(1L); // @plain

@@ -30,8 +30,12 @@ public class Frames {
         StackTraceElement[] frames = new Throwable().getStackTrace();
         for (int index = 1; index < frames.length; index++) {
             StackTraceElement frame = frames[index];
-            if (!frame.getClassName().endsWith("AccessorImpl") && !frame.getClassName().contains("Accessor")) {
-                line.append(' ').append(frame.getClassName()).append('.').append(frame.getMethodName());
+            if (!frame.getClassName().endsWith("AccessorImpl")
+                && !frame.getClassName().contains("Accessor")) {
+                line.append(' ')
+                    .append(frame.getClassName())
+                    .append('.')
+                    .append(frame.getMethodName());
                 line.append(':').append(Math.max(frame.getLineNumber(), 0));
             }
         }
@@ -48,9 +52,7 @@ public class Frames {
 
     /** Its lines go backwards, and far, which takes the long form in the JVM's table. */
     static void looping(int size, int other) {
-        for (int turn = 0;
-                turn < 1;
-                locked(other)) {
+        for (int turn = 0; turn < 1; locked(other)) {
             turn++;
             //
             //
@@ -118,7 +120,8 @@ public class Frames {
         Class<?> copy(int number) throws Exception {
             byte[] bytes = Files.readAllBytes(Paths.get("Frames$Plugin00.class"));
             String text = new String(bytes, StandardCharsets.ISO_8859_1);
-            bytes = text.replace("Plugin00", "Plugin" + number).getBytes(StandardCharsets.ISO_8859_1);
+            bytes =
+                text.replace("Plugin00", "Plugin" + number).getBytes(StandardCharsets.ISO_8859_1);
             return defineClass(null, bytes, 0, bytes.length);
         }
     }
@@ -164,7 +167,8 @@ public class Frames {
         }
 
         held = ByteBuffer.allocateDirect(60001); // @direct
-        java.lang.reflect.Field field = Class.forName("sun.misc.Unsafe").getDeclaredField("theUnsafe");
+        java.lang.reflect.Field field =
+            Class.forName("sun.misc.Unsafe").getDeclaredField("theUnsafe");
         field.setAccessible(true);
         Method allocate = field.getType().getMethod("allocateMemory", long.class);
         allocate.invoke(field.get(null), 61000L); // @unsafe

@@ -7,7 +7,9 @@ import java.util.zip.Deflater;
 
 /** Native buffers and zlib in several threads, the JVM's own faults, and a child process. */
 public class Work {
-    static int depth(int level) { return depth(level + 1) + 1; }
+    static int depth(int level) {
+        return depth(level + 1) + 1;
+    }
 
     static long work(int seed) {
         var sum = new CRC32();
