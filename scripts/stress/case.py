@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -22,6 +23,8 @@ class Case:
     # For each program's name, the fewest processes in which dripline must see allocations.
     tracked: dict[str, int]
     environment: dict[str, str] = field(default_factory=dict)
+    # What the run alone gets instead, so that it is short.
+    alone_environment: dict[str, str] = field(default_factory=dict)
     # Seconds after which one run counts as a hang.
     limit: int = 300
     # The status of the run alone, and a pattern in its stdout, which show that it did its work.
@@ -37,6 +40,8 @@ class Case:
     lost: dict[int, int] | None = None
     # The last word on stdout is the number of the command's own allocations.
     prints_allocations: bool = False
+    # Gets the JSON report and stdout, and raises `Failure` if they do not agree.
+    check: Callable[[dict[str, Any], str], None] | None = None
     # The command is a server, and gets SIGTERM when this returns.
     client: Client | None = None
 

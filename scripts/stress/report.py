@@ -45,3 +45,5 @@ def check(case: Case, document: str, stdout: str, is_scanned: bool) -> None:
 
     if case.prints_allocations and allocations[0] != (made := int(stdout.split()[-1])):
         raise Failure(f"the report has {allocations[0]} allocations, but the program made {made}")
+    if case.check:
+        case.check(report, stdout)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cpython
+import jvm
 import nginx
 import process
 import racy
@@ -21,7 +22,14 @@ from case import Case, Failure, Recipe
 from process import Outcome
 from trial import Tracker
 
-RECIPES = [*stock.RECIPES, *cpython.RECIPES, redis.RECIPE, nginx.RECIPE, *racy.RECIPES]
+RECIPES = [
+    *stock.RECIPES,
+    *cpython.RECIPES,
+    *jvm.RECIPES,
+    redis.RECIPE,
+    nginx.RECIPE,
+    *racy.RECIPES,
+]
 LOOPS, SHORT_LOOPS = 1000, 20
 # Loops that compete for the processors are preempted in more places.
 LOOPS_AT_ONCE = 4

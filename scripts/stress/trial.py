@@ -36,7 +36,7 @@ def save(outcome: Outcome, stem: Path) -> None:
 
 def alone(case: Case, place: Path) -> Outcome:
     try:
-        outcome = start(case, place, [], {})
+        outcome = start(case, place, [], case.alone_environment)
     except Failure as failure:
         raise Failure(f"even without dripline: {failure}") from None
     save(outcome, place / "alone")
