@@ -46,7 +46,7 @@ lint:
 	scripts/lint
 
 bench: all
-	@$(WITH_TOOLS) scripts/need c++ heaptrack javac python3 sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn python3 sqlite3 valgrind
 	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
 
 stress stress-short: all

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,52 +9,17 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
+import java_frames
 import workloads
+from measuring import header, measure, row
 from workloads import Workload
 
-TABLES = ("time", "memory", "footprint", "scan", "check")
+TABLES = ("time", "memory", "footprint", "scan", "check", "java")
 LISTS = ("ordered", "shuffled", "lost")
-LEAKS = 23
 SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    wall: float
-    cpu: float
-
-
-def measure(prefix: list[str], workload: Workload, work: Path, may_leak: bool = False) -> Cost:
-    """Times the whole command, with the CPU time of every process that it waits for."""
-    before, start = os.times(), time.perf_counter()
-    result = subprocess.run(
-        prefix + workload.command,
-        cwd=work,
-        env=os.environ | workload.environment | {"DEBUGINFOD_URLS": ""},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    wall, after = time.perf_counter() - start, os.times()
-    statuses = (0, LEAKS) if may_leak else (0,)
-    if result.returncode not in statuses or "report is incomplete" in result.stderr:
-        sys.exit(f"{workload.name} failed under {prefix}:\n{result.stderr}")
-    cpu = [times.children_user + times.children_system for times in (before, after)]
-    return Cost(wall, cpu[1] - cpu[0])
-
-
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*("---" for _ in cells))
 
 
 def speed(dripline: str, chosen: list[Workload], runs: int, work: Path) -> None:
@@ -205,6 +169,8 @@ def main() -> None:
             scan(dripline, lists, options.blocks, runs, work)
         if "check" in tables and real:
             gate(dripline, real, runs, work)
+        if "java" in tables and options.only in "Java":
+            java_frames.tables(dripline, runs, work)
 
 
 if __name__ == "__main__":
