@@ -167,8 +167,12 @@ impl Recorder {
 
     /// Says so if a cleaner makes the release that is written next.
     #[inline(always)]
-    pub(crate) fn note_cleaning(&mut self, address: impl FnOnce() -> Address) -> Option<()> {
-        if managed::is_present() && self.managed.is_cleaning(&mut self.pen)? {
+    pub(crate) fn note_cleaning(
+        &mut self,
+        address: impl FnOnce() -> Address,
+        caller: Caller,
+    ) -> Option<()> {
+        if managed::is_present() && self.managed.is_cleaning(caller, &mut self.pen)? {
             self.write(Record::Cleaning { address: address() })?;
         }
         Some(())

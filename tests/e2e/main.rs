@@ -33,6 +33,7 @@ mod memcheck;
 mod memory;
 mod pauses;
 mod processes;
+mod python_stacks;
 mod questions;
 mod redis;
 mod rings;

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
-use crate::support::{Run, Scratch, can_run, program};
+use crate::support::{Run, Scratch, can_run, program, text};
 
 /// The folders of what was fetched under a name that starts with `kind`, in order.
 pub fn fetched(kind: &str) -> Vec<PathBuf> {
@@ -76,5 +78,61 @@ impl Jdk {
     /// What a C compiler needs for `jni.h`.
     pub fn include_flags(&self) -> [String; 2] {
         ["include", "include/linux"].map(|folder| format!("-I{}", self.home.join(folder).display()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Python {
+    /// Of version 3.
+    pub minor: u32,
+    pub command: String,
+    /// What a C compiler needs for `Python.h`.
+    pub include_flag: String,
+    /// The path of its shared library, if it runs on one.
+    pub library: Option<String>,
+}
+
+impl Python {
+    /// With it, what tells its build from others.
+    fn at(command: &Path) -> Option<(String, Self)> {
+        let script = "import sys, sysconfig as c; v = c.get_config_var; print(sys.version_info[1], \
+            sys.abiflags, sys.executable, c.get_path('include'), v('LIBDIR') + '/' + v('INSTSONAME'), \
+            'libpython' in open('/proc/self/maps').read(), sep='|', end='')";
+        let output = Command::new(command).args(["-Sc", script]).output().ok()?;
+        let output = text(&output.stdout);
+        let [minor, flags, command, include, library, is_shared] =
+            Vec::from_iter(output.split('|'))[..]
+        else {
+            return None;
+        };
+        let python = Self {
+            minor: minor.parse().ok()?,
+            command: command.into(),
+            include_flag: format!("-isystem{include}"),
+            library: (is_shared == "True").then(|| library.into()),
+        };
+        Some((format!("{minor:0>2}{flags} {is_shared}"), python))
+    }
+
+    /// One of each version and kind of build that is there, oldest first.
+    pub fn found() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Python>> = LazyLock::new(|| {
+            let home = PathBuf::from(env::var_os("HOME").unwrap_or_default());
+            let prefixes =
+                folders(&home.join(".pyenv/versions")).into_iter().chain(fetched("python-"));
+            let commands = prefixes.chain(["/usr".into()]).map(|it| it.join("bin/python3"));
+            let all = commands.chain(["python3".into()]).filter_map(|it| Python::at(&it));
+            BTreeMap::from_iter(all).into_values().collect()
+        });
+        &ALL
+    }
+
+    /// Those that dripline walks. CI needs two versions.
+    pub fn all() -> Vec<&'static Self> {
+        let all = Vec::from_iter(Self::found().iter().filter(|it| (9..=14).contains(&it.minor)));
+        if all.iter().all(|it| it.minor == all[0].minor) {
+            can_run("a second version of Python to run in full", "false");
+        }
+        all
     }
 }

@@ -28,10 +28,11 @@ pub fn program(name: &str) -> String {
     repository("tests/programs").join(name).to_str().unwrap().into()
 }
 
-/// The number of the line that ends in `// @mark`.
+/// The number of the line that ends in `// @mark`, or in Python in `# @mark`.
 pub fn line(source: &str, mark: &str) -> u32 {
     let text = fs::read_to_string(program(source)).unwrap();
-    text.lines().position(|line| line.ends_with(&format!("// @{mark}"))).unwrap() as u32 + 1
+    let end = format!("{} @{mark}", if source.ends_with(".py") { "#" } else { "//" });
+    text.lines().position(|line| line.ends_with(&end)).unwrap() as u32 + 1
 }
 
 pub fn text(bytes: &[u8]) -> String {

@@ -39,7 +39,7 @@ pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::{Choice, glob_matches};
 pub use clock::{Clock, ClockKind, SessionClock, nanos};
 pub use identity::{Identity, stat_field};
-pub use managed::{Language, SourceFrame, SourceId, Step};
+pub use managed::{Language, PYTHON_SHUTDOWN, SourceFrame, SourceId, Step};
 pub use merge::{MAX_RINGS, Merger, Sink};
 pub use program::Obstacle;
 pub use reader::Corrupt;

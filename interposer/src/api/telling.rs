@@ -27,7 +27,7 @@ export!("dripline_untrack", |resource, address, _, caller| {
     if let Some(resource) = unsafe { name(resource) } {
         record(|recorder| {
             let stack = recorder.free_stack(caller)?;
-            recorder.note_cleaning(|| Address(address as u64))?;
+            recorder.note_cleaning(|| Address(address as u64), caller)?;
             recorder.write(Record::Untrack { resource, address: Address(address as u64), stack })
         });
     }

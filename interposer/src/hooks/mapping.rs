@@ -149,7 +149,7 @@ fn releasing(
     if process.is_caller() {
         record(|recorder| {
             let stack = recorder.free_stack(caller)?;
-            recorder.note_cleaning(|| address)?;
+            recorder.note_cleaning(|| address, caller)?;
             recorder.write(unmap(stack))
         });
     } else {

@@ -170,7 +170,7 @@ pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usiz
                         return record_death_by(recorder, family, caller);
                     }
                 }
-                recorder.note_cleaning(|| Address(guard::held() as u64))?;
+                recorder.note_cleaning(|| Address(guard::held() as u64), caller)?;
                 recorder.write(Record::Free { address: Address(guard::held() as u64), family })
             },
         );
@@ -190,7 +190,7 @@ fn unlisted_stack(recorder: &mut Recorder, caller: Caller) -> Option<StackId> {
 #[inline(never)]
 fn record_death_by(recorder: &mut Recorder, family: Family, caller: Caller) -> Option<()> {
     let stack = recorder.stack(caller)?;
-    recorder.note_cleaning(|| Address(guard::held() as u64))?;
+    recorder.note_cleaning(|| Address(guard::held() as u64), caller)?;
     recorder.write(Record::FreeBy { address: Address(guard::held() as u64), family, stack })
 }
 

@@ -10,20 +10,46 @@ use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use wire::{Pc, Record, StackId};
 
+use super::managed;
 use super::map::PcMap;
 use crate::os;
 use crate::recorder::Pen;
+
+/// What a stack has among its frames.
+#[derive(Clone, Copy)]
+pub(super) struct Marks(u64);
+
+impl Marks {
+    pub(super) const NONE: Self = Self(0);
+    pub(super) const TRUNCATED: Self = Self(1);
+    /// Code of CPython's module.
+    pub(super) const PYTHON: Self = Self(2);
+
+    #[inline(always)]
+    pub(super) fn has(self, mark: Self) -> bool {
+        self.0 & mark.0 != 0
+    }
+}
 
 pub(crate) struct Tree {
     /// At index `n`: the frame of node `n + 1` if that is a child of node `n`, else 0.
     chains: Chains,
     branches: PcMap,
+    /// Two bits for each node.
+    marks: Chains,
     next: AtomicU32,
 }
 
 impl Tree {
     pub(crate) fn new() -> Self {
-        Self { chains: Chains::default(), branches: PcMap::new(), next: StackId::FIRST.0.into() }
+        let (chains, marks) = Default::default();
+        Self { chains, branches: PcMap::new(), marks, next: StackId::FIRST.0.into() }
+    }
+
+    #[inline(always)]
+    pub(super) fn marks(&self, id: StackId) -> Marks {
+        let word = self.marks.get(id.0 / 32).map_or(0, |word| word.load(Relaxed));
+        if id == StackId::TRUNCATED { Marks::TRUNCATED } else { Marks(word >> (id.0 % 32 * 2) & 3) }
     }
 
     /// The stack that is `parent` with a frame at `pc`, which is not 0, inside it.
@@ -45,6 +71,10 @@ impl Tree {
     #[inline(never)]
     fn define(&self, parent: StackId, pc: Pc, pen: &mut Pen) -> Option<StackId> {
         let id = self.next.fetch_update(Relaxed, Relaxed, |id| id.checked_add(1)).ok()?;
+        let marks = self.marks(parent).0 | managed::marks_of(pc).0;
+        if marks != 0 {
+            self.marks.get_or_map(id / 32)?.fetch_or(marks << (id % 32 * 2), Relaxed);
+        }
         // Published first: another thread may use the id as soon as it can be found.
         pen.write(Record::Frame { id: StackId(id), parent, pc })?;
         match (id == parent.0 + 1).then(|| self.chains.get_or_map(parent.0)).flatten() {

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use object::{Object, ObjectSymbol, SymbolKind};
 use wire::folder;
 
+use super::Cpython;
 use super::elf::{self, Elf};
 use crate::{room, text};
 
@@ -38,6 +39,7 @@ pub(crate) struct Binary {
     /// Whether that is a copy which the host made as it loaded the module.
     is_copy: bool,
     definitions: OnceLock<Definitions>,
+    cpython: OnceLock<Option<Cpython>>,
 }
 
 fn modified(file: &File) -> Option<SystemTime> {
@@ -65,7 +67,14 @@ impl Binary {
         let pinned =
             Some(open(&source)).filter(|opened| opened.as_ref().map_or(true, room::may_keep));
         let pinned = pinned.map(|opened| opened.map(|file| (modified(&file), file)));
-        Self { key, source, pinned, is_copy, definitions: OnceLock::new() }
+        Self {
+            key,
+            source,
+            pinned,
+            is_copy,
+            definitions: OnceLock::new(),
+            cpython: OnceLock::new(),
+        }
     }
 
     /// Whether another load under the same key can use this pin. If not, it may have more luck.
@@ -125,6 +134,10 @@ impl Binary {
             *address = parsed.dynamic_symbols().find(|each| each.name() == Ok(name))?.address();
         }
         Some(found)
+    }
+
+    pub(crate) fn cpython(&self) -> Option<&Cpython> {
+        self.cpython.get_or_init(|| Cpython::of(&self.open().ok()?.parsed(), &self.path())).as_ref()
     }
 
     fn definitions(&self) -> &Definitions {

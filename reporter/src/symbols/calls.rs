@@ -22,6 +22,15 @@ pub(super) fn to_same_callee(code: &[u8], last: usize) -> Vec<usize> {
     ends.filter(|&other| target(code, other, opcode) == Some(callee)).collect()
 }
 
+/// The target, relative to `code`, of all that looks like a jump with a 32-bit displacement.
+pub(super) fn jumps(code: &[u8]) -> impl Iterator<Item = i64> {
+    (0..code.len()).filter_map(|at| match code[at..] {
+        [0xe9, ..] => target(code, at + 4, &[]),
+        [0x0f, 0x80..=0x8f, ..] => target(code, at + 5, &[]),
+        _ => None,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

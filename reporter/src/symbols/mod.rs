@@ -2,6 +2,7 @@
 
 mod binary;
 mod calls;
+mod cpython;
 mod debug_file;
 mod debuginfod;
 mod demangle;
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 
 use crate::{progress, room};
 pub(crate) use binary::{Binary, Key};
+pub(crate) use cpython::{Cpython, is_bundled, is_interpreter};
 pub(crate) use debug_file::Search;
 pub(crate) use demangle::original;
 

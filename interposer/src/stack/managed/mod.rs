@@ -1,8 +1,9 @@
-//! The frames of managed runtimes. Each runtime's own structures are read where they lie: none of its
-//! functions is called, so a walk takes none of its locks and needs no help from it.
+//! The frames of managed runtimes. Each runtime's own structures are read where they lie, so a walk
+//! takes none of its locks and needs no help from it.
 
 mod chain;
 mod java;
+mod python;
 mod sources;
 
 use core::ops::Range;
@@ -16,6 +17,7 @@ pub(crate) use sources::Sources;
 use super::Walker;
 use super::evidence::Position;
 use super::modules::Module;
+use super::tree::Marks;
 use crate::arch::Caller;
 use crate::recorder::Pen;
 
@@ -30,7 +32,7 @@ pub(crate) fn is_present() -> bool {
 /// Looks for a runtime in a module that is new to a channel. Its code may not have run yet, nor its
 /// relocations been applied. As dripline's own work.
 pub(super) fn notice_load(module: &Module, pen: &mut Pen) -> Option<()> {
-    if java::notice_load(module, pen)? {
+    if java::notice_load(module, pen)? | python::notice_load(module, pen)? {
         IS_PRESENT.store(true, Release);
     }
     Some(())
@@ -39,6 +41,12 @@ pub(super) fn notice_load(module: &Module, pen: &mut Pen) -> Option<()> {
 /// Notes that the module whose code this was is gone.
 pub(super) fn notice_unload(code: &Range<u64>) {
     java::notice_unload(code);
+    python::notice_unload(code);
+}
+
+/// What a frame at `pc` says of the stacks that it is in.
+pub(super) fn marks_of(pc: Pc) -> Marks {
+    if python::holds(pc.instruction()) { Marks::PYTHON } else { Marks::NONE }
 }
 
 /// Notes that a native walk has come to code that no module holds.
@@ -51,12 +59,14 @@ pub(super) fn notice_generated(at: Position, pen: &mut Pen) -> Option<()> {
 #[derive(Default)]
 pub(crate) struct Managed {
     java: java::Walker,
+    python: python::Walker,
 }
 
 impl Managed {
     /// Another thread takes it over.
     pub(crate) fn forget(&mut self) {
         self.java.forget();
+        self.python.forget();
     }
 
     /// The `native` stack of `caller`, with the managed frames that its thread is in.
@@ -69,12 +79,14 @@ impl Managed {
         pen: &mut Pen,
     ) -> Option<StackId> {
         let java = self.java.walk(caller, walker, pen)?;
-        with(native, Language::Java, java, pen)
+        let python = self.python.walk(native, pen)?;
+        with(with(native, Language::Java, java, pen)?, Language::Python, python, pen)
     }
 
     /// Whether the thread is one that releases what dead objects have left behind.
     #[inline(never)]
-    pub(crate) fn is_cleaning(&mut self, pen: &mut Pen) -> Option<bool> {
+    pub(crate) fn is_cleaning(&mut self, caller: Caller, pen: &mut Pen) -> Option<bool> {
+        self.python.notice_release(caller, pen)?;
         self.java.is_cleaning(pen)
     }
 }

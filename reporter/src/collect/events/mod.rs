@@ -243,7 +243,8 @@ impl Applier<'_> {
                     Step::Code(at) => tree.inside(parent, state.layout.spot(at).into_iter()),
                     Step::Source(source) => state.managed.enter(parent, source, tree)?,
                     Step::Weave(language, managed) => {
-                        state.managed.weave(parent, language, state.stack(managed)?, tree)
+                        let managed = state.stack(managed)?;
+                        state.managed.weave(parent, language, managed, &common.modules, tree)
                     }
                 };
                 state.stacks.resize(state.stacks.len().max(index + 1), None);

@@ -1,10 +1,12 @@
 //! Puts the frames of managed runtimes into the run's tree.
 
 mod java;
+mod python;
 
 use hashbrown::HashMap;
 use wire::{Corrupt, Language, SourceFrame, SourceId};
 
+use super::modules::Modules;
 use super::tree::{Source, Spot, Tree};
 use crate::capture::{Runtime, Stack};
 
@@ -64,11 +66,14 @@ impl Managed {
         native: Stack,
         language: Language,
         managed: Stack,
+        modules: &Modules,
         tree: &mut Tree,
     ) -> Stack {
         let spots = Vec::from_iter(tree.spots(native));
-        let inner = if language == Language::Java { java::inside(&spots) } else { &spots };
-        tree.inside(managed, inner.iter().rev().copied())
+        if language == Language::Python {
+            return python::weave(&spots, managed, modules, tree);
+        }
+        tree.inside(managed, java::inside(&spots).iter().rev().copied())
     }
 }
 

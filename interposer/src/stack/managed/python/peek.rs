@@ -1,0 +1,70 @@
+//! Reads the interpreter's memory, after the kernel has said that its page is there.
+//!
+//! A thread's frames are whole whenever it allocates. Not so in a signal handler, or while greenlet
+//! swaps stacks, and a pointer that is then met must not fault.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::{arch, os};
+
+const PAGE: u64 = arch::PAGE as u64;
+const SLOTS: usize = 8192;
+
+/// Pages that were readable, each as its number plus 1.
+static SEEN: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
+
+#[inline(always)]
+fn is_seen(page: u64) -> bool {
+    SEEN.get(page as usize % SLOTS).is_some_and(|slot| slot.load(Relaxed) == page + 1)
+}
+
+#[cold]
+#[inline(never)]
+fn ask(first: u64, last: u64) -> bool {
+    let ask = |page: u64| {
+        let slot = SEEN.get(page as usize % SLOTS).filter(|_| os::is_readable(page * PAGE | 4));
+        slot.inspect(|slot| slot.store(page + 1, Relaxed)).is_some()
+    };
+    first <= last && (first..last + 1).all(|page| is_seen(page) || ask(page))
+}
+
+/// Some bytes that can be read.
+#[derive(Clone, Copy)]
+pub(super) struct Struct(u64);
+
+impl Struct {
+    /// `bytes` is not 0.
+    #[inline(always)]
+    pub(super) fn at(address: u64, bytes: u64) -> Option<Self> {
+        let (first, last) = (address / PAGE, address.wrapping_add(bytes - 1) / PAGE);
+        (first == last && is_seen(first) || ask(first, last)).then_some(Self(address))
+    }
+
+    /// # Safety
+    /// The value lies within its bytes, and any bits are a `T`.
+    #[inline(always)]
+    pub(super) unsafe fn get<T: Copy>(self, offset: u64) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { ((self.0 + offset) as *const T).read_unaligned() }
+    }
+}
+
+#[inline(always)]
+pub(super) fn word(base: u64, offset: u64) -> Option<u64> {
+    // SAFETY: these are its 8 bytes.
+    Struct::at(base.wrapping_add(offset), 8).map(|word| unsafe { word.get(0) })
+}
+
+pub(super) fn int(base: u64, offset: u64) -> Option<i32> {
+    // SAFETY: these are its 4 bytes.
+    Struct::at(base.wrapping_add(offset), 4).map(|int| unsafe { int.get(0) })
+}
+
+/// For the content of an immutable object, during one walk.
+pub(super) fn bytes<'a>(address: u64, count: u64) -> Option<&'a [u8]> {
+    const MOST: u64 = 1 << 28;
+    Struct::at(address, Some(count.max(1)).filter(|&count| count <= MOST)?)?;
+    // SAFETY: the bytes can be read, and a frame of this thread keeps their object.
+    Some(unsafe { core::slice::from_raw_parts(address as *const u8, count as usize) })
+}
