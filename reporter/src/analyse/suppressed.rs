@@ -98,9 +98,9 @@ impl<'a> Suppressor<'a> {
     }
 
     /// Whether a stack makes a managed runtime's own memory, whose growth is no finding.
-    pub(super) fn is_runtimes(&self, stack: Stack, stacks: &Stacks) -> bool {
+    pub(super) fn is_runtimes(&self, stack: Stack, resource: &str, stacks: &Stacks) -> bool {
         let frames = Vec::from_iter(frames::of(stack, stacks));
-        self.given.of_runtime(&frames, Kind::Reachable).is_some()
+        self.given.is_runtimes_growth(&frames, resource)
     }
 
     pub(super) fn is_users(&self, rule: usize) -> bool {
@@ -119,6 +119,9 @@ impl<'a> Suppressor<'a> {
             set.matching(&frames, origin.kind).into_iter().map(move |index| first + index)
         }));
         matches.iter().for_each(|&index| self.listed[index].is_used = true);
-        self.given.of_runtime(&frames, origin.kind).or(matches.first().copied())
+        let (first, runtimes) =
+            (matches.first().copied(), self.given.of_runtime(&frames, origin.kind));
+        // The user's comes first, since it accepts growth too.
+        first.filter(|&rule| self.is_users(rule)).or(runtimes).or(first)
     }
 }

@@ -10,6 +10,7 @@ mod index;
 pub(crate) mod jvm;
 mod matcher;
 mod pattern;
+mod python;
 mod read;
 mod ready;
 mod runtimes;
@@ -121,6 +122,12 @@ impl Suppressions {
         let mut entries = runtimes::ENTRIES.iter().filter(|_| self.has_built_in);
         let index = entries.position(|entry| (entry.matches)(frames, kind))?;
         Some(self.rules.len() - runtimes::ENTRIES.len() + index)
+    }
+
+    /// Whether it is a managed runtime's own affair if a stack's resources of this kind grow.
+    pub(crate) fn is_runtimes_growth(&self, frames: &[Frame], resource: &str) -> bool {
+        self.has_built_in
+            && runtimes::ENTRIES.iter().any(|entry| (entry.may_grow)(frames, resource))
     }
 }
 

@@ -3,7 +3,7 @@
 //! No program can mend that, so they cover every kind of block, mappings and growth, and a report
 //! folds what they cover into one line.
 
-use super::jvm;
+use super::{jvm, python};
 use crate::analyse::Frame;
 use crate::capture::Kind;
 
@@ -13,10 +13,21 @@ pub(super) struct Entry {
     pub(super) reason: &'static str,
     /// Takes a stack, innermost frame first.
     pub(super) matches: fn(&[Frame], Kind) -> bool,
+    /// Takes a stack and the kind of its resources.
+    pub(super) may_grow: fn(&[Frame], &str) -> bool,
 }
 
-pub(super) const ENTRIES: &[Entry] = &[Entry {
-    name: "of the JVM's own",
-    reason: "its heap, compilers, classes and threads, and the JDK's caches",
-    matches: jvm::is_its_own,
-}];
+pub(super) const ENTRIES: &[Entry] = &[
+    Entry {
+        name: "of the JVM's own",
+        reason: "its heap, compilers, classes and threads, and the JDK's caches",
+        matches: jvm::is_its_own,
+        may_grow: |frames, _| jvm::is_its_own(frames, Kind::Reachable),
+    },
+    Entry {
+        name: "of Python's own",
+        reason: "its imports, interned strings, arenas and objects",
+        matches: python::is_its_own,
+        may_grow: python::is_its_growth,
+    },
+];

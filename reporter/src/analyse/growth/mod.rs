@@ -135,7 +135,9 @@ fn find<'a>(
     excuses::drop_excused(&mut found, &run, past, report);
     found.retain_mut(|Rising { sites, trend }| {
         let count = sites.len();
-        sites.retain(|&site| !rules.is_runtimes(past.sites[site].stack, stacks));
+        sites.retain(|&site| {
+            !rules.is_runtimes(past.sites[site].stack, &past.resource.name, stacks)
+        });
         let rest = || run.judge(sites.iter().copied()).filter(|_| !sites.is_empty());
         sites.len() == count || rest().map(|rest| *trend = rest).is_some()
     });
