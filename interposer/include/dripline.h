@@ -45,6 +45,20 @@ typedef struct dripline_change {
     size_t removed_blocks, removed_bytes;
 } dripline_change;
 
+/* The same goes for the counts of this one. */
+typedef struct dripline_left {
+    /* How many resources of all kinds, and the bytes of those that are heap blocks or mappings. */
+    size_t resources, bytes;
+    size_t sites;
+    /* The largest sites with their stacks, in lines of UTF-8. Empty if there is none. */
+    char text[2560];
+} dripline_left;
+
+/* Flags of dripline_left_since. Only what the calling thread has made: */
+#define DRIPLINE_THIS_THREAD 1u
+/* Also what is gone, if it was a JVM's cleaner or finalizer that freed it: */
+#define DRIPLINE_NEVER_CLOSED 2u
+
 typedef struct dripline_resource {
     const void *address;
     size_t bytes;
@@ -200,6 +214,14 @@ DRIPLINE_INLINE_ int dripline_change_since(const char *snapshot, const char *res
 /* How many resources of all kinds were born after a snapshot and are alive; or a negative code. */
 DRIPLINE_INLINE_ long dripline_alive_since(const char *snapshot) {
     DRIPLINE_ASK_(long, dripline_alive_since, (const char *), (snapshot), DRIPLINE_ABSENT);
+}
+
+/* What was born after a snapshot and is alive, without what suppressions and dripline_ignore take,
+ * such as the memory of libc, of a JVM or of Python itself. `flags` is 0, or any of those above. */
+DRIPLINE_INLINE_ int dripline_left_since(const char *snapshot, unsigned flags, dripline_left *out,
+                                         size_t size) {
+    DRIPLINE_ASK_(int, dripline_left_since, (const char *, unsigned, dripline_left *, size_t),
+                  (snapshot, flags, out, size), dripline_absent_(out, size, 3));
 }
 
 /* Each snapshot in turn, oldest first, from index 0 until DRIPLINE_NOT_FOUND. */

@@ -1,6 +1,6 @@
 //! `libdripline.so`: hooks the host's allocations, takes their stacks, and writes them to rings.
 //!
-//! This code runs inside someone else's process, at any moment. It has no thread, keeps no
+//! This code runs inside someone else's process, at any moment. It has no thread but for `jvm`, keeps no
 //! descriptor, prints nothing and may not panic. When it cannot go on, it says why in its channel
 //! and stops recording; the host runs on.
 #![cfg(not(test))] // A test binary would hook itself. The tests are end to end, in /tests.
@@ -17,6 +17,7 @@ mod fork;
 mod guard;
 mod hooks;
 mod identity;
+mod jvm;
 mod launch;
 mod list;
 mod os;

@@ -137,6 +137,16 @@ pub(crate) fn with_channel() -> Option<&'static Process> {
     start().or_else(|| latest().filter(|_| STATE.0.load(Acquire) == LEFT_OUT))
 }
 
+/// Whether the user means this process to be tracked, whatever has come of that.
+pub(crate) fn is_wanted() -> bool {
+    let has_folder = || settings::get().is_none_or(|settings| settings.output.is_some());
+    start().is_some()
+        || (STATE.0.load(Acquire) != LEFT_OUT
+            && guard::as_dripline(|| {
+                has_folder() && !session::joined().is_some_and(Joined::is_over)
+            }))
+}
+
 /// Whether [`start`] has run in this address space.
 pub(crate) fn has_started() -> bool {
     STATE.0.load(Acquire) != UNSTARTED

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
-use wire::folder::{FREE_STACKS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT};
+use wire::folder::{COLLECT_GARBAGE, FREE_STACKS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT};
 use wire::{Bytes, Choice};
 
 use crate::environment::{Environment, value_in};
@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) wants_monotonic: bool,
     pub(crate) starts_paused: bool,
     pub(crate) wants_free_stacks: bool,
+    pub(crate) collects_garbage: bool,
     spool_limit: Option<Vec<u8>>,
     only: Option<Vec<u8>>,
     skip: Option<Vec<u8>>,
@@ -62,6 +63,7 @@ fn read() -> Option<Settings> {
         wants_monotonic: value(CLOCK) == Some(b"monotonic"),
         starts_paused: value(PAUSED).is_some_and(is_yes),
         wants_free_stacks: value(FREE_STACKS).is_some_and(is_yes),
+        collects_garbage: value(COLLECT_GARBAGE).is_some_and(is_yes),
         spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
         only: copy(ONLY),
         skip: copy(SKIP),
@@ -90,13 +92,14 @@ impl Settings {
     }
 
     /// The variables besides the folder's that a child must have too.
-    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 5] {
+    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 6] {
         [
             (SPOOL_LIMIT, self.spool_limit.as_deref()),
             (ONLY, self.only.as_deref()),
             (SKIP, self.skip.as_deref()),
             (PAUSED, self.starts_paused.then_some(b"1")),
             (FREE_STACKS, self.wants_free_stacks.then_some(b"1")),
+            (COLLECT_GARBAGE, self.collects_garbage.then_some(b"1")),
         ]
     }
 }

@@ -17,6 +17,7 @@ mod endings;
 mod filters;
 mod formats;
 mod freers;
+mod garbage;
 mod graphs;
 mod growth;
 mod hooks;

@@ -33,12 +33,15 @@ pub enum Topic {
     Report,
     /// A ticket. The answer is the next piece of that report, and empty after the last.
     Piece,
+    /// A snapshot; the flags of `dripline_left_since`, above which stands the id of the thread that
+    /// asks. The answer is a ticket.
+    Left,
 }
 
 impl Topic {
     pub(crate) fn from_number(number: u64) -> Option<Self> {
         use Topic::*;
-        let all = [Totals, TotalsRow, Holder, Change, Alive, Snapshot, Report, Piece];
+        let all = [Totals, TotalsRow, Holder, Change, Alive, Snapshot, Report, Piece, Left];
         all.into_iter().find(|&topic| topic as u64 == number)
     }
 }

@@ -25,6 +25,8 @@ pub const SKIP: &str = "DRIPLINE_SKIP";
 pub const PAUSED: &str = "DRIPLINE_PAUSED";
 /// The variable that asks for the stack of each release.
 pub const FREE_STACKS: &str = "DRIPLINE_FREE_STACKS";
+/// The variable that has a JVM collect garbage before its end and its snapshots.
+pub const COLLECT_GARBAGE: &str = "DRIPLINE_COLLECT_GARBAGE";
 
 /// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
 pub const TEMPORARY_SUFFIX: &str = ".dripline-run";

@@ -18,6 +18,7 @@ mod choice;
 mod clock;
 mod file;
 pub mod folder;
+pub mod garbage;
 mod identity;
 mod managed;
 mod merge;

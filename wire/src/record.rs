@@ -13,6 +13,7 @@
 //! That is the room for a sample's weight or a tensor's attributes. A tail that does not fit its
 //! chunk starts in `PART` records.
 
+use crate::garbage::Garbage;
 use crate::scan::{Parking, Purpose};
 use crate::{
     Address, Bytes, Language, Obstacle, Pc, Question, SourceId, StackId, Switches, Ticks, Topic,
@@ -63,6 +64,7 @@ const QUESTION: u8 = 32;
 const SOURCE: u8 = 33;
 const RUNTIME: u8 = 34;
 const CLEANING: u8 = 35;
+const GARBAGE: u8 = 38;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,6 +198,8 @@ pub enum Record<'a> {
     ClearSnapshots,
     /// What the process records has changed, or was so from its start.
     Switched(Switches),
+    /// News of the collections of garbage that the user has asked for.
+    Garbage(Garbage),
     /// A thread waits for an answer.
     Question(Question<'a>),
     /// A place in managed code, with its [frames](crate::SourceFrame::all) from the innermost: more than
@@ -329,6 +333,7 @@ impl<'a> Record<'a> {
             Self::Snapshot { name } => out.long(SNAPSHOT, &[], name),
             Self::ClearSnapshots => out.long(CLEAR_SNAPSHOTS, &[], &[]),
             Self::Switched(switches) => out.long(SWITCHED, &[switches.0], &[]),
+            Self::Garbage(garbage) => out.long(GARBAGE, &garbage.encode(), &[]),
             Self::Question(Question { serial, topic, number, names }) => {
                 out.long(QUESTION, &[serial, topic as u64, number], names)
             }
@@ -461,6 +466,7 @@ impl<'a> Record<'a> {
             (SNAPSHOT, _) => Self::Snapshot { name: tail },
             (CLEAR_SNAPSHOTS, _) => Self::ClearSnapshots,
             (SWITCHED, &[switches, ..]) => Self::Switched(Switches(switches)),
+            (GARBAGE, &[kind, trouble, ..]) => Self::Garbage(Garbage::decode([kind, trouble])?),
             (QUESTION, &[serial, topic, number, ..]) => {
                 let topic = Topic::from_number(topic)?;
                 Self::Question(Question { serial, topic, number, names: tail })

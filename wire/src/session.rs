@@ -30,6 +30,8 @@ mod at {
     /// As `STALLED`, for a process that waited in vain for its scan.
     pub const SCANS_STALLED: usize = 12;
     pub const WIPES: usize = 13;
+    /// In nanoseconds, or 0.
+    pub const SNAPSHOT_PERIOD: usize = 14;
     pub const BELL: usize = 16;
     pub const ROUNDS: usize = 17;
     pub const CHANNELS: usize = 18;
@@ -278,6 +280,18 @@ impl<'a> Session<'a> {
     /// Whether it has.
     pub fn wipes(&self) -> bool {
         self.words[at::WIPES].load(SeqCst) != 0
+    }
+
+    /// Collector: says how often it takes snapshots. A process that collects garbage first takes its own.
+    pub fn set_snapshot_period(&self, period: Option<Duration>) {
+        let nanos = period.map_or(0, |period| period.as_nanos().try_into().unwrap_or(u64::MAX));
+        self.words[at::SNAPSHOT_PERIOD].store(nanos, SeqCst);
+    }
+
+    /// That period, while a collector is there.
+    pub fn snapshot_period(&self) -> Option<Duration> {
+        let nanos = self.words[at::SNAPSHOT_PERIOD].load(SeqCst);
+        (nanos != 0 && self.collector().is_some()).then(|| Duration::from_nanos(nanos))
     }
 
     /// The word that the collector makes a robust futex of. The kernel marks it when the collector

@@ -13,27 +13,40 @@ const TOTALS_BYTES: usize = 64;
 const CHANGE_BYTES: usize = 32;
 
 /// A structure of the host's, which may be that of an older or a newer header.
-struct Out {
-    address: usize,
-    size: usize,
+pub(super) struct Out {
+    pub(super) address: usize,
+    pub(super) size: usize,
     /// So many of its bytes are all ones unless an answer comes, since 0 would say "no leak".
-    counts: usize,
+    pub(super) counts: usize,
+}
+
+impl Out {
+    /// Its bytes, as they are while there is no answer.
+    ///
+    /// # Safety
+    /// It is 0 or has its size, and nothing else uses it while the result does.
+    pub(super) unsafe fn blank<'a>(self) -> Result<&'a mut [u8], Code> {
+        // The kernel takes the same view of a size that no structure can have.
+        if self.address == 0 || !(8..=4096).contains(&self.size) {
+            let message = c"the call needs a structure to fill, and then its size";
+            return Err(fail(Code::INVALID, message));
+        }
+        // SAFETY: the caller's promise.
+        let places = unsafe { core::slice::from_raw_parts_mut(self.address as *mut u8, self.size) };
+        places.fill(0);
+        places.iter_mut().take(self.counts).for_each(|place| *place = u8::MAX);
+        Ok(places)
+    }
 }
 
 /// # Safety
 /// Each of `texts` is 0 or a C string, and `out` is 0 or has its size.
 unsafe fn fill(out: Out, topic: Topic, number: usize, texts: &[usize]) -> usize {
-    // The kernel takes the same view of a size that no structure can have.
-    if out.address == 0 || !(8..=4096).contains(&out.size) {
-        let message = c"the call needs a structure to fill, and then its size";
-        return fail(Code::INVALID, message).0 as usize;
-    }
     // SAFETY: the caller's promise. The names are copied first, since they may lie in `out`.
-    let (names, places) = unsafe {
-        (Names::of(texts), core::slice::from_raw_parts_mut(out.address as *mut u8, out.size))
+    let (names, places) = match unsafe { (Names::of(texts), out.blank()) } {
+        (names, Ok(places)) => (names, places),
+        (_, Err(code)) => return code.0 as usize,
     };
-    places.fill(0);
-    places.iter_mut().take(out.counts).for_each(|place| *place = u8::MAX);
     let code = ask(topic, number as u64, &names, |booth| {
         places.iter_mut().zip(booth.value()).for_each(|(place, byte)| *place = byte);
     });
@@ -49,7 +62,9 @@ pub(super) fn ask_number(topic: Topic, names: &Names) -> Result<u64, Code> {
     if code == Code::OK { Ok(u64::from_le_bytes(bytes)) } else { Err(code) }
 }
 
-export!("dripline_is_tracking", |_, _, _, _| {
+export!("dripline_is_tracking", |_, _, _, _| is_tracking().into());
+
+pub(crate) fn is_tracking() -> bool {
     let is_tracking = core::cell::Cell::new(false);
     if process::start().is_some() {
         record(|recorder| {
@@ -59,8 +74,8 @@ export!("dripline_is_tracking", |_, _, _, _| {
             Some(())
         });
     }
-    is_tracking.get().into()
-});
+    is_tracking.get()
+}
 
 export_wide!("dripline_get_totals", returns, |arguments| {
     let [resource, op, owner, address, size, _] = arguments.first();
@@ -98,7 +113,10 @@ export!("dripline_list_snapshots", |index, address, size, _| {
     unsafe { fill(Out { address, size, counts: 0 }, Topic::Snapshot, index, &[]) }
 });
 
-export!("dripline_error", |_, _, _, _| {
+export!("dripline_error", |_, _, _, _| error());
+
+/// The address of a C string.
+pub(crate) fn error() -> usize {
     let error = guard::local().error.get();
     if error.is_null() { c"".as_ptr() as usize } else { error as usize }
-});
+}

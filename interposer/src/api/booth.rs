@@ -50,7 +50,7 @@ pub(super) fn fail_with(code: Code, message: impl Iterator<Item = u8>) -> Code {
 }
 
 /// Lets the other threads and the collector run.
-pub(super) fn doze(time: Duration) {
+pub(crate) fn doze(time: Duration) {
     os::sleep_while(&AtomicU32::new(0), 0, time);
 }
 

@@ -2,8 +2,12 @@
 
 mod asking;
 mod booth;
+mod left;
 mod names;
 mod report;
 mod telling;
 
-pub(crate) use booth::{Message, Questions};
+pub(crate) use asking::{error, is_tracking};
+pub(crate) use booth::{Message, Questions, doze};
+pub(crate) use left::{LEFT_BYTES, left_since};
+pub(crate) use telling::{pop_op, push_op, snapshot};

@@ -47,7 +47,7 @@ fn report(names: &Names, path: Option<&CStr>) -> Result<(), Code> {
     Ok(())
 }
 
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Code>) -> Result<T, Code> {
+pub(super) fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Code>) -> Result<T, Code> {
     loop {
         match attempt() {
             Err(Code::LATER) => doze(POLL),

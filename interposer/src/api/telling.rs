@@ -5,7 +5,7 @@ use wire::{Address, Bytes, MAX_OPS, Record};
 use super::names::{Names, name};
 use crate::arch::export;
 use crate::recorder::record;
-use crate::{guard, switches};
+use crate::{guard, jvm, switches};
 
 export!("dripline_track", |resource, address, bytes, caller| {
     // SAFETY: `dripline.h` asks for a C string or null.
@@ -45,23 +45,34 @@ export!("dripline_resume", |_, _, _, _| {
 });
 
 export!("dripline_op_push", |text, _, _, _| {
-    let ops = &guard::local().ops;
-    ops.set(ops.get().saturating_add(1));
-    if let depth @ ..=MAX_OPS = ops.get() {
-        // SAFETY: `dripline.h` asks for a C string or null.
-        let name = Some(unsafe { name(text) }.unwrap_or_default());
-        record(|recorder| recorder.write(Record::Op { depth, name }));
-    }
+    // SAFETY: `dripline.h` asks for a C string or null.
+    unsafe { push_op(text) };
     0
 });
 
+/// # Safety
+/// `text` is 0 or a C string.
+pub(crate) unsafe fn push_op(text: usize) {
+    let ops = &guard::local().ops;
+    ops.set(ops.get().saturating_add(1));
+    if let depth @ ..=MAX_OPS = ops.get() {
+        // SAFETY: the caller's promise.
+        let name = Some(unsafe { name(text) }.unwrap_or_default());
+        record(|recorder| recorder.write(Record::Op { depth, name }));
+    }
+}
+
 export!("dripline_op_pop", |_, _, _, _| {
+    pop_op();
+    0
+});
+
+pub(crate) fn pop_op() {
     let ops = &guard::local().ops;
     if let depth @ 1..=MAX_OPS = ops.replace(ops.get().saturating_sub(1)) {
         record(|recorder| recorder.write(Record::Op { depth: depth - 1, name: None }));
     }
-    0
-});
+}
 
 export!("dripline_set_op", |resource, address, op, _| {
     // SAFETY: `dripline.h` asks for C strings or null.
@@ -71,12 +82,20 @@ export!("dripline_set_op", |resource, address, op, _| {
     0
 });
 
-export!("dripline_snapshot", |text, _, _, _| {
+export!("dripline_snapshot", |text, _, _, caller| {
+    jvm::before_snapshot(caller);
     // SAFETY: `dripline.h` asks for a C string or null.
-    let name = unsafe { name(text) }.unwrap_or_default();
-    record(|recorder| recorder.write_timed(Record::Snapshot { name }));
+    unsafe { snapshot(text) };
     0
 });
+
+/// # Safety
+/// `text` is 0 or a C string.
+pub(crate) unsafe fn snapshot(text: usize) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { name(text) }.unwrap_or_default();
+    record(|recorder| recorder.write_timed(Record::Snapshot { name }));
+}
 
 export!("dripline_clear_snapshots", |_, _, _, _| {
     record(|recorder| recorder.write(Record::ClearSnapshots));

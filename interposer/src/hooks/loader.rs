@@ -5,11 +5,12 @@
 use core::ffi::CStr;
 
 use wire::Gap;
+use wire::program::file_name;
 
 use super::wide_hooks;
-use crate::allocators;
 use crate::real::Next;
 use crate::stack::modules;
+use crate::{allocators, jvm};
 
 wide_hooks! { jumps:
     DLOPEN = "dlopen" => |arguments| {
@@ -35,7 +36,9 @@ fn load(next: &Next, name: usize, gap: Option<Gap>) -> usize {
     if name != 0 {
         allocators::hook_for_handles();
         // SAFETY: the host's name for the library is a C string.
-        modules::expect(unsafe { CStr::from_ptr(name as *const _) }.to_bytes(), gap);
+        let path = unsafe { CStr::from_ptr(name as *const _) }.to_bytes();
+        modules::expect(path, gap);
+        jvm::expect(file_name(path));
     }
     next.get().map_or(fail as *const () as usize, |_| next.address())
 }

@@ -15,7 +15,7 @@ pub(super) const PRELOAD: &str = "LD_PRELOAD";
 const WAS: &[u8] = b"DRIPLINE_WAS_";
 const ADDED: &[u8] = b"DRIPLINE_ADDED_";
 /// `LD_PRELOAD`, the folder, and the inherited variables.
-const MOST: usize = 7;
+const MOST: usize = 8;
 
 #[derive(Clone, Copy)]
 struct Change<'a> {
@@ -60,10 +60,11 @@ impl<'a> Changes<'a> {
             old: given.get(OUTPUT),
             new: output.as_bytes(),
         });
-        let [a, b, c, d, e] = settings.inherited().map(|(name, value)| {
+        let [a, b, c, d, e, f] = settings.inherited().map(|(name, value)| {
             Some(Change { name, old: None, new: value? }).filter(|_| given.get(name).is_none())
         });
-        let list = [preload, output.filter(|output| output.old != Some(output.new)), a, b, c, d, e];
+        let list =
+            [preload, output.filter(|output| output.old != Some(output.new)), a, b, c, d, e, f];
         Self { given, library, list, has_notes: true }
     }
 

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use clap::ValueEnum;
 
 use super::wants_colour;
-use crate::analyse::{Query, Sum, View};
-use crate::collect::{Collected, Referee, Renderer};
+use crate::analyse::{Left, Query, Sum, View};
+use crate::collect::{Collected, Referee, Renderer, Wish};
 use crate::suppress::Suppressions;
 use crate::symbols::Search;
 use crate::text::printable;
-use crate::{Format, Report, Style, progress};
+use crate::{Format, Report, Style, progress, render};
 
 /// As LeakSanitizer does, it prints what it finds at once.
 pub(super) fn referee(rules: Arc<Suppressions>, debug_dirs: &[PathBuf], style: Style) -> Referee {
@@ -31,7 +31,7 @@ pub(super) fn referee(rules: Arc<Suppressions>, debug_dirs: &[PathBuf], style: S
     })
 }
 
-/// For `dripline_report`. All but the format and the views is as in `query`.
+/// For `dripline_report` and `dripline_left_since`. All but the format and the views is as in `query`.
 pub(super) fn renderer(
     rules: Arc<Suppressions>,
     debug_dirs: &[PathBuf],
@@ -39,10 +39,16 @@ pub(super) fn renderer(
     query: Query,
 ) -> Renderer {
     let search = Search::new(debug_dirs);
-    Arc::new(move |collected, format, views| {
+    Arc::new(move |collected, wish| {
+        let name = || [progress::unseen(|| Collected::name([collected], &search))];
+        let Wish::Report { format, views } = &wish else {
+            let captures = name();
+            let report = Report::with(&captures, 0, &rules);
+            return render::left(&Left::of(&report, &rules)).map_err(|error| error.to_string());
+        };
         let format = if format.is_empty() { Format::Text } else { choice("format", format)? };
         let query = Query { views: views_in(views, format)?, ..query.clone() };
-        let captures = [progress::unseen(|| Collected::name([collected], &search))];
+        let captures = name();
         let mut rendered = Vec::new();
         let report = Report::answer(&captures, query, &rules);
         format.render(&report, &style, &mut rendered).map_err(|error| error.to_string())?;

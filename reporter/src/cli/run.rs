@@ -147,10 +147,14 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| (name, OsString::from(value)));
     // Where a flag turns one off, the variable that the command would inherit must not turn it on.
-    let switches = [(folder::PAUSED, args.paused), (folder::FREE_STACKS, args.free_stacks)]
-        .into_iter()
-        .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())
-        .map(|(name, is_on)| (name, u8::from(is_on).to_string().into()));
+    let switches = [
+        (folder::PAUSED, args.paused),
+        (folder::FREE_STACKS, args.free_stacks),
+        (folder::COLLECT_GARBAGE, args.collect_garbage),
+    ]
+    .into_iter()
+    .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())
+    .map(|(name, is_on)| (name, u8::from(is_on).to_string().into()));
     let variables =
         chosen.chain(switches).chain([(folder::OUTPUT, collector.folder().into())]).collect();
 

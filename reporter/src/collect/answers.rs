@@ -156,7 +156,7 @@ impl Oracle<'_> {
     }
 
     /// Its index, or `None` for the start.
-    fn snapshot(&self, name: &str) -> Result<Option<usize>, Refusal> {
+    pub(super) fn snapshot(&self, name: &str) -> Result<Option<usize>, Refusal> {
         let all = self.ledger.snapshots();
         let found = match name {
             "" => all.iter().rposition(|snapshot| !snapshot.is_periodic),

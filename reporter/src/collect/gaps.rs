@@ -3,6 +3,7 @@
 use std::io;
 
 use indexmap::{IndexMap, IndexSet};
+use wire::garbage::{Occasion, Trouble};
 use wire::{Corrupt, Loss, Obstacle, Refusal};
 
 use crate::capture::Capture;
@@ -22,6 +23,8 @@ pub(super) enum Gap {
     UnseenFrees(u64),
     TooManyKinds,
     Told(wire::Gap, String),
+    /// Garbage was not collected before that, for this reason if it was tried.
+    Uncollected(Occasion, Option<Trouble>),
     Outlived,
     StillRunning,
 }
@@ -44,7 +47,10 @@ impl Gap {
 
     /// Whether the ledger lacks heap blocks or frees because of it, so that a scan would be wrong.
     pub(super) fn spoils_scan(&self) -> bool {
-        !matches!(self, Self::TooManyKinds | Self::Told(wire::Gap::BadSetting, _))
+        !matches!(
+            self,
+            Self::TooManyKinds | Self::Uncollected(..) | Self::Told(wire::Gap::BadSetting, _)
+        )
     }
 
     /// A sentence about the process, without its subject.
@@ -71,6 +77,11 @@ impl Gap {
             Self::Told(wire::Gap::BadSetting, value) => format!("had {value:?} in DRIPLINE_SPOOL_LIMIT, and used the default; give a size such as 512MiB"),
             Self::Told(wire::Gap::Unhooked, library) => format!("did not let dripline hook the entry points of {library}; allow it to call mprotect"),
             Self::Told(wire::Gap::Shadowed, library) => format!("loads {library} before libdripline.so, and so takes its blocks from there unseen; put libdripline.so first in LD_PRELOAD"),
+            Self::Uncollected(occasion, trouble) => {
+                let moment = if *occasion == Occasion::End { "its end" } else { "a snapshot" };
+                let cause = trouble.map_or("it crashed, was killed or left by _exit, or its JVM is no HotSpot; let it end normally", Trouble::describe);
+                format!("did not collect its garbage before {moment}, so what dead objects held is shown as allocated: {cause}, or leave out --collect-garbage")
+            }
             Self::Outlived => "outlived the command, and is shown as it stood then; give it time with --wait, or leave it out with --skip or DRIPLINE_SKIP".into(),
             Self::StillRunning => "was still running, and is shown as it stood then; collect it, or report its spool, until it has ended".into(),
         }

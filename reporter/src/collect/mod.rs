@@ -7,8 +7,10 @@ mod fold;
 mod folder;
 mod forever;
 mod gaps;
+mod garbage;
 mod history;
 mod image;
+mod left;
 mod lifeline;
 mod managed;
 mod modules;
@@ -38,7 +40,7 @@ use folder::Folder;
 pub(crate) use folder::{entries, sessions_in};
 use history::{Event, History, Launch, key_of};
 use image::Image;
-pub(crate) use image::Renderer;
+pub(crate) use image::{Renderer, Wish};
 pub(crate) use naming::Collected;
 #[cfg(test)]
 pub(crate) use pack::Closing;
@@ -152,6 +154,7 @@ impl Collector {
     /// Has a snapshot taken of each process so often, counted from its start.
     pub(crate) fn take_snapshots(&mut self, every: Option<Duration>) {
         self.common.snapshot_every = every;
+        self.session().set_snapshot_period(every);
     }
 
     /// Has it make the reports that programs ask for.

@@ -201,7 +201,26 @@ impl Book {
 
     /// What is alive and was born after the ledger's snapshot of this index.
     pub(crate) fn born_since(&self, snapshot: usize) -> impl Iterator<Item = Live> {
-        self.table.born_since(Ticks(self.accounts.cohorts.mark(snapshot).0.saturating_add(1)))
+        self.born_after(self.mark(snapshot))
+    }
+
+    pub(crate) fn born_after(&self, mark: Ticks) -> impl Iterator<Item = Live> {
+        self.table.born_since(Ticks(mark.0.saturating_add(1)))
+    }
+
+    /// What was born after that snapshot has a later time than this.
+    pub(crate) fn mark(&self, snapshot: usize) -> Ticks {
+        self.accounts.cohorts.mark(snapshot)
+    }
+
+    /// The same for all that is neither inherited nor unlisted.
+    pub(crate) fn start(&self) -> Ticks {
+        Ticks(self.since.0 - 1)
+    }
+
+    /// The live resource that starts at `address`.
+    pub(crate) fn at(&self, address: Address) -> Option<Live> {
+        self.table.get(address)
     }
 
     /// What was alive at that snapshot and has died, with the stack that made it.

@@ -18,6 +18,7 @@ mod units;
 use std::io::{self, Write};
 
 use crate::analyse::{Comparison, Diff, Report, View};
+pub(crate) use text::left;
 
 /// A form that a report can take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -22,8 +22,8 @@ pub(crate) use loading::{expect, notice_allocation_by_loader, notice_zeros_for_l
 use super::{managed, rule};
 use crate::arch::Caller;
 use crate::list::List;
-use crate::real;
 use crate::recorder::{Pen, record};
+use crate::{jvm, real};
 
 const FREE: u8 = 0;
 const FILLING: u8 = 1;
@@ -178,6 +178,7 @@ fn list(pen: &mut Pen) -> Option<()> {
 
 fn publish(module: &Module, pen: &mut Pen) -> Option<()> {
     pen.write(module.record())?;
+    jvm::notice_load(&module.code, |name| module.export(name), pen)?;
     managed::notice_load(module, pen)
 }
 

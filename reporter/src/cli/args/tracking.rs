@@ -71,6 +71,9 @@ pub(crate) struct Tracking {
     /// Record the stack of each free too, for `--view frees` (slower)
     #[arg(long, env = folder::FREE_STACKS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) free_stacks: bool,
+    /// Have each JVM collect garbage and run its cleaners before its end and before each snapshot
+    #[arg(long, env = folder::COLLECT_GARBAGE, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) collect_garbage: bool,
     /// Clear leftover pointers out of new blocks, so that they cannot hide a leak [default: on for
     /// `check`, off for `run`]
     #[arg(long, value_name = "BOOL", env = "DRIPLINE_WIPE", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Tracking")]

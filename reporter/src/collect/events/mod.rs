@@ -12,8 +12,10 @@ use wire::{
     Topic,
 };
 
+use super::garbage::Collections;
 use super::history::{Event, History, Launch};
 use super::image::Renderer;
+use super::left::Cleaned;
 use super::managed::Managed;
 use super::modules::{Layout, Modules};
 use super::pauses::Switchboard;
@@ -104,6 +106,8 @@ pub(super) struct State {
     pub(super) has_too_many_kinds: bool,
     pub(super) layout: Layout,
     pub(super) managed: Managed,
+    pub(super) collections: Collections,
+    pub(super) cleaned: Cleaned,
     /// The scan that it has asked for last, until that is taken up.
     pub(super) request: Option<Request>,
     pub(super) asked: Option<Asked>,
@@ -128,6 +132,8 @@ impl State {
             has_too_many_kinds: false,
             layout: Layout::default(),
             managed: Managed::default(),
+            collections: Collections::default(),
+            cleaned: Cleaned::default(),
             request: None,
             asked: None,
             threads: Threads::default(),
@@ -221,6 +227,11 @@ impl Applier<'_> {
                 let name = (!name.is_empty()).then(|| String::from_utf8_lossy(name).into());
                 state.ledger.snapshot(name, false, stamp);
             }
+            Record::Garbage(news) => {
+                if state.collections.take(news) {
+                    state.ledger.snapshot(None, true, stamp);
+                }
+            }
             Record::ClearSnapshots => state.ledger.clear_snapshots(),
             Record::Switched(switches) => {
                 state.ledger.is_partial |= switches.has_been_blind();
@@ -256,7 +267,7 @@ impl Applier<'_> {
             Record::Runtime { language, is_walked, name } => {
                 state.managed.add_runtime(language, name, is_walked)
             }
-            Record::Cleaning { .. } => {}
+            Record::Cleaning { address } => state.cleaned.note(&state.ledger, address),
             Record::Thread { tid, ops, is_spare } => {
                 state.threads.seat(ring, state.ledger.thread(tid), ops, is_spare)
             }

@@ -21,8 +21,8 @@ use super::verdicts::Verdicts;
 use super::watch::Watch;
 use crate::capture::{Ending, Process};
 use crate::ledger::{Book, Ledger};
-pub(crate) use questions::Renderer;
 use questions::Reports;
+pub(crate) use questions::{Renderer, Wish};
 use sampling::Sampling;
 pub(super) use sampling::sample_one;
 
@@ -135,7 +135,9 @@ impl Image {
         let is_going = self.ending.is_none() && self.state.exit.is_none();
         if let Some((ticks, due)) = self.period.as_mut().filter(|(_, due)| is_going && *due <= now)
         {
-            self.state.ledger.snapshot(None, true, now);
+            if !self.state.collections.sets_the_pace() {
+                self.state.ledger.snapshot(None, true, now);
+            }
             *due = Ticks((now.0 - (now.0 - due.0) % *ticks).saturating_add(*ticks));
         }
         if self.corrupt.is_some() {
@@ -223,6 +225,7 @@ impl Image {
             suppressions: self.found().map(|found| found.suppressions.clone()).unwrap_or_default(),
             memory: Some(self.memory(common)),
             runtimes: state.managed.runtimes.clone(),
+            is_garbage_collected: state.collections.has_had_last(),
             ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }
@@ -240,6 +243,7 @@ impl Image {
                 .then_some(Gap::OwnAllocator),
             (unseen > 0).then_some(Gap::UnseenFrees(unseen)),
             state.has_too_many_kinds.then_some(Gap::TooManyKinds),
+            state.collections.gap(self.ending.is_some() || state.exit.is_some()),
         ];
         let told = state.gaps.iter().map(|(gap, subject)| Gap::Told(*gap, subject.clone()));
         gaps.into_iter().flatten().chain(told).collect()

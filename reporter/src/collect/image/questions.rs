@@ -10,17 +10,27 @@ use hashbrown::HashMap;
 use wire::{Address, Booth, Code, Topic};
 
 use super::Image;
-use crate::collect::Collected;
+use crate::capture::{Capture, Process};
 use crate::collect::answers::{Answer, Oracle, Refusal, names};
 use crate::collect::events::{Asked, Common};
 use crate::collect::folder::Folder;
 use crate::collect::history::History;
 use crate::collect::scanning::{aside, outcome};
 use crate::collect::timeline::Timeline;
+use crate::collect::{Collected, left};
 
-/// Renders a capture in a format and a view, or says what is wrong with those.
-pub(crate) type Renderer = Arc<dyn Fn(Collected, &str, &str) -> Rendered + Send + Sync>;
+/// Renders a capture, or says what is wrong with the wish.
+pub(crate) type Renderer = Arc<dyn Fn(Collected, Wish) -> Rendered + Send + Sync>;
 type Rendered = Result<Vec<u8>, String>;
+
+pub(crate) enum Wish {
+    Report {
+        format: String,
+        views: String,
+    },
+    /// A `dripline_left`, of a capture that holds only what is left.
+    Left,
+}
 
 /// A process's further reports wait for one of so many to be fetched, or to be left alone this long.
 const MOST_REPORTS: usize = 4;
@@ -79,6 +89,7 @@ impl Image {
         }
         let (answer, doubt) = match asked.topic {
             Topic::Report => (self.begin_report(&asked, folder, common), None),
+            Topic::Left => (self.begin_left(&asked, folder, common), self.doubt(&asked, common)),
             Topic::Piece => (self.reports.piece(asked.number), None),
             _ => (self.look_up(&asked, folder, common), self.doubt(&asked, common)),
         };
@@ -103,7 +114,7 @@ impl Image {
             Topic::Change => oracle.change(&first, &second, &third),
             Topic::Alive => oracle.alive(&first),
             Topic::Snapshot => oracle.snapshot_row(asked.number),
-            Topic::Report | Topic::Piece => unreachable!("`answer` takes these"),
+            Topic::Report | Topic::Piece | Topic::Left => unreachable!("`answer` takes these"),
         }
     }
 
@@ -117,13 +128,14 @@ impl Image {
                 "this process has been paused since its start; call dripline_resume".into(),
             );
         }
+        if asked.topic == Topic::Left && self.state.switchboard.switches.is_paused() {
+            return Some("this process is paused; call dripline_resume".into());
+        }
         let gap = self.gaps(common).into_iter().find(|gap| gap.spoils_scan())?;
         Some(format!("this process {}", gap.describe()))
     }
 
     fn begin_report(&mut self, asked: &Asked, folder: &Folder, common: &Common) -> Answer {
-        let render =
-            common.renderer.clone().ok_or(failed("this collector makes no reports".into()))?;
         if !self.reports.has_room() {
             return Err(later());
         }
@@ -131,9 +143,42 @@ impl Image {
         let mut history = History::default();
         (history.command, history.is_checkpoint) = (common.history.command, true);
         history.add_image(frozen.close(timeline, || folder.show_life()));
-        let collected = Collected::new(history.finish(timeline), common);
-        let [format, view] = names(&asked.names).map(String::from);
-        let receiver = aside(folder.session, move || render(collected, &format, &view));
+        let [format, views] = names(&asked.names).map(String::from);
+        self.begin(
+            asked,
+            (history.finish(timeline), Wish::Report { format, views }),
+            folder,
+            common,
+        )
+    }
+
+    fn begin_left(&mut self, asked: &Asked, folder: &Folder, common: &Common) -> Answer {
+        if !self.reports.has_room() {
+            return Err(later());
+        }
+        let (state, [snapshot]) = (&self.state, names(&asked.names));
+        let oracle =
+            Oracle { ledger: &state.ledger, tree: &common.tree, timeline: Timeline::of(folder) };
+        let process = Process {
+            resources: left::since(oracle.snapshot(&snapshot)?, asked.number, state)?,
+            runtimes: state.managed.runtimes.clone(),
+            ..Process::default()
+        };
+        let capture = Capture { processes: vec![process], ..Capture::default() };
+        self.begin(asked, (capture, Wish::Left), folder, common)
+    }
+
+    fn begin(
+        &mut self,
+        asked: &Asked,
+        (capture, wish): (Capture, Wish),
+        folder: &Folder,
+        common: &Common,
+    ) -> Answer {
+        let render =
+            common.renderer.clone().ok_or(failed("this collector makes no reports".into()))?;
+        let collected = Collected::new(capture, common);
+        let receiver = aside(folder.session, move || render(collected, wish));
         self.reports
             .0
             .insert(asked.serial, (Instant::now(), Stage::Rendering(receiver.map_err(failed)?)));

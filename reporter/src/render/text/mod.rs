@@ -5,6 +5,7 @@ mod changes;
 mod compare;
 mod growth;
 mod leaks;
+mod left;
 mod memory;
 mod notes;
 mod pauses;
@@ -29,6 +30,7 @@ use super::{Sheet, Style, names};
 use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
 use crate::capture::{Ending, Module, Process};
 use crate::text::{command_line, printable};
+pub(crate) use left::left;
 
 const STRONG: Ink = Ink::new().bold();
 const FAINT: Ink = Ink::new().dimmed();
