@@ -10,6 +10,7 @@ BUILD := $(or $(CARGO_TARGET_DIR),target)
 BUILT := $(BUILD)/$(if $(filter test,$(PROFILE)),debug,$(PROFILE))
 DRIPLINE := $(BUILT)/dripline
 LIBRARY := $(BUILT)/libdripline.so
+JAR := $(BUILT)/dripline.jar
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := dripline-$(VERSION)-$(shell uname -m)-linux
 TARBALL := $(BUILD)/dist/$(DIST).tar.gz
@@ -26,10 +27,13 @@ RUNTIMES ?= jdk-8 jdk-25 python-3.14
 
 .PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
 
-all:
+all: $(JAR)
 	@scripts/need $(CARGO) cc
 	$(CARGO) build --profile $(PROFILE) --locked $(if $(filter test,$(PROFILE)),--workspace --tests)
 	$(DRIPLINE) lib --output $(LIBRARY)
+
+$(JAR): scripts/jar $(wildcard bindings/java/dripline/*.java)
+	@scripts/jar $@
 
 demo: all
 	cc -g examples/orders.c -o $(BUILD)/orders
