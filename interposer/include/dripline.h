@@ -10,6 +10,8 @@
 #include <stddef.h>
 
 #define DRIPLINE_MAX_NAME 255
+/* The most bytes in the text of dripline_set_stack. */
+#define DRIPLINE_MAX_STACK 65536
 
 /* What a question returns. With any but the first, dripline_error() says more. */
 #define DRIPLINE_OK 0
@@ -141,6 +143,16 @@ DRIPLINE_INLINE_ void dripline_op_pop(void) { DRIPLINE_CALL_(dripline_op_pop, (v
 DRIPLINE_INLINE_ void dripline_set_op(const char *resource, const void *address, const char *op) {
     DRIPLINE_CALL_(dripline_set_op, (const char *, const void *, const char *),
                    (resource, address, op));
+}
+
+/* Says which code of a runtime made the live resource that starts at `address`. A null `resource`
+ * is "heap", and `owner` is "native", "java" or "python". `text` has a frame on each line, innermost
+ * first, as "function (file:line)"; or it is a Java stack trace or a Python traceback. It needs no
+ * collector, so DRIPLINE_OK does not say that the address is known. */
+DRIPLINE_INLINE_ int dripline_set_stack(const char *resource, const void *address,
+                                        const char *owner, const char *text) {
+    DRIPLINE_ASK_(int, dripline_set_stack, (const char *, const void *, const char *, const char *),
+                  (resource, address, owner, text), DRIPLINE_ABSENT);
 }
 
 /* Marks this moment. Each snapshot gets a number, and with a null `name` nothing else. */

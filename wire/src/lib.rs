@@ -40,7 +40,7 @@ pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::{Choice, glob_matches};
 pub use clock::{Clock, ClockKind, SessionClock, nanos};
 pub use identity::{Identity, stat_field};
-pub use managed::{Language, PYTHON_SHUTDOWN, SourceFrame, SourceId, Step};
+pub use managed::{Language, MAX_STACK_TEXT, PYTHON_SHUTDOWN, SourceFrame, SourceId, Step};
 pub use merge::{MAX_RINGS, Merger, Sink};
 pub use program::Obstacle;
 pub use reader::Corrupt;

@@ -8,6 +8,9 @@ use crate::{Pc, StackId};
 /// The snapshot that is taken as CPython begins to finalize, and so to free what its modules hold.
 pub const PYTHON_SHUTDOWN: &str = "python-shutdown";
 
+/// The most bytes in the text of a stack that a program attaches, as in `dripline.h`.
+pub const MAX_STACK_TEXT: usize = 1 << 16;
+
 /// Whose code a frame is. A resource's owner is that of its innermost frame that is not native.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(

@@ -65,6 +65,8 @@ const SOURCE: u8 = 33;
 const RUNTIME: u8 = 34;
 const CLEANING: u8 = 35;
 const GARBAGE: u8 = 38;
+const STACK_TEXT: u8 = 41;
+const ATTACH: u8 = 42;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,6 +194,10 @@ pub enum Record<'a> {
     /// The resource at this address belongs to an op. `names` are the resource's kind and
     /// the op, each ended by a NUL.
     Relabel { address: Address, names: &'a [u8] },
+    /// The stack of the ring's next [`Record::Attach`], as the program has written it.
+    StackText { text: &'a [u8] },
+    /// The resource of the named kind at this address was made by that stack, in `owner`'s code.
+    Attach { address: Address, owner: Language, resource: &'a [u8] },
     /// This moment is marked with a name, or if that is empty with a number alone.
     Snapshot { name: &'a [u8] },
     /// The snapshots so far are forgotten.
@@ -330,6 +336,10 @@ impl<'a> Record<'a> {
                 out.long(OP, &[depth.into(), name.is_some().into()], name.unwrap_or_default())
             }
             Self::Relabel { address, names } => out.long(RELABEL, &[address.0], names),
+            Self::StackText { text } => out.long(STACK_TEXT, &[], text),
+            Self::Attach { address, owner, resource } => {
+                out.long(ATTACH, &[address.0, owner as u64], resource)
+            }
             Self::Snapshot { name } => out.long(SNAPSHOT, &[], name),
             Self::ClearSnapshots => out.long(CLEAR_SNAPSHOTS, &[], &[]),
             Self::Switched(switches) => out.long(SWITCHED, &[switches.0], &[]),
@@ -463,6 +473,12 @@ impl<'a> Record<'a> {
                 Self::Op { depth: depth.try_into().ok()?, name: (enters != 0).then_some(tail) }
             }
             (RELABEL, &[address, ..]) => Self::Relabel { address: Address(address), names: tail },
+            (STACK_TEXT, _) => Self::StackText { text: tail },
+            (ATTACH, &[address, owner, ..]) => Self::Attach {
+                address: Address(address),
+                owner: Language::from_number(owner)?,
+                resource: tail,
+            },
             (SNAPSHOT, _) => Self::Snapshot { name: tail },
             (CLEAR_SNAPSHOTS, _) => Self::ClearSnapshots,
             (SWITCHED, &[switches, ..]) => Self::Switched(Switches(switches)),

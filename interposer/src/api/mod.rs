@@ -1,6 +1,7 @@
 //! The calls of `dripline.h`. None takes memory from the host's heap, or changes `errno`.
 
 mod asking;
+mod attaching;
 mod booth;
 mod left;
 mod names;

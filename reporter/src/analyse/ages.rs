@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use indexmap::IndexMap;
 
 use super::sites::Sample;
-use super::{Extent, NO_OP, OWNER, ProcessReport, Query, Site};
+use super::{Extent, NO_OP, ProcessReport, Query, Site};
 use crate::capture::Resource;
 
 pub(crate) struct Ages<'r, 'a> {
@@ -64,7 +64,7 @@ impl<'a> ProcessReport<'a> {
             sums.sort_by_cached_key(|(name, spread)| (Reverse(spread.total().bytes), *name));
             sums
         };
-        let (ops, owners) = (by(|site| site.op.unwrap_or(NO_OP)), by(|_| OWNER));
+        let (ops, owners) = (by(|site| site.op.unwrap_or(NO_OP)), by(|site| site.owner.name()));
         let mut all = Spread(empty.clone());
         owners.iter().for_each(|(_, spread)| all.add(spread));
         let sample = |(born, address, bytes, thread, site): (_, _, _, _, usize)| {

@@ -29,15 +29,15 @@ impl<'a> Report<'a> {
     /// Each capture's command, and the `most` that have the most to show in the first of `views`.
     /// `None` if there is a view that [`Self::by_interest`] chooses for.
     pub(crate) fn busiest(&self, views: &[View], most: usize) -> Option<Busiest<'_, 'a>> {
-        use View::{Ages, Allocations, Frees, Peak, Windows};
-        let is_plain = |view| matches!(view, Windows | Ages | Peak | Allocations | Frees);
+        use View::{Ages, Allocations, Frees, Owners, Peak, Windows};
+        let is_plain = |view| matches!(view, Windows | Ages | Owners | Peak | Allocations | Frees);
         let view = *views.first().filter(|_| views.iter().copied().all(is_plain))?;
         let all = Vec::from_iter(self.lasting());
         if all.len() == 1 {
             return Some(Busiest { view, full: all, rest: Vec::new() });
         }
         let key = |Extent { blocks, bytes }| match (view, self.query.order) {
-            (Ages | Peak, _) | (_, Order::Bytes) => Reverse((bytes.0, blocks)),
+            (Ages | Owners | Peak, _) | (_, Order::Bytes) => Reverse((bytes.0, blocks)),
             _ => Reverse((blocks, bytes.0)),
         };
         let mut weighed = Vec::from_iter(all.into_iter().enumerate().map(|(index, each)| {
@@ -72,7 +72,7 @@ impl<'a> ProcessReport<'a> {
         let (totals, is_whole) = (resource.totals, self.sieve.filter.is_empty());
         let traffic = |side| self.traffic(resource, side, Order::Count).map(|it| it.sum);
         let (blocks, bytes, sifted) = match view {
-            View::Ages => return self.alive(resource),
+            View::Ages | View::Owners => return self.alive(resource),
             View::Peak => {
                 let sifted = (!is_whole).then(|| self.peak(resource).map(|peak| peak.alive));
                 (totals.peak_blocks, totals.peak_bytes, sifted)

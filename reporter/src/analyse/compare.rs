@@ -5,8 +5,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use hashbrown::HashMap;
 use indexmap::IndexMap;
+use wire::Language;
 
-use super::{Finding, Frame, Label, Moment, ProcessReport, Report, SiteId};
+use super::{Finding, Frame, Label, Moment, ProcessReport, Report, SiteId, steady_name};
 use crate::capture::{Amount, Stack};
 
 /// What one run shows of a site, or of a kind of resource.
@@ -86,6 +87,10 @@ impl<'a> SitePair<'_, 'a> {
         self.process.frames_of(self.stack)
     }
 
+    pub(crate) fn owner(&self) -> Language {
+        self.process.owner(self.stack)
+    }
+
     /// The index of that figure in [`Figures::all`], and its two values.
     pub(crate) fn leading(&self) -> (usize, [Amount; 2]) {
         let [before, after] = self.figures.map(Figures::all);
@@ -113,8 +118,8 @@ impl<'a> SitePair<'_, 'a> {
     /// The same in two builds where only the numbers of calls, or nameless offsets, differ.
     fn likeness(&self) -> u64 {
         let names = self.frames().map(|frame| match frame.label {
-            Label::Offset(module, _) => Label::Offset(module, 0),
-            label => label,
+            Label::Offset(module, _) => steady_name(module),
+            _ => frame.steady_label(),
         });
         BuildHasherDefault::<DefaultHasher>::default().hash_one((Vec::from_iter(names), self.op))
     }

@@ -1,5 +1,6 @@
 //! A stack's source frames, and which of them are the user's own code.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use wire::Language;
@@ -102,7 +103,7 @@ const FOREIGN_SOURCES: [&str; 7] = [
 ];
 const STANDARD_NAMESPACES: [&str; 5] = ["std::", "core::", "alloc::", "__gnu_cxx::", "__rustc::"];
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
     pub(crate) const UNKNOWN: Self = Self {
         label: Label::Unknown,
         language: Language::Native,
@@ -115,8 +116,9 @@ impl Frame<'_> {
         judged_own: None,
     };
 
+    /// Also a frame that the program has attached, whatever its language.
     pub(crate) fn is_managed(&self) -> bool {
-        self.language != Language::Native
+        self.code.is_none() && matches!(self.label, Label::Function(_))
     }
 
     /// Whether it is native code of a JDK or of CPython.
@@ -124,13 +126,14 @@ impl Frame<'_> {
         self.code.is_some_and(|(module, _)| whose::is_of_runtime(&module.path))
     }
 
-    /// Its label, as it reads in every run.
-    pub(crate) fn steady_label(&self) -> String {
+    /// Its label, with `*` for what may be another in the next run or build.
+    pub(crate) fn steady_label(&self) -> Cow<'a, str> {
         match self.label {
+            Label::Function(name) => whose::steady_function(self.language, name),
             Label::Offset(name, offset) => {
-                Label::Offset(&whose::steady_name(name), offset).to_string()
+                Label::Offset(&whose::steady_name(name), offset).to_string().into()
             }
-            label => label.to_string(),
+            label => label.to_string().into(),
         }
     }
 

@@ -16,6 +16,7 @@ mod left;
 pub(crate) mod memory;
 mod moments;
 mod outline;
+mod owners;
 mod past;
 mod peak;
 mod query;
@@ -46,6 +47,7 @@ pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
 pub(crate) use left::Left;
 pub(crate) use outline::{Focus, Fold};
+pub(crate) use owners::{Owners, Part};
 pub(crate) use past::{Change, Moment, Past, PastSite};
 pub(crate) use peak::{Peak, PeakSite};
 pub(crate) use query::{Query, View};
@@ -54,11 +56,9 @@ pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
 pub(crate) use traffic::{Order, Side, Traffic, TrafficSite};
 pub(crate) use verdict::{Extent, Gap, Growth, GrowthVerdict, Outcome, Standing, Verdict};
-pub(crate) use whose::steady_name;
+pub(crate) use whose::{steady_function, steady_name};
 pub(crate) use windows::{Cutting, Window, Windows};
 
-/// Whose code made a resource. Only native code is told apart so far.
-pub(crate) const OWNER: &str = "native";
 /// Stands for the op of what was made outside any, in tables and filters.
 pub(crate) const NO_OP: &str = "(unknown)";
 
@@ -111,7 +111,7 @@ impl<'a> Report<'a> {
         let (mut processes, mut suppressor) = (Vec::new(), suppressed::Suppressor::new(rules));
         for capture in captures {
             let sieve = Arc::new(Sieve::new(filter, &capture.stacks));
-            let keys = Arc::new(site_id::StackKeys::of(&capture.stacks));
+            let keys = Arc::new(site_id::StackKeys::of(capture));
             for process in &capture.processes {
                 let grouping = sites::Grouping { process, keys: &keys, sieve: &sieve, samples };
                 let (sites, left_out, site_of, growth, resident) = Default::default();

@@ -15,6 +15,8 @@ pub(crate) enum View {
     Windows,
     /// What was still allocated at the end, by age
     Ages,
+    /// What was still allocated at the end, by Java, Python or native code and by library
+    Owners,
     /// What was alive at the highest point, by site
     Peak,
     /// All that each site allocated

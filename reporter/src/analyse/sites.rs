@@ -166,8 +166,9 @@ impl<'a> Grouping<'a, '_> {
         let (process, filter) = (self.process, &self.sieve.filter);
         let is_taken = Vec::from_iter(tallies.iter_mut().map(|tally| {
             (tally.blocks, tally.bytes, tally.oldest, tally.threads) = Default::default();
+            let Origin { stack, op, .. } = *tally.first;
             filter.takes_resource(&resource.name)
-                && self.sieve.takes_site(tally.first.stack, process.op(tally.first.op))
+                && self.sieve.takes_site(stack, process.op(op), self.keys.owner(stack))
         }));
         let takes = |block: &Block| {
             is_taken[tally_of[block.origin as usize]] && filter.takes_block(block, process.ended)

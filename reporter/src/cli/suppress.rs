@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 
 use super::args::{self, Syntax};
 use super::{Failure, captures, keep_apart, note, to_stdout};
-use crate::analyse::{Frame, ProcessReport, Site};
+use crate::analyse::{Frame, ProcessReport, Site, telling};
 use crate::capture::{Kind, Scan};
 use crate::output::Output;
-use crate::suppress::{BROAD_LINES, Suppressions, ready_entry, ready_line};
+use crate::suppress::{Suppressions, breadth, ready_entry, ready_line};
 use crate::{Report, input, progress};
 
 type Found<'r, 'a> = (&'r ProcessReport<'a>, &'r Site<'a>);
@@ -86,23 +86,24 @@ fn rules(sites: &[Found], syntax: Syntax) -> String {
                 rules.entry(ready_entry("", &frames, site.kind)).or_insert_with(named);
             }
             Syntax::Lsan => match ready_line(&frames) {
-                Some(line) => _ = rules.insert(line.clone(), line + "\n"),
+                Some(line) => {
+                    let place = breadth(&line, &frames).filter(|_| !rules.contains_key(&line));
+                    if let Some(place) = place {
+                        note(&format!(
+                            "`{line}` hides every leak below {place}; --syntax valgrind is narrower"
+                        ));
+                    }
+                    rules.insert(line.clone(), line + "\n");
+                }
                 None => note(&format!("site {id} has no name to go by; use --syntax valgrind")),
             },
-        }
-    }
-    for (line, place) in BROAD_LINES {
-        if rules.contains_key(line) {
-            note(&format!(
-                "`{line}` hides every leak below {place}; --syntax valgrind is narrower"
-            ));
         }
     }
     rules.into_values().collect()
 }
 
 fn name(site: &Site, frames: &[Frame]) -> String {
-    let own = frames.iter().find(|frame| frame.is_own()).or(frames.first());
+    let own = telling(frames);
     let place = own.map(|frame| format!(" in {:.200}", frame.label.to_string()));
     format!("site {}{}", site.id, place.unwrap_or_default())
 }

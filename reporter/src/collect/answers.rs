@@ -3,16 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use wire::{Address, Code, MAX_NAME, Ticks};
+use wire::{Address, Code, Language, MAX_NAME, Ticks};
 
 use super::timeline::Timeline;
 use super::tree::{Op, Tree};
-use crate::analyse::{NO_OP, OWNER};
+use crate::analyse::NO_OP;
 use crate::capture::{Amount, Flow, Snapshot, Stack, Totals};
 use crate::ledger::{self, Book, Ledger, Live};
 use crate::text::printable;
 
-const OWNERS: [&str; 3] = [OWNER, "java", "python"];
 /// A list in a message has so many bytes at most, and says how much it leaves out.
 const LIST_BYTES: usize = 600;
 
@@ -66,6 +65,12 @@ enum Scope {
     In(Option<Op>),
 }
 
+impl Scope {
+    fn has(self, op: Option<Op>) -> bool {
+        !matches!(self, Self::In(own) if own != op)
+    }
+}
+
 pub(super) struct Oracle<'a> {
     pub(super) ledger: &'a Ledger,
     pub(super) tree: &'a Tree,
@@ -75,28 +80,31 @@ pub(super) struct Oracle<'a> {
 impl Oracle<'_> {
     pub(super) fn totals(&self, resource: &str, op: &str, owner: &str) -> Answer {
         let (book, scope) = (self.book(resource)?, self.scope(op)?);
-        let totals = match scope {
-            _ if !owner.is_empty() && !OWNERS.contains(&owner) => {
-                return Err(unknown(
-                    Code::INVALID,
-                    "owner",
-                    owner,
-                    OWNERS.map(String::from).into(),
-                ));
+        let language = Language::ALL.into_iter().find(|language| language.name() == owner);
+        let totals = match (scope, language) {
+            (_, None) if !owner.is_empty() => {
+                let known = Language::ALL.map(|language| language.name().into());
+                return Err(unknown(Code::INVALID, "owner", owner, known.into()));
             }
-            _ if !owner.is_empty() && owner != OWNER => part_of(book, Flow::default()),
-            Scope::All => book.totals,
-            Scope::In(op) => part_of(book, self.by_op(book).remove(&op).unwrap_or_default()),
+            (Scope::All, None) => book.totals,
+            _ => {
+                let mut parts = self.parts(book);
+                parts.retain(|&(op, owner), _| {
+                    scope.has(op) && language.is_none_or(|it| it == owner)
+                });
+                part_of(book, parts.into_values().fold(Flow::default(), Flow::beside))
+            }
         };
         Ok(of_totals(totals, [&book.name, op, owner]))
     }
 
     pub(super) fn totals_row(&self, index: u64) -> Answer {
-        let rows = |book| self.by_op(book).into_iter().map(move |(op, flow)| (book, op, flow));
+        let rows = |book| self.parts(book).into_iter().map(move |(key, flow)| (book, key, flow));
         let rows = self.ledger.books().flat_map(rows);
         let row = rows.filter(|(_, _, flow)| flow.allocations > 0).nth(index as usize);
-        let (book, op, flow) = row.ok_or((Code::NOT_FOUND, "there are no more totals".into()))?;
-        Ok(of_totals(part_of(book, flow), [&book.name, self.op_name(op), OWNER]))
+        let (book, (op, owner), flow) =
+            row.ok_or((Code::NOT_FOUND, "there are no more totals".into()))?;
+        Ok(of_totals(part_of(book, flow), [&book.name, self.op_name(op), owner.name()]))
     }
 
     pub(super) fn holder(&self, resource: &str, address: Address) -> Answer {
@@ -113,7 +121,8 @@ impl Oracle<'_> {
         };
         let thread = Live::tid(live.thread).into();
         let words = [live.address.0, live.bytes.0, self.age(live.born), thread];
-        Ok(labelled(&words, [&book.name, self.op_name(self.tree.split(live.stack).1), OWNER]))
+        let (op, owner) = (self.tree.split(live.stack).1, self.tree.owner(live.stack));
+        Ok(labelled(&words, [&book.name, self.op_name(op), owner.name()]))
     }
 
     pub(super) fn change(&self, snapshot: &str, resource: &str, op: &str) -> Answer {
@@ -187,14 +196,14 @@ impl Oracle<'_> {
     }
 
     fn sum(&self, amounts: impl Iterator<Item = (Stack, Amount)>, scope: Scope) -> Amount {
-        let is_in = |stack| !matches!(scope, Scope::In(op) if op != self.tree.split(stack).1);
+        let is_in = |stack| scope.has(self.tree.split(stack).1);
         amounts.filter(|&(stack, _)| is_in(stack)).map(|(_, amount)| amount).sum()
     }
 
-    fn by_op(&self, book: &Book) -> BTreeMap<Option<Op>, Flow> {
+    fn parts(&self, book: &Book) -> BTreeMap<(Option<Op>, Language), Flow> {
         let mut sums = BTreeMap::<_, Flow>::new();
         for (stack, flow) in book.sums() {
-            let sum = sums.entry(self.tree.split(stack).1).or_default();
+            let sum = sums.entry((self.tree.split(stack).1, self.tree.owner(stack))).or_default();
             *sum = sum.beside(flow);
         }
         sums

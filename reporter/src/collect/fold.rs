@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, btree_map};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hashbrown::HashSet;
 use indexmap::IndexMap;
 
 use super::tree::{Spot, Tree};
+use crate::analyse::steady_function;
 use crate::capture::{Account, Amount, Flow, Freer, Gone, Past, Process, Resource, Stack};
 
 /// No process that is shorter gets a verdict on growth.
@@ -48,14 +50,14 @@ pub(super) fn fold(process: &mut Process, top: usize, tree: &mut Tree) {
     for Resource { origins, past, .. } in &mut process.resources {
         let Some(past) = past else { continue };
         let alive = HashSet::<_>::from_iter(origins.iter().map(|origin| origin.stack));
-        let is_kept = worth_keeping(past, may_grow, top);
+        let mut is_kept = worth_keeping(past, may_grow, top);
+        for (account, is_kept) in past.accounts.iter().zip(&mut is_kept) {
+            *is_kept |= alive.contains(&account.stack);
+        }
+        keep_other_lines(&past.accounts, &mut is_kept, tree);
         let mut stand_in = |stack| tree.with_op(truncated, tree.split(stack).1);
         let stacks = past.accounts.iter().zip(is_kept).map(|(account, is_kept)| {
-            if is_kept || alive.contains(&account.stack) {
-                account.stack
-            } else {
-                stand_in(account.stack)
-            }
+            if is_kept { account.stack } else { stand_in(account.stack) }
         });
         let stacks = Vec::from_iter(stacks);
         regroup(past, &stacks, truncated);
@@ -79,6 +81,28 @@ fn worth_keeping(past: &Past, may_grow: bool, top: usize) -> Vec<bool> {
         order.iter().take(top).for_each(|&account| is_kept[account] = true);
     }
     is_kept
+}
+
+/// A site's id counts the stacks that differ from its own only in lines of managed code.
+fn keep_other_lines(accounts: &[Account], is_kept: &mut [bool], tree: &Tree) {
+    if !tree.has_sources() {
+        return;
+    }
+    let shapes = Vec::from_iter(accounts.iter().map(|account| {
+        let mut hasher = DefaultHasher::new();
+        for spot in tree.spots(tree.split(account.stack).0) {
+            match tree.source_at(spot) {
+                Some(source) => {
+                    steady_function(source.language, &source.function).hash(&mut hasher)
+                }
+                None => spot.hash(&mut hasher),
+            }
+        }
+        hasher.finish()
+    }));
+    let kept = shapes.iter().zip(&*is_kept).filter_map(|(shape, is_kept)| is_kept.then_some(shape));
+    let kept = HashSet::<_>::from_iter(kept);
+    shapes.iter().zip(is_kept).for_each(|(shape, is_kept)| *is_kept |= kept.contains(shape));
 }
 
 /// Gives each account its new stack, and makes one of those that then have the same.

@@ -46,6 +46,8 @@ pub(super) struct Tree {
     nodes: Vec<(Stack, Spot)>,
     /// The nodes that do not directly follow their parent. Most do: a new stack adds a chain.
     branches: HashMap<(Stack, Spot), Stack>,
+    /// For each node, the language of its innermost frame that is not native.
+    owners: Vec<Language>,
     ops: IndexSet<String>,
     sources: IndexSet<Source>,
 }
@@ -59,6 +61,9 @@ impl Tree {
             Some(_) => *self.branches.entry((parent, spot)).or_insert(new),
         };
         if child == new {
+            let own = self.source_at(spot).map(|source| source.language);
+            self.owners
+                .push(own.filter(|&own| own != Language::Native).unwrap_or(self.owner(parent)));
             self.nodes.push((parent, spot));
         }
         child
@@ -75,6 +80,10 @@ impl Tree {
 
     pub(super) fn source_at(&self, spot: Spot) -> Option<&Source> {
         if let Spot::Source(index) = spot { Some(&self.sources[index as usize]) } else { None }
+    }
+
+    pub(super) fn has_sources(&self) -> bool {
+        !self.sources.is_empty()
     }
 
     pub(super) fn op(&mut self, name: &str) -> Op {
@@ -108,6 +117,10 @@ impl Tree {
             Some((frames, Spot::Op(op))) => (frames, Some(op)),
             _ => (stack, None),
         }
+    }
+
+    pub(super) fn owner(&self, stack: Stack) -> Language {
+        (stack.0 as usize).checked_sub(1).map_or(Language::Native, |node| self.owners[node])
     }
 
     /// How many stacks there are, the empty one included.

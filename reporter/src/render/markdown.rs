@@ -36,6 +36,10 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     if judged.is_empty() {
         page.text += "## dripline\n";
         page.list("Filtered by", super::filter::lines(report).iter().map(|it| span(it)).collect());
+        page.list(
+            "Native stacks only",
+            report.unwalked_runtimes().iter().map(|it| span(it)).collect(),
+        );
         page.list("Incomplete", report.incomplete_reasons.iter().map(|it| span(it)).collect());
     } else {
         let scope = if report.query.filter.is_empty() { "" } else { " (filtered)" };

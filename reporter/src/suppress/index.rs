@@ -66,6 +66,7 @@ impl Index {
 
     fn matched_by(&self, frame: &Frame, speller: &mut Speller) -> Vec<Id> {
         let mut hits = Vec::new();
+        let matches = if frame.is_managed() { Pattern::matches_managed } else { Pattern::matches };
         for (field, name) in speller.names(frame) {
             let found = self.search.iter().flat_map(|search| search.find_overlapping_iter(&name));
             let mut needles = Vec::from_iter(found.map(|found| found.pattern()));
@@ -73,7 +74,7 @@ impl Index {
             needles.dedup();
             let likely = needles.into_iter().flat_map(|needle| &self.by_needle[needle]);
             hits.extend(likely.chain(&self.without_needle).filter(|&&id| {
-                self.patterns[id].field == field && self.patterns[id].matches(&name)
+                self.patterns[id].field == field && matches(&self.patterns[id], &name)
             }));
         }
         hits.sort_unstable();

@@ -13,6 +13,7 @@ mod pattern;
 mod python;
 mod read;
 mod ready;
+mod ready_managed;
 mod runtimes;
 mod spellings;
 #[cfg(test)]
@@ -27,7 +28,7 @@ use crate::capture::Kind;
 use crate::input;
 use matcher::{Condition, Matcher};
 use read::{Problem, Written};
-pub(crate) use ready::{BROAD_LINES, ready_entry, ready_line, ready_rule};
+pub(crate) use ready::{breadth, ready_entry, ready_line, ready_rule};
 
 /// Where a rule stands.
 #[derive(Clone, Debug, PartialEq)]

@@ -27,9 +27,19 @@ impl Pattern {
 
     pub(super) fn matches(&self, name: &str) -> bool {
         match self.field {
-            Field::Sanitizer => template_matches(&self.text, name),
+            Field::Sanitizer => template_matches(template(&self.text), name),
             _ => wire::glob_matches(self.text.as_bytes(), name.as_bytes()),
         }
+    }
+
+    /// The same for a name of managed code. Java's have `$`, so only a last one stands for the end.
+    pub(super) fn matches_managed(&self, name: &str) -> bool {
+        if self.field != Field::Sanitizer {
+            return self.matches(name);
+        }
+        let rest = self.text.strip_prefix('^').unwrap_or(&self.text);
+        let body = rest.strip_suffix('$').unwrap_or(rest);
+        template_matches((rest.len() < self.text.len(), body, body.len() < rest.len()), name)
     }
 
     /// The longest text that each name which it matches contains.
@@ -50,8 +60,7 @@ fn template(text: &str) -> (bool, &str, bool) {
 }
 
 /// LeakSanitizer takes the first occurrence of each piece and never goes back, so `a$` misses `aa`.
-fn template_matches(text: &str, name: &str) -> bool {
-    let (is_at_start, body, is_at_end) = template(text);
+fn template_matches((is_at_start, body, is_at_end): (bool, &str, bool), name: &str) -> bool {
     let mut rest = name;
     for (index, piece) in body.split('*').enumerate() {
         match rest.find(piece) {

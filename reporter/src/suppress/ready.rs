@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::pattern::{Field, Pattern};
-use super::{allocators, cxx, glibc};
-use crate::analyse::{Frame, Label};
+use super::{allocators, cxx, glibc, ready_managed};
+use crate::analyse::{Frame, Label, steady_name};
 use crate::capture::Kind;
 use crate::{symbols, text};
 
@@ -15,6 +15,9 @@ const MOST_LINES: usize = 100;
 
 /// A line for a LeakSanitizer file that suppresses this stack, if it has a name to go by.
 pub(crate) fn ready_line(frames: &[Frame]) -> Option<String> {
+    if let Some(lead) = ready_managed::lead(frames) {
+        return Some(ready_managed::line(&frames[lead]));
+    }
     let frames = above_start(frames);
     let in_module = || frames.iter().filter(|frame| frame.code.is_some());
     let innermost = in_module().find(|frame| frame.is_own());
@@ -51,6 +54,7 @@ fn function_template(frame: &Frame, name: &str) -> String {
 fn module_template(path: &str) -> String {
     let name = text::file_name(path);
     let slash = if name == path { "" } else { "/" };
+    let name = &*steady_name(name);
     if let Some((library, _)) = name.split_once(".so") {
         return format!("{slash}{}.so", literal(library));
     }
@@ -67,7 +71,9 @@ pub(crate) fn ready_entry(name: &str, frames: &[Frame], kind: Kind) -> String {
     let name = name.trim_start_matches(|c: char| !c.is_alphanumeric() && c != '_').trim_end();
     let mut lines =
         vec![if name.is_empty() { "leak" } else { name }.into(), "Memcheck:Leak".into()];
-    lines.extend((kind != Kind::Unscanned).then(|| format!("match-leak-kinds: {}", kind.name())));
+    // Whether a dead object of managed code still points to a block is chance.
+    let has_kind = kind != Kind::Unscanned && ready_managed::lead(frames).is_none();
+    lines.extend(has_kind.then(|| format!("match-leak-kinds: {}", kind.name())));
     lines.extend(allocator_lines(frames));
     lines.extend(frame_lines(frames));
     lines.dedup_by(|one, other| one == "..." && other == "...");
@@ -92,6 +98,11 @@ fn allocator_lines(frames: &[Frame]) -> Vec<String> {
 }
 
 fn frame_lines(all: &[Frame]) -> Vec<String> {
+    if let Some(lead) = ready_managed::lead(all) {
+        return ready_managed::frame_lines(all, lead);
+    }
+    // The user's native code is at fault, and Valgrind sees no managed frames.
+    let all = all.split(Frame::is_managed).next().unwrap_or(all);
     let frames = &all[..named_in_entry(all)];
     let (mut lines, mut end) = (Vec::new(), 0);
     for run in frames.chunk_by(|one, other| glibc::has(one) && glibc::has(other)) {
@@ -166,10 +177,11 @@ fn location(frame: &Frame) -> String {
     format!("fun:{}{}", literal(&text), if has_more || text.is_empty() { "*" } else { "" })
 }
 
-fn object(frame: &Frame) -> String {
+pub(super) fn object(frame: &Frame) -> String {
     let Some((module, _)) = frame.code else { return "obj:*".into() };
     let name = text::file_name(&module.path);
     let folder = if name == module.path { "*" } else { "*/" };
+    let name = &*steady_name(name);
     match name.split_once(".so") {
         _ if glibc::is_loader(frame) => "obj:*/ld-*.so*".into(),
         Some((library, _)) if glibc::has(frame) => {
@@ -181,7 +193,7 @@ fn object(frame: &Frame) -> String {
 }
 
 /// `name`, with `*` for what a line of either file cannot hold, or would lose at its ends.
-fn literal(name: &str) -> String {
+pub(super) fn literal(name: &str) -> String {
     let is_plain = |c: char| {
         !"^$\u{fffd}\u{feff}".contains(c)
             && text::printable(c.encode_utf8(&mut [0; 4])).starts_with(c)
@@ -194,11 +206,16 @@ fn literal(name: &str) -> String {
 }
 
 /// The lines that would hide far more than one site, each with the function that it names.
-pub(crate) const BROAD_LINES: [(&str, &str); 2] =
-    [("leak:^main$", "main"), ("leak:^operator()$", "a lambda")];
+const BROAD_LINES: [(&str, &str); 2] = [("leak:^main$", "main"), ("leak:^operator()$", "a lambda")];
+
+/// If a stack's [`ready_line`] would hide far more than one site, what it names.
+pub(crate) fn breadth(line: &str, frames: &[Frame]) -> Option<&'static str> {
+    let known = BROAD_LINES.iter().find(|(broad, _)| line == *broad).map(|(_, place)| *place);
+    known.or_else(|| ready_managed::breadth(&frames[ready_managed::lead(frames)?]))
+}
 
 /// The short form, unless there is none or it is too broad.
 pub(crate) fn ready_rule(name: &str, frames: &[Frame], kind: Kind) -> String {
-    let line = ready_line(frames).filter(|line| BROAD_LINES.iter().all(|(broad, _)| line != broad));
+    let line = ready_line(frames).filter(|line| breadth(line, frames).is_none());
     line.unwrap_or_else(|| ready_entry(name, frames, kind).trim_end().into())
 }

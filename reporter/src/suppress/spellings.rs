@@ -25,6 +25,9 @@ impl Speller {
             names.extend(fields.iter().map(|&field| (field, name.to_owned())));
         };
         match frame.label {
+            Label::Function(name) if frame.is_managed() => {
+                add(&[Field::Sanitizer, Field::Function], name)
+            }
             Label::Function(name) => function_names(frame, name, &mut add),
             _ => add(&[Field::Function], "???"),
         }

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use indexmap::IndexSet;
+use wire::Language;
 
-use super::sieve::names_of;
+use super::sieve::{module_of, names_of};
 use super::{Filter, Patterns};
-use crate::analyse::{Label, NO_OP, OWNER, frames};
-use crate::capture::Capture;
+use crate::analyse::{Label, NO_OP, frames};
+use crate::capture::{Capture, Place};
 use crate::input;
 use crate::text::file_name;
 
@@ -47,8 +48,12 @@ impl Filter {
         });
         misses.extend(unmatched("process", &self.processes, programs));
         misses.extend(self.unknown_threads(captures));
-        let modules = stacks().flat_map(|stacks| &stacks.modules);
-        let modules = modules.map(|module| vec![file_name(&module.path), &module.path]);
+        let places = stacks().filter(|_| !self.modules.is_empty());
+        let frames = places.flat_map(|all| all.places.iter().flat_map(|it| frames::at(it, all)));
+        let modules = stacks().flat_map(|stacks| &stacks.modules).map(|module| &*module.path);
+        let modules =
+            IndexSet::<_>::from_iter(modules.chain(frames.filter_map(|it| module_of(&it))));
+        let modules = modules.into_iter().map(|path| vec![file_name(path), path]);
         misses.extend(unmatched("module", &self.modules, modules));
 
         let places = stacks().filter(|_| !self.functions.is_empty());
@@ -62,7 +67,9 @@ impl Filter {
 
         let ops = processes().flat_map(|process| &process.ops).map(String::as_str);
         misses.extend(unmatched("op", &self.ops, ops.chain([NO_OP]).map(|op| vec![op])));
-        misses.extend(unmatched("owner", &self.owners, [vec![OWNER]].into_iter()));
+        let owners = stacks().flat_map(|stacks| &stacks.places).map(Place::language);
+        let owners = IndexSet::<_>::from_iter([Language::Native].into_iter().chain(owners));
+        misses.extend(unmatched("owner", &self.owners, owners.iter().map(|it| vec![it.name()])));
         misses
     }
 

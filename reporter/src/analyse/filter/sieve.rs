@@ -1,7 +1,9 @@
 //! A filter made ready for the stacks of one capture, so that a site costs one look.
 
+use wire::Language;
+
 use super::Filter;
-use crate::analyse::{Frame, Label, NO_OP, OWNER, frames};
+use crate::analyse::{Frame, Label, NO_OP, frames};
 use crate::capture::{Place, Stack, Stacks};
 use crate::text::file_name;
 
@@ -21,8 +23,7 @@ impl Sieve {
         let given = bit(modules.is_empty(), MODULE) | bit(functions.is_empty(), FUNCTION);
         let meets = |place: &Place| {
             frames::at(place, stacks).fold(0, |met, frame| {
-                let path = frame.code.map(|(module, _)| module.path.as_str());
-                let paths = path.into_iter().flat_map(|path| [path, file_name(path)]);
+                let paths = module_of(&frame).into_iter().flat_map(|path| [path, file_name(path)]);
                 met | bit(modules.take(paths), MODULE) | bit(is_named(filter, &frame), FUNCTION)
             })
         };
@@ -38,11 +39,16 @@ impl Sieve {
     }
 
     /// By its modules, functions, op and owner.
-    pub(crate) fn takes_site(&self, stack: Stack, op: Option<&str>) -> bool {
+    pub(crate) fn takes_site(&self, stack: Stack, op: Option<&str>, owner: Language) -> bool {
         self.met.get(stack.0 as usize).is_none_or(|&met| met == MODULE | FUNCTION)
             && self.filter.ops.take([op.unwrap_or(NO_OP)])
-            && self.filter.owners.take([OWNER])
+            && self.filter.owners.take([owner.name()])
     }
+}
+
+/// The module of managed code is its source file.
+pub(super) fn module_of<'a>(frame: &Frame<'a>) -> Option<&'a str> {
+    frame.code.map(|(module, _)| module.path.as_str()).or(frame.file)
 }
 
 fn is_named(filter: &Filter, frame: &Frame) -> bool {
@@ -55,7 +61,9 @@ fn is_named(filter: &Filter, frame: &Frame) -> bool {
 /// The names that a frame's function goes by, the plainest first, if it has any.
 pub(super) fn names_of<'a>(frame: &Frame<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     let name = if let Label::Function(name) = frame.label { Some(name) } else { None };
-    name.into_iter().flat_map(spellings).chain(frame.symbol)
+    let dotted = name.filter(|_| frame.is_managed()).unwrap_or_default();
+    let tails = dotted.match_indices('.').map(move |(at, _)| &dotted[at + 1..]);
+    name.into_iter().flat_map(spellings).chain(tails).chain(frame.symbol)
 }
 
 /// Without its arguments, with them, and without each further part of its path.

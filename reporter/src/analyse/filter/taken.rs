@@ -58,7 +58,7 @@ impl<'a> ProcessReport<'a> {
             has_age[index]
                 && threads.is_none_or(|threads| site.threads & threads != 0)
                 && filter.takes_sizes(site.smallest.0, site.largest.0)
-                && self.sieve.takes_site(site.stack, site.op)
+                && self.sieve.takes_site(site.stack, site.op, self.owner(site.stack))
         });
     }
 }

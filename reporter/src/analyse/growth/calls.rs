@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use crate::analyse::{Frame, Label, frames};
 use crate::baseline::only_hands_out;
-use crate::capture::{Stack, Stacks};
+use crate::capture::{Place, Stack, Stacks};
 use crate::text::file_name;
 
 /// A source frame. Those of one function sort together.
@@ -15,6 +15,8 @@ pub(super) struct Call {
     place: u64,
     /// Whether it is the language's own or an allocation wrapper, and so says little about who leaks.
     pub(super) is_plumbing: bool,
+    /// Whether it is a line of the user's sources.
+    is_users: bool,
 }
 
 /// How far a site's stack has been walked.
@@ -36,6 +38,8 @@ pub(super) struct Calls<'a> {
     /// Each one's number, and whether its name is a wrapper's.
     functions: HashMap<Label<'a>, (u32, bool)>,
     of_places: HashMap<u32, Vec<Call>>,
+    /// For each stack, whether it has a line of the user's managed code.
+    has_managed: Vec<bool>,
 }
 
 impl Walk {
@@ -46,7 +50,16 @@ impl Walk {
 
 impl<'a> Calls<'a> {
     pub(super) fn new(stacks: &'a Stacks) -> Self {
-        Self { stacks, functions: HashMap::new(), of_places: HashMap::new() }
+        let is_users = |place| {
+            matches!(place, &Place::Source { .. })
+                && frames::at(place, stacks).any(|it| is_users(&it))
+        };
+        let (places, mut has_managed) =
+            (Vec::from_iter(stacks.places.iter().map(is_users)), vec![false]);
+        for &(parent, place) in &stacks.nodes {
+            has_managed.push(has_managed[parent.0 as usize] || places[place as usize]);
+        }
+        Self { stacks, functions: HashMap::new(), of_places: HashMap::new(), has_managed }
     }
 
     pub(super) fn step(&mut self, walk: &mut Walk) {
@@ -64,15 +77,27 @@ impl<'a> Calls<'a> {
                         )
                     });
                 let place = frame.line.map_or(frame.code.map_or(0, |code| code.1), u64::from);
-                Call { function, place, is_plumbing: is_wrapper || is_of_language(&frame) }
+                Call {
+                    function,
+                    place,
+                    is_plumbing: is_wrapper || is_of_language(&frame),
+                    is_users: is_users(&frame),
+                }
             }))
         });
-        walk.call = Some(calls[walk.seen as usize]);
+        let mut call = calls[walk.seen as usize];
+        // Each line of managed code that leaves a library's objects open is a finding of its own.
+        call.is_plumbing |= self.has_managed[parent.0 as usize] && !call.is_users;
+        walk.call = Some(call);
         walk.seen += 1;
         if walk.seen as usize == calls.len() {
             (walk.rest, walk.seen) = (parent, 0);
         }
     }
+}
+
+fn is_users(frame: &Frame) -> bool {
+    frame.line.is_some() && frame.is_own()
 }
 
 /// Other libraries can be at fault themselves.

@@ -1,6 +1,6 @@
 //! What a report says of one set of sites that grows.
 
-use wire::Bytes;
+use wire::{Bytes, Language};
 
 use super::run::{Rising, Run};
 use super::trend::Trend;
@@ -19,6 +19,8 @@ pub(crate) struct Finding<'a> {
     pub(crate) resource: &'a str,
     /// Unless its sites have several.
     pub(crate) op: Option<&'a str>,
+    /// That of the site that rose the most.
+    pub(crate) owner: Language,
     /// Those that all of its stacks have, innermost first.
     pub(crate) frames: Vec<Frame<'a>>,
     /// Those that rose the most come first.
@@ -110,6 +112,7 @@ impl<'a> Finding<'a> {
             id: if sites.len() == 1 { first.id } else { SiteId::of_shared(&frames, resource, op) },
             resource,
             op,
+            owner: report.owner(first.stack),
             frames,
             sites: sites.iter().map(|&site| past.sites[site].id).collect(),
             bytes_per_second: trend.bytes_per_second,

@@ -1,5 +1,9 @@
 //! Which Java frames are the user's own, by their packages.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use hashbrown::HashSet;
 use wire::Language;
 
 use crate::analyse::{Frame, Label};
@@ -27,18 +31,44 @@ const LIBRARIES: &str = "org.rocksdb io.netty com.github.luben net.jpountz org.x
     org.apache.beam org.apache.pekko org.apache.camel org.apache.tomcat org.apache.coyote \
     org.apache.http org.apache.hc org.apache.logging";
 
+static PLATFORM_PACKAGES: LazyLock<HashSet<&str>> = LazyLock::new(|| PLATFORM.split(' ').collect());
+static LIBRARY_PACKAGES: LazyLock<HashSet<&str>> = LazyLock::new(|| LIBRARIES.split(' ').collect());
+
 /// Under these, the next name tells one maker from another.
 const HOSTS: [&str; 5] = ["github", "gitlab", "apache", "eclipse", "co"];
 
 /// Its class and its method.
-fn names<'a>(frame: &Frame<'a>) -> (&'a str, &'a str) {
+pub(super) fn names<'a>(frame: &Frame<'a>) -> (&'a str, &'a str) {
     let Label::Function(name) = frame.label else { return ("", "") };
     name.rsplit_once('.').unwrap_or(("", name))
 }
 
-fn is_in(packages: &str, class: &str) -> bool {
-    let mut packages = packages.split(' ');
-    packages.any(|package| class.strip_prefix(package).is_some_and(|rest| rest.starts_with('.')))
+/// No package of either list has more than three parts.
+fn is_in(packages: &HashSet<&str>, class: &str) -> bool {
+    class.match_indices('.').take(3).any(|(at, _)| packages.contains(&class[..at]))
+}
+
+/// A method's name, with `*` for the numbers of lambdas, proxies and anonymous or hidden classes.
+pub(super) fn steady_method(name: &str) -> Cow<'_, str> {
+    const NUMBERED: [&str; 4] =
+        ["Proxy", "proxy", "GeneratedMethodAccessor", "GeneratedConstructorAccessor"];
+    if !name.contains(|c: char| c.is_ascii_digit()) {
+        return name.into();
+    }
+    let mut steady = String::new();
+    for part in name.split_inclusive(['.', '$', '/']) {
+        let word = part.trim_end_matches(['.', '$', '/']);
+        let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_hash = word.len() >= 7 && word.bytes().all(|it| it.is_ascii_hexdigit());
+        if steady.ends_with(['$', '/']) && (is_hash || word.starts_with("0x")) {
+            steady.extend(["*", &part[word.len()..]]);
+        } else if stem.len() < word.len() && (stem.is_empty() || NUMBERED.contains(&stem)) {
+            steady.extend([stem, "*", &part[word.len()..]]);
+        } else {
+            steady += part;
+        }
+    }
+    steady.into()
 }
 
 /// Of `com.example.shop`, that is `example`. `None` if the package is named after no domain.
@@ -59,11 +89,11 @@ pub(super) fn maker<'a>(frame: &Frame<'a>) -> &'a str {
 fn is_written(frame: &Frame) -> bool {
     let (class, _) = names(frame);
     let is_generated = frame.line.is_none() && (class.contains("$$") || class.contains("$Proxy"));
-    frame.language == Language::Java && !is_generated && !is_in(PLATFORM, class)
+    frame.language == Language::Java && !is_generated && !is_in(&PLATFORM_PACKAGES, class)
 }
 
 pub(super) fn seems_own(frame: &Frame) -> bool {
-    is_written(frame) && !is_in(LIBRARIES, names(frame).0)
+    is_written(frame) && !is_in(&LIBRARY_PACKAGES, names(frame).0)
 }
 
 pub(super) fn judge(frames: &mut [Frame]) {

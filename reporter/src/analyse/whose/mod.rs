@@ -3,20 +3,30 @@
 //! The answer depends on that stack alone, so it is the same in every run and on every machine.
 
 mod java;
+mod library;
 mod modules;
 mod python;
+
+use std::borrow::Cow;
 
 use wire::Language;
 
 use super::Frame;
+pub(super) use library::library;
 pub(crate) use modules::{is_of_runtime, steady_name};
 
 /// What one frame of managed code says of itself.
 pub(super) fn seems_own(frame: &Frame) -> bool {
     match frame.language {
         Language::Java => java::seems_own(frame),
-        _ => python::seems_own(frame),
+        Language::Python => python::seems_own(frame),
+        Language::Native => true,
     }
+}
+
+/// A function's name, with `*` for a part that may be another in the next run or build.
+pub(crate) fn steady_function(language: Language, name: &str) -> Cow<'_, str> {
+    if language == Language::Java { java::steady_method(name) } else { name.into() }
 }
 
 /// Equal for the frames of managed code that one maker has written.

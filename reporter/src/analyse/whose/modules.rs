@@ -7,6 +7,8 @@ use crate::text::file_name;
 
 /// `File.createTempFile` adds a random `long`, which has fewer digits once in 100,000 times.
 const RANDOM_DIGITS: usize = 15;
+/// After these, any number is random.
+const ALWAYS_UNPACKED: [&str; 2] = ["jna", "librocksdbjni"];
 const UUID: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
 
 /// Whether it is a part of a JDK or of CPython.
@@ -48,7 +50,8 @@ pub(crate) fn steady_name(name: &str) -> Cow<'_, str> {
 fn random_part(name: &str) -> Option<Range<usize>> {
     let stem = name.strip_suffix(".so").or_else(|| name.strip_suffix(".tmp"))?;
     let start = stem.trim_end_matches(|c: char| c.is_ascii_digit()).len();
-    if stem.len() - start >= RANDOM_DIGITS {
+    let least = if ALWAYS_UNPACKED.contains(&&stem[..start]) { 1 } else { RANDOM_DIGITS };
+    if stem.len() - start >= least {
         return Some(start..stem.len());
     }
     let fits = |(byte, form): (&u8, &u8)| match form {

@@ -107,6 +107,9 @@ fn only_the_random_part_of_a_name_gives_way() {
     let cases = [
         ("librocksdbjni8817263544120398471.so", "librocksdbjni*.so"),
         ("jna17263544120398471234.tmp", "jna*.tmp"),
+        ("jna123.tmp", "jna*.tmp"),
+        ("libzstd-jni-1.5.6-68817263544120398471.so", "libzstd-jni-1.5.6-*.so"),
+        ("librocksdbjni-linux64.so", "librocksdbjni-linux64.so"),
         (
             "snappy-1.1-0b8d6f3e-1c2a-4d5e-9f70-a1b2c3d4e5f6-libsnappy.so",
             "snappy-1.1-*-libsnappy.so",
@@ -116,6 +119,21 @@ fn only_the_random_part_of_a_name_gives_way() {
     ];
     for (name, expected) in cases {
         assert_eq!(steady_name(name), expected);
+    }
+}
+
+#[test]
+fn only_the_numbers_that_a_compiler_or_the_jvm_gives_to_a_method_give_way() {
+    let cases = [
+        ("a.Cart.lambda$add$12", "a.Cart.lambda$add$*"),
+        ("a.Cart$2.run", "a.Cart$*.run"),
+        ("a.Cart$$Lambda$14/0x00007f12.run", "a.Cart$$Lambda$*/*.run"),
+        ("jdk.proxy2.$Proxy17.call", "jdk.proxy*.$Proxy*.call"),
+        ("a.Cart$$EnhancerByCGLIB$$9f3a01bc.add", "a.Cart$$EnhancerByCGLIB$$*.add"),
+        ("a.s3.Sha256$Face2.read0", "a.s3.Sha256$Face2.read0"),
+    ];
+    for (name, expected) in cases {
+        assert_eq!(steady_function(Language::Java, name), expected);
     }
 }
 

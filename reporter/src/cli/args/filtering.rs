@@ -30,7 +30,7 @@ pub(crate) struct Filtering {
     /// Only what was made in this op, or with '(unknown)' in none
     #[arg(long = "filter-op", visible_alias = "op", value_name = "NAME", help_heading = FILTERS)]
     op: Vec<String>,
-    /// Only what this owner's code made, such as native
+    /// Only what this owner's code made: native, java or python
     #[arg(long = "filter-owner", visible_alias = "owner", value_name = "NAME", help_heading = FILTERS)]
     owner: Vec<String>,
     /// Only resources of this size: 4096, 1K..1M, 1M.. or ..64

@@ -215,6 +215,12 @@ impl Applier<'_> {
                 self.untrack(resource, address, stamp, stack)?
             }
             Record::Relabel { address, names } => self.relabel(address, names),
+            Record::StackText { text } => {
+                state.threads.ring(ring)?.stack_text = String::from_utf8_lossy(text).into()
+            }
+            Record::Attach { address, owner, resource } => {
+                self.attach(ring, address, owner, resource)?
+            }
             Record::Op { depth, name: None } => state.threads.leave(ring, depth)?,
             Record::Op { depth, name: Some([]) } => {
                 state.threads.enter(ring, depth, |outer| outer)?

@@ -3,11 +3,12 @@
 
 use std::borrow::Cow;
 
-use wire::{Address, Bytes, Corrupt, Family, RingId, StackId, Ticks};
+use wire::{Address, Bytes, Corrupt, Family, Language, RingId, StackId, Ticks};
 
 use super::Applier;
 use crate::analyse::NO_OP;
 use crate::collect::answers::names;
+use crate::collect::managed;
 use crate::collect::tree::{Op, Tree};
 use crate::ledger::{self, Live};
 
@@ -161,6 +162,24 @@ impl Applier<'_> {
         if let Some(book) = self.state.ledger.books_mut().find(|book| book.name == resource) {
             book.relabel(address, |stack| tree.with_op(stack, op));
         }
+    }
+
+    pub(super) fn attach(
+        &mut self,
+        ring: RingId,
+        address: Address,
+        owner: Language,
+        resource: &[u8],
+    ) -> Applied {
+        let text = std::mem::take(&mut self.state.threads.ring(ring)?.stack_text);
+        let resource = String::from_utf8_lossy(resource);
+        let resource = if resource.is_empty() { ledger::HEAP } else { &resource };
+        if let Some(book) = self.state.ledger.books_mut().find(|book| book.name == resource) {
+            book.relabel(address, |stack| {
+                managed::attach(stack, owner, &text, &mut self.common.tree)
+            });
+        }
+        Ok(())
     }
 
     fn freer(&self, id: Option<StackId>) -> Result<Option<crate::capture::Stack>, Corrupt> {

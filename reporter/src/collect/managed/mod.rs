@@ -1,5 +1,6 @@
 //! Puts the frames of managed runtimes into the run's tree.
 
+mod attached;
 mod java;
 mod python;
 
@@ -75,6 +76,22 @@ impl Managed {
         }
         tree.inside(managed, java::inside(&spots).iter().rev().copied())
     }
+}
+
+/// `stack` with the frames of `text` in place of any managed ones, and of all outside those.
+pub(super) fn attach(stack: Stack, owner: Language, text: &str, tree: &mut Tree) -> Stack {
+    let (stack, op) = tree.split(stack);
+    let mut spots =
+        Vec::from_iter(tree.spots(stack).take_while(|it| !matches!(it, Spot::Source(_))));
+    // A native walk ends where a runtime's generated code begins.
+    while spots.pop_if(|spot| matches!(spot, Spot::Unknown | Spot::Truncated)).is_some() {}
+    let frames = attached::frames(text, owner);
+    let cut = (frames.len() > attached::MOST_FRAMES).then_some(Spot::Truncated);
+    spots.extend(
+        frames.into_iter().take(attached::MOST_FRAMES).map(|it| tree.source(it)).chain(cut),
+    );
+    let stack = tree.inside(Stack::EMPTY, spots.into_iter().rev());
+    tree.with_op(stack, op)
 }
 
 fn plain_source(language: Language, SourceFrame { line, function, file }: SourceFrame) -> Source {

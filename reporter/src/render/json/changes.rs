@@ -9,8 +9,8 @@ use super::frame::frame;
 use super::site::{Sample, sample};
 use super::{Lazy, SCHEMA};
 use crate::analyse::{
-    Change, Comparison, Diff, Figures, GrowthPair, OWNER, ProcessDiff, ProcessReport, Report,
-    SitePair, Trend,
+    Change, Comparison, Diff, Figures, GrowthPair, ProcessDiff, ProcessReport, Report, SitePair,
+    Trend,
 };
 use crate::capture::{Amount, Kind};
 use crate::render::filter::Notice;
@@ -131,7 +131,7 @@ fn diff_sites<'d>(
             bytes: part(site.change).size(),
             suppressed: site.is_suppressed,
             op: site.op,
-            owner: OWNER,
+            owner: each.report.owner(site.stack).name(),
             frames: Lazy(move || each.report.frames_of(site.stack).map(frame)),
             samples: site.samples.iter().filter(|_| is_added).map(sample).collect(),
         })
@@ -171,7 +171,7 @@ pub(super) fn comparison<'d>(comparison: &'d Comparison) -> impl Serialize + 'd 
         former_id: site.former_id.map(|id| id.to_string()),
         resource,
         op: site.op,
-        owner: OWNER,
+        owner: site.owner().name(),
         change: match site.trend() {
             Trend::New => "new",
             Trend::More => "more",
@@ -195,6 +195,7 @@ pub(super) fn comparison<'d>(comparison: &'d Comparison) -> impl Serialize + 'd 
             "id": finding.id.to_string(),
             "resource": finding.resource,
             "op": finding.op,
+            "owner": finding.owner.name(),
             "before": {"bytes_per_second": before},
             "after": {"bytes_per_second": after},
             "frames": Vec::from_iter(finding.frames.iter().copied().map(frame)),

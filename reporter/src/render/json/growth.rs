@@ -5,7 +5,7 @@ use wire::Bytes;
 
 use super::frame::{Frame, frame};
 use super::{Rule, rule};
-use crate::analyse::{self, Doubt, Listed, OWNER};
+use crate::analyse::{self, Doubt, Listed};
 use crate::render::growth::suppression;
 
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub(super) fn finding<'a>(finding: &'a analyse::Finding, rules: &'a [Listed]) ->
         id: finding.id.to_string(),
         resource: finding.resource,
         op: finding.op,
-        owner: OWNER,
+        owner: finding.owner.name(),
         bytes_per_second: finding.bytes_per_second,
         share: finding.share,
         confidence: finding.confidence(),

@@ -5,6 +5,7 @@ mod changes;
 mod frame;
 mod growth;
 mod memory;
+mod owners;
 mod peak;
 mod site;
 mod traffic;
@@ -83,6 +84,7 @@ struct Process<'a, 'r, S> {
     paused_seconds: f64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     folded: bool,
+    runtimes: Vec<owners::Runtime<'a>>,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
     growth: Vec<growth::Finding<'a>>,
@@ -101,14 +103,15 @@ impl Serialize for Views<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Self(Report { query, .. }, process), mut keys) =
             (self, serializer.serialize_map(None)?);
+        keys.serialize_entry("owners", &owners::owners(self.0, process))?;
         if !query.filter.is_empty() {
             keys.serialize_entry("filtered", &views::ByResource(process, |it| process.alive(it)))?;
         }
         for view in &query.views {
             let key = &view.name();
             match view {
-                // Every process has its `sites` and its `growth`.
-                View::Leaks | View::Growth => {}
+                // Every process has its `sites`, its `growth` and its `owners`.
+                View::Leaks | View::Growth | View::Owners => {}
                 View::Windows => keys.serialize_entry(key, &windows::windows(process, query))?,
                 View::Ages => keys.serialize_entry(key, &ages::ages(process, query))?,
                 View::Peak => keys.serialize_entry(key, &peak::peak(process))?,
@@ -197,6 +200,7 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
         pauses: process.pauses.count,
         paused_seconds: process.pauses.seconds(),
         folded: process.is_folded && whole.query.reads_what_is_gone(),
+        runtimes: process.runtimes.iter().map(owners::runtime).collect(),
         totals: report
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))

@@ -33,6 +33,7 @@ struct Site<'a, F> {
     chain: Option<Chain<'a>>,
     op: Option<&'a str>,
     owner: &'static str,
+    library: String,
     frames: F,
     samples: Vec<Sample>,
 }
@@ -97,6 +98,7 @@ pub(super) fn site<'a>(
         chain: report.chain(site).map(chain),
         op: site.op,
         owner: site.owner.name(),
+        library: report.library(site).into(),
         frames: Lazy(move || report.frames(site).map(frame)),
         samples: site.samples.iter().map(sample).collect(),
     }

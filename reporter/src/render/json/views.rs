@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::Lazy;
 use super::frame::frame;
-use crate::analyse::{OWNER, ProcessReport, SiteId};
+use crate::analyse::{ProcessReport, SiteId};
 use crate::capture::{Resource, Stack};
 
 /// An object with a key for each kind of resource. Each value is made as it is written.
@@ -35,7 +35,8 @@ pub(super) fn site<'p>(
     (id, op, stack): (SiteId, Option<&'p str>, Stack),
     figures: impl Serialize,
 ) -> impl Serialize {
-    Site { id: id.to_string(), op, owner: OWNER, figures, frames: frames(process, stack) }
+    let owner = process.owner(stack).name();
+    Site { id: id.to_string(), op, owner, figures, frames: frames(process, stack) }
 }
 
 pub(super) fn frames(process: &ProcessReport, stack: Stack) -> impl Serialize {

@@ -70,6 +70,7 @@ impl<'r, 'a> Log<'r, 'a> {
             "properties": {
                 "site": finding.id.to_string(),
                 "resource": finding.resource,
+                "owner": finding.owner.name(),
                 "bytesPerSecond": finding.bytes_per_second,
                 "confidence": finding.confidence(),
                 "tests": tests,

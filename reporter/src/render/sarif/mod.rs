@@ -127,6 +127,8 @@ fn invocation(suite: &Suite, left_out: usize) -> Value {
     }
     let gone = suite.report.verdict.iter().flat_map(|verdict| &verdict.gone);
     notes.extend(gone.map(|entry| note("note", format!("In the baseline, and gone: {entry}"))));
+    let unwalked = suite.report.unwalked_runtimes().into_iter();
+    notes.extend(unwalked.map(|line| note("note", format!("Native stacks only: {line}"))));
     let filter = super::filter::lines(suite.report).join("; ");
     notes.extend((!filter.is_empty()).then(|| note("warning", format!("Filtered by {filter}"))));
     if left_out > 0 {
@@ -214,6 +216,7 @@ impl<'r, 'a> Log<'r, 'a> {
             "properties": {
                 "site": site.id.to_string(),
                 "op": site.op,
+                "owner": site.owner.name(),
                 "blocks": site.blocks,
                 "bytes": site.bytes,
                 "tests": merged.tests,

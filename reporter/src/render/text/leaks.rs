@@ -45,6 +45,7 @@ impl<'r> Page<'_, 'r> {
                 self.taken(process, resource),
             )?;
             self.sites(report, process, resource)?;
+            self.owners_in_short(report, process, resource)?;
         }
         Ok(())
     }

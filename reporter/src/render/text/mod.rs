@@ -8,6 +8,7 @@ mod leaks;
 mod left;
 mod memory;
 mod notes;
+mod owners;
 mod pauses;
 mod peak;
 mod sites;
@@ -61,6 +62,7 @@ pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) ->
         Sheet::Comparison(comparison) => page.comparison(comparison),
     }?;
     page.symbols_note()?;
+    page.runtimes_note(reports)?;
     let reasons = reports.iter().flat_map(|report| &report.incomplete_reasons);
     page.incomplete(&Vec::from_iter(reasons))
 }
@@ -197,6 +199,7 @@ impl<'a, 'r> Page<'a, 'r> {
             }
             View::Windows => self.windows(process, &report.query),
             View::Ages => self.ages(process, &report.query),
+            View::Owners => self.owners(report, process),
             View::Peak => self.peak(process),
             View::Allocations => self.traffic(process, &report.query, Side::Allocations),
             View::Frees => self.traffic(process, &report.query, Side::Frees),

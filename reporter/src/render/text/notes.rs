@@ -2,7 +2,9 @@
 
 use std::io;
 
-use super::{Page, STRONG, SUCCESS, WARNING, ending};
+use indexmap::IndexSet;
+
+use super::{LISTED, Page, STRONG, SUCCESS, WARNING, ending};
 use crate::analyse::{Gap, Outcome, Report, Verdict};
 use crate::render::filter::Notice;
 use crate::render::units::{count, number};
@@ -17,7 +19,15 @@ impl Page<'_, '_> {
         self.list(&notice.notes, "note", |_, note| printable(note).into())
     }
 
+    pub(super) fn runtimes_note(&mut self, reports: &[&Report]) -> io::Result<()> {
+        let lines = IndexSet::<_>::from_iter(reports.iter().flat_map(|it| it.unwalked_runtimes()));
+        lines.iter().take(self.limit(LISTED)).try_for_each(|line| {
+            self.paragraph(format_args!("dripline: native stacks only: {}", printable(line)))
+        })
+    }
+
     pub(super) fn notes(&mut self, report: &Report) -> io::Result<()> {
+        self.runtimes_note(&[report])?;
         if let Some(check) = &report.stack_check {
             let (compared, different) = (count(check.compared, "stack"), number(check.different));
             self.paragraph(format_args!(

@@ -92,7 +92,7 @@ impl<'r> Page<'_, 'r> {
             let Crowd { first, processes, resource, weight } = *crowd;
             let bytes = size(weight.bytes);
             let what = match busiest.view {
-                View::Ages => format!("{} alive", page.extent(weight)),
+                View::Ages | View::Owners => format!("{} alive", page.extent(weight)),
                 View::Peak if processes == 1 => format!("{bytes} at its peak"),
                 View::Peak => format!("{bytes} at their peaks, added up"),
                 View::Frees => page.calls(weight, "free"),

@@ -1,0 +1,86 @@
+//! What each owner and each library has (see `docs/views.md`), and a process's runtimes.
+
+use serde::Serialize;
+
+use super::views::{ByResource, site};
+use crate::analyse::{self, Extent, ProcessReport, Report, View};
+use crate::capture::{self, Kind};
+
+/// How many sites a part names, unless the view is asked for.
+const TOP: usize = 5;
+
+#[derive(Serialize)]
+pub(super) struct Runtime<'a> {
+    language: &'static str,
+    name: &'a str,
+    walked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+pub(super) fn runtime(runtime: &capture::Runtime) -> Runtime<'_> {
+    Runtime {
+        language: runtime.language.name(),
+        name: &runtime.name,
+        walked: runtime.is_walked,
+        note: runtime.shortfall().map(|why| format!("native stacks only: {why}")),
+    }
+}
+
+#[derive(Serialize)]
+struct Owners<P> {
+    owners: Vec<P>,
+    libraries: Vec<P>,
+}
+
+#[derive(Serialize)]
+struct Part<S> {
+    name: String,
+    #[serde(flatten)]
+    alive: Extent,
+    application: Extent,
+    runtime: Extent,
+    suppressed: Extent,
+    lost: Extent,
+    top_sites: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allocated: Option<Extent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sites: Option<Vec<S>>,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    kind: Kind,
+    #[serde(flatten)]
+    alive: Extent,
+}
+
+pub(super) fn owners<'p, 'a>(
+    report: &'p Report<'a>,
+    process: &'p ProcessReport<'a>,
+) -> impl Serialize {
+    let in_full = move |each: &'p analyse::Site<'a>| {
+        let alive = Extent { blocks: each.blocks, bytes: each.bytes };
+        site(process, each.name(), Figures { kind: each.kind, alive })
+    };
+    let part = move |part: analyse::Part<'p, 'a>| Part {
+        name: part.name.to_string(),
+        alive: part.alive(),
+        application: part.application,
+        runtime: part.runtime,
+        suppressed: part.suppressed,
+        lost: part.lost,
+        top_sites: part.sites.iter().take(TOP).map(|site| site.id.to_string()).collect(),
+        allocated: part.allocated,
+        sites: report
+            .query
+            .shows(View::Owners)
+            .then(|| part.sites.into_iter().map(in_full).collect()),
+    };
+    ByResource(process, move |resource| {
+        let analyse::Owners { owners, libraries } = report.owners(process, resource);
+        let [owners, libraries] = [owners, libraries].map(|it| it.into_iter().map(part).collect());
+        Owners { owners, libraries }
+    })
+}
