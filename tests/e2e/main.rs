@@ -3,6 +3,7 @@
 
 mod allocators;
 mod api;
+mod attached;
 mod bare;
 mod baselines;
 mod captures;
@@ -32,6 +33,7 @@ mod loader;
 mod mappings;
 mod memcheck;
 mod memory;
+mod owners;
 mod pauses;
 mod processes;
 mod python_stacks;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hashbrown::{HashMap, HashSet};
+use wire::Language;
 
 use super::names::{self, Name};
 use super::{Amount, Count, Entry, Wrappers};
@@ -43,6 +44,9 @@ pub(super) struct Lost {
     pub(super) test: Option<Name>,
     /// A function inside the call that was taken for a wrapper on a weak hint, and its line.
     pub(super) doubted: Option<(Name, Option<u32>)>,
+    /// If it has frames of managed code: the native functions inside those, innermost first.
+    pub(super) native: Option<Vec<Name>>,
+    pub(super) is_pythons: bool,
 }
 
 /// What tells one call from the others within one build, in the order of the source.
@@ -203,6 +207,9 @@ impl<'a> Reader<'a, '_> {
             is_direct: frames[..at].iter().all(|inner| self.role(&inner.name) == Role::Allocator),
             test: test_name(process.capture),
             doubted,
+            native: (frames.iter().position(|named| named.frame.is_managed()))
+                .map(|end| frames[..end].iter().map(|named| named.name.clone()).collect()),
+            is_pythons: site.owner == Language::Python,
         };
 
         let source = frame.file.zip(frame.line);
@@ -234,11 +241,15 @@ impl<'a> Reader<'a, '_> {
         Found { lost, function: function.clone(), position, copy }
     }
 
-    /// Those up to `main`. There is at least one.
+    /// Those up to `main`, and any of managed code outside that. There is at least one.
     fn frames(&mut self, process: &ProcessReport<'a>, site: &Site) -> Vec<Named<'a>> {
-        let mut frames = Vec::new();
+        let (mut frames, mut is_outside) = (Vec::new(), false);
         for frame in process.frames(site) {
+            if is_outside && !frame.is_managed() {
+                continue;
+            }
             let name = self.names.entry(frame.label).or_insert_with(|| match frame.label {
+                _ if frame.is_managed() => names::word(&frame.steady_label()),
                 Label::Function(name) => names::plain(name),
                 Label::Offset(module, _) => {
                     let module = steady_name(module);
@@ -247,9 +258,7 @@ impl<'a> Reader<'a, '_> {
                 Label::Unknown | Label::Truncated => "[unknown]".into(),
             });
             frames.push(Named { name: name.clone(), frame });
-            if names::last(name) == "main" {
-                break;
-            }
+            is_outside |= names::last(name) == "main";
         }
         if frames.is_empty() {
             frames.push(Named { name: "[unknown]".into(), frame: Frame::UNKNOWN });

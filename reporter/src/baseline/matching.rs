@@ -73,7 +73,18 @@ pub(super) fn compare(
     comparison.match_doubted();
     spare.match_totals(&mut comparison);
     comparison.match_doubted();
+    super::unwalked::accept(&mut comparison);
     (comparison.standings, comparison.is_matched)
+}
+
+pub(super) fn standing_of(known: Amount, found: Amount, tolerance: Tolerance) -> Standing {
+    if tolerance.allows(known, found) {
+        return Standing::Known;
+    }
+    let [from, to] = [known, found]
+        .map(Amount::total)
+        .map(|Count { blocks, bytes }| Extent { blocks, bytes: Bytes(bytes) });
+    Standing::Grown(Some(Growth { from, to }))
 }
 
 fn function_key(entry: &Entry) -> (Kind, &str) {
@@ -199,14 +210,7 @@ impl<'a> Comparison<'a> {
                     let copies = Vec::from_iter(self.namesakes(call).filter(is_copy));
                     let known = known + copies.iter().filter_map(|&copy| allowance(copy)).sum();
                     copies.into_iter().for_each(|copy| self.is_matched[copy] = true);
-                    if tolerance.allows(known, found) {
-                        Standing::Known
-                    } else {
-                        let [from, to] = [known, found]
-                            .map(Amount::total)
-                            .map(|Count { blocks, bytes }| Extent { blocks, bytes: Bytes(bytes) });
-                        Standing::Grown(Some(Growth { from, to }))
-                    }
+                    standing_of(known, found, tolerance)
                 }
                 _ => Standing::Known,
             };

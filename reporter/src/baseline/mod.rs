@@ -11,6 +11,7 @@ mod matching;
 mod names;
 mod reshaped;
 mod tolerance;
+mod unwalked;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -96,6 +96,16 @@ pub(super) fn last(name: &str) -> &str {
     name.rsplit("::").next().unwrap_or(name)
 }
 
+/// The same, also for a method of Java or Python. A compiler's suffix follows no class.
+fn method(name: &str) -> &str {
+    let is_class =
+        |path: &str| path.rsplit('.').next().is_some_and(|it| it.starts_with(char::is_uppercase));
+    last(name)
+        .rsplit_once('.')
+        .filter(|(path, _)| is_class(path))
+        .map_or(last(name), |(_, method)| method)
+}
+
 /// Where it was inlined, a C++ function that is local to its file has only the last part of its name.
 pub(super) fn same(one: &str, other: &str) -> bool {
     one == other || one == last(other) || last(one) == other
@@ -145,7 +155,7 @@ pub(super) fn is_surely_wrapper(name: &str) -> bool {
     const RAW: [&str; 7] = ["mem", "memory", "bytes", "aligned", "zeroed", "str", "string"];
     const ENDS: [&str; 8] =
         ["alloc", "memalign", "xnew", "strdup", "strndup", "wcsdup", "memdup", "asprintf"];
-    let words = words(last(name));
+    let words = words(method(name));
     let is_telling = |word: &String| {
         RAW.contains(&&**word) || (word != "alloc" && ENDS.iter().any(|end| word.ends_with(end)))
     };
@@ -162,7 +172,7 @@ pub(crate) fn only_hands_out(function: &str) -> bool {
 
 /// `test_malloc` and `leak_copy` only use what they are named after.
 fn has_role(name: &str, is_role: impl Fn(&str) -> bool) -> bool {
-    let words = words(last(name));
+    let words = words(method(name));
     words.iter().any(|word| is_role(word))
         && !words.iter().any(|word| word.starts_with("test") || word.starts_with("leak"))
 }
