@@ -1,8 +1,9 @@
 //! Reads a function's name, its file and a line from a code object. Cold work.
 
+use super::frames::Frame;
 use super::interpreter::Interpreter;
 use super::layout::{CONTENT, Layout, SIZE, STATE};
-use super::{Frame, lines, peek};
+use super::{lines, peek};
 
 /// No name is read further.
 const MOST_CHARACTERS: u64 = 1024;

@@ -37,6 +37,8 @@ static COPIES: [(&CStr, AtomicU64); 2] =
 
 pub(super) struct Interpreter {
     pub(super) layout: &'static Layout,
+    /// In [`layout::ALL`].
+    pub(super) layout_index: usize,
     pub(super) code_type: u64,
     code: Range<u64>,
     finalizing: u64,
@@ -69,7 +71,7 @@ pub(in crate::stack) fn notice_load(module: &Module, pen: &mut Pen) -> Option<bo
     let found = Interpreter::of(module, version);
     let is_walked = match (current(), found) {
         // A static interpreter may get its own library as well, which then lies idle.
-        (Some(first), Some(found)) => ptr::eq(first.layout, found.layout),
+        (Some(first), Some(found)) => first.layout_index == found.layout_index,
         (None, Some(found)) => {
             let found = private::leak(found)?;
             let _ = CURRENT.compare_exchange(ptr::null_mut(), found, AcqRel, Acquire);
@@ -96,14 +98,14 @@ impl Interpreter {
         let own = |name| Some(module.export(name)?.start);
         let (runtime, code_type) = (own(RUNTIME)?, own(CODE_TYPE)?);
         let published = |index: u64| peek::word(runtime, index * 8);
-        let fits = |layout: &&Layout| {
-            let Layout { header, minor, .. } = **layout;
+        let fits = |&(_, layout): &(usize, &Layout)| {
+            let Layout { header, minor, .. } = *layout;
             version.is_release_of(minor)
                 && peek::word(code_type, header + layout::BASIC_SIZE)
                     == Some(header + layout.code.bytes)
                 && layout.as_published().all(|(index, value)| published(index) == Some(value))
         };
-        let layout = layout::ALL.iter().find(fits)?;
+        let (layout_index, layout) = layout::ALL.iter().enumerate().find(fits)?;
         let finalizing = if layout.published.is_some() { published(4)? } else { layout.finalizing };
         let [runtime_copy, type_copy] =
             COPIES.each_ref().map(|(_, copy)| Some(copy.load(Relaxed)).filter(|&it| it != 0));
@@ -111,6 +113,7 @@ impl Interpreter {
         peek::word(finalizing, 0).filter(|_| finalizing.is_multiple_of(8))?;
         Some(Self {
             layout,
+            layout_index,
             code_type: type_copy.unwrap_or(code_type),
             code: module.code.clone(),
             finalizing,

@@ -136,8 +136,8 @@ const V14_WITHOUT_GIL: Layout = Layout {
     ..V14
 };
 
-pub(super) static ALL: [Layout; 8] =
-    [V9, V10, V11, V12, V13, V14, V13_WITHOUT_GIL, V14_WITHOUT_GIL];
+pub(super) const ALL: &[Layout; 8] =
+    &[V9, V10, V11, V12, V13, V14, V13_WITHOUT_GIL, V14_WITHOUT_GIL];
 
 /// Offsets in a type object and in `bytes`, and those of a string's length and state.
 pub(super) const BASIC_SIZE: u64 = 16;

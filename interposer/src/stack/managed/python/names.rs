@@ -6,8 +6,9 @@ use core::ptr::NonNull;
 
 use wire::{Language, Pc};
 
+use super::frames::Frame;
 use super::interpreter::Interpreter;
-use super::{Frame, code, deaths};
+use super::{code, deaths};
 use crate::os;
 use crate::recorder::Pen;
 use crate::stack::managed::sources::Text;

@@ -29,42 +29,38 @@ fn ask(first: u64, last: u64) -> bool {
     first <= last && (first..last + 1).all(|page| is_seen(page) || ask(page))
 }
 
-/// Some bytes that can be read.
-#[derive(Clone, Copy)]
-pub(super) struct Struct(u64);
+/// `bytes` is not 0.
+#[inline(always)]
+pub(super) fn is_readable(address: u64, bytes: u64) -> bool {
+    let (first, last) = (address / PAGE, address.wrapping_add(bytes - 1) / PAGE);
+    first == last && is_seen(first) || ask(first, last)
+}
 
-impl Struct {
-    /// `bytes` is not 0.
-    #[inline(always)]
-    pub(super) fn at(address: u64, bytes: u64) -> Option<Self> {
-        let (first, last) = (address / PAGE, address.wrapping_add(bytes - 1) / PAGE);
-        (first == last && is_seen(first) || ask(first, last)).then_some(Self(address))
-    }
-
-    /// # Safety
-    /// The value lies within its bytes, and any bits are a `T`.
-    #[inline(always)]
-    pub(super) unsafe fn get<T: Copy>(self, offset: u64) -> T {
-        // SAFETY: the caller's promise.
-        unsafe { ((self.0 + offset) as *const T).read_unaligned() }
-    }
+/// # Safety
+/// The value's bytes can be read, and any bits are a `T`.
+#[inline(always)]
+pub(super) unsafe fn read<T: Copy>(address: u64) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const T).read_unaligned() }
 }
 
 #[inline(always)]
 pub(super) fn word(base: u64, offset: u64) -> Option<u64> {
+    let address = base.wrapping_add(offset);
     // SAFETY: these are its 8 bytes.
-    Struct::at(base.wrapping_add(offset), 8).map(|word| unsafe { word.get(0) })
+    is_readable(address, 8).then(|| unsafe { read(address) })
 }
 
 pub(super) fn int(base: u64, offset: u64) -> Option<i32> {
+    let address = base.wrapping_add(offset);
     // SAFETY: these are its 4 bytes.
-    Struct::at(base.wrapping_add(offset), 4).map(|int| unsafe { int.get(0) })
+    is_readable(address, 4).then(|| unsafe { read(address) })
 }
 
 /// For the content of an immutable object, during one walk.
 pub(super) fn bytes<'a>(address: u64, count: u64) -> Option<&'a [u8]> {
     const MOST: u64 = 1 << 28;
-    Struct::at(address, Some(count.max(1)).filter(|&count| count <= MOST)?)?;
+    (count <= MOST && is_readable(address, count.max(1))).then_some(())?;
     // SAFETY: the bytes can be read, and a frame of this thread keeps their object.
     Some(unsafe { core::slice::from_raw_parts(address as *const u8, count as usize) })
 }
