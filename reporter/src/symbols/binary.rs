@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use object::{Object, ObjectSymbol, SymbolKind};
 use wire::folder;
 
-use super::Cpython;
+use super::cpython::Cpython;
 use super::elf::{self, Elf};
 use crate::{room, text};
 

@@ -19,6 +19,13 @@ const MACHINERY: &str = "Py _Py py _TAIL_CALL_ builtin_ call_function call_metho
 /// Some builds, such as those that uv installs, link these into the interpreter's module.
 const BUNDLED: &str = "ffi_call sqlite3 CRYPTO_ new_mmap_object";
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Part {
+    /// The function that runs Python frames.
+    Loop,
+    Other,
+}
+
 pub(crate) struct Cpython {
     /// With the parts that the compiler has moved away.
     of_loop: Vec<Range<u64>>,
@@ -53,16 +60,16 @@ impl Cpython {
         Some(Self { of_loop, known, bundled: named(&is_bundled) })
     }
 
-    pub(crate) fn is_loop(&self, offset: u64) -> bool {
-        self.of_loop.iter().any(|part| part.contains(&offset))
-    }
-
-    pub(crate) fn holds(&self, offset: u64) -> bool {
+    /// `None` if that code is not the interpreter's.
+    pub(crate) fn part(&self, offset: u64) -> Option<Part> {
         let is_in = |all: &Vec<Range<u64>>| {
             let before = &all[..all.partition_point(|code| code.start <= offset)];
             before.last().is_some_and(|code| code.contains(&offset))
         };
-        self.is_loop(offset) || (self.known.as_ref().is_none_or(is_in) && !is_in(&self.bundled))
+        if self.of_loop.iter().any(|code| code.contains(&offset)) {
+            return Some(Part::Loop);
+        }
+        (self.known.as_ref().is_none_or(is_in) && !is_in(&self.bundled)).then_some(Part::Other)
     }
 }
 

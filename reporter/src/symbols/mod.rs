@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use crate::{progress, room};
 pub(crate) use binary::{Binary, Key};
-pub(crate) use cpython::{Cpython, is_bundled, is_interpreter};
+pub(crate) use cpython::{Part, is_bundled, is_interpreter};
 pub(crate) use debug_file::Search;
 pub(crate) use demangle::original;
 
