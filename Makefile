@@ -23,7 +23,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
 # What the tests run on besides the system's JDKs and Pythons.
-RUNTIMES ?= jdk-8 jdk-25 python-3.14
+RUNTIMES ?= jdk-8 jdk-25 python-3.14 numpy
 
 .PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
 
@@ -40,8 +40,8 @@ demo: all
 	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
 
 test:
-	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 sqlite3 \
-		valgrind redis-server jemalloc tcmalloc mimalloc musl i386
+	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 python3-venv \
+		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
@@ -50,7 +50,8 @@ lint:
 	scripts/lint
 
 bench: all
-	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn python3 sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn python3 python3-venv sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/runtimes memray
 	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
 
 stress stress-short: all

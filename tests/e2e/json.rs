@@ -32,6 +32,8 @@ pub struct Process {
     pub sites: Vec<Site>,
     pub growth: Vec<serde_json::Value>,
     pub findings: Vec<serde_json::Value>,
+    #[serde(default)]
+    pub held_until_shutdown: Vec<serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]

@@ -85,6 +85,7 @@ impl Jdk {
 pub struct Python {
     /// Of version 3.
     pub minor: u32,
+    pub has_gil: bool,
     pub command: String,
     /// What a C compiler needs for `Python.h`.
     pub include_flag: String,
@@ -107,6 +108,7 @@ impl Python {
         };
         let python = Self {
             minor: minor.parse().ok()?,
+            has_gil: !flags.contains('t'),
             command: command.into(),
             include_flag: format!("-isystem{include}"),
             library: (is_shared == "True").then(|| library.into()),
@@ -135,4 +137,12 @@ impl Python {
         }
         all
     }
+}
+
+/// The command of a Python that has NumPy.
+pub fn python_with_numpy() -> Option<String> {
+    let command = fetched("numpy").first().map_or("python3".into(), |it| it.join("bin/python3"));
+    let command = command.to_str().unwrap();
+    can_run("NumPy, which `make test` fetches", &format!("'{command}' -c 'import numpy'"))
+        .then(|| command.into())
 }

@@ -20,6 +20,7 @@ mod owners;
 mod past;
 mod peak;
 mod query;
+mod shutdown;
 mod site_id;
 mod sites;
 mod suppressed;
@@ -51,6 +52,7 @@ pub(crate) use owners::{Owners, Part};
 pub(crate) use past::{Change, Moment, Past, PastSite};
 pub(crate) use peak::{Peak, PeakSite};
 pub(crate) use query::{Query, View};
+pub(crate) use shutdown::Hoard;
 pub(crate) use site_id::SiteId;
 pub(crate) use sites::{Link, Sample, Site};
 pub(crate) use suppressed::Listed;
@@ -92,6 +94,7 @@ pub(crate) struct ProcessReport<'a> {
     site_of: Vec<Vec<Option<u32>>>,
     pub(crate) growth: Trends<'a>,
     pub(crate) resident: memory::Trends,
+    pub(crate) hoards: Vec<Hoard<'a>>,
     keys: Arc<site_id::StackKeys>,
 }
 
@@ -125,6 +128,7 @@ impl<'a> Report<'a> {
                     site_of,
                     growth,
                     resident,
+                    hoards: Vec::new(),
                     keys,
                 };
                 // Also for what is left out, so that a filter makes no rule look unused.
@@ -137,6 +141,7 @@ impl<'a> Report<'a> {
                 if has_resource && filter.takes_process(process) {
                     report.growth = Trends::of(&report, query.warm_up, &mut suppressor);
                     report.resident = memory::Trends::of(&report, query.warm_up);
+                    report.hoards = shutdown::hoards(&report, &mut suppressor);
                     processes.push(report);
                 }
             }

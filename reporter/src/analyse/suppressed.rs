@@ -103,6 +103,17 @@ impl<'a> Suppressor<'a> {
         self.given.is_runtimes_growth(&frames, resource)
     }
 
+    /// Whether any rule would take a stack's resources if they were still reachable.
+    pub(super) fn accepts_held(
+        &mut self,
+        process: &Process,
+        stack: Stack,
+        stacks: &Stacks,
+    ) -> bool {
+        let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
+        self.rule_for(&origin, &process.suppressions, stacks).is_some()
+    }
+
     pub(super) fn is_users(&self, rule: usize) -> bool {
         !matches!(self.listed[rule].source, Source::BuiltIn)
     }

@@ -134,6 +134,14 @@ pub(crate) struct Runtime {
 }
 
 impl Process {
+    /// The fewest bytes that a site must hold at Python's shutdown for a report to name it.
+    pub(crate) const LEAST_HOARD: u64 = 64 << 10;
+
+    /// The index of the snapshot from when its interpreter last began to finalize.
+    pub(crate) fn python_shutdown(&self) -> Option<usize> {
+        Snapshot::find(&self.snapshots, wire::PYTHON_SHUTDOWN)
+    }
+
     pub(crate) const MOST_THREADS: usize = 256;
 
     /// The number of a thread's bit in an account's mask, given its place in `threads`. The first

@@ -41,16 +41,22 @@ impl Budget {
     }
 }
 
-/// Keeps the accounts that have something alive or may have grown, and the `top` ones by count and
-/// by bytes. For each op, the others become one whose stack is a truncated frame.
+/// Keeps the accounts that have something alive, may have grown or may have held much at Python's
+/// shutdown, and the `top` ones by count and by bytes. For each op, the others become one whose stack
+/// is a truncated frame.
 pub(super) fn fold(process: &mut Process, top: usize, tree: &mut Tree) {
     let may_grow = process.seconds() >= BRIEF_SECONDS;
+    let may_hoard = process.python_shutdown().is_some();
     process.is_folded = true;
     let truncated = tree.child(Stack::EMPTY, Spot::Truncated);
     for Resource { origins, past, .. } in &mut process.resources {
         let Some(past) = past else { continue };
         let alive = HashSet::<_>::from_iter(origins.iter().map(|origin| origin.stack));
         let mut is_kept = worth_keeping(past, may_grow, top);
+        let outlasting = past.gone.iter().filter(|_| may_hoard).map(|it| (it.account, it.amount));
+        for (account, amount) in sums(outlasting) {
+            is_kept[account as usize] |= amount.size().0 >= Process::LEAST_HOARD;
+        }
         for (account, is_kept) in past.accounts.iter().zip(&mut is_kept) {
             *is_kept |= alive.contains(&account.stack);
         }

@@ -7,6 +7,7 @@ mod growth;
 mod memory;
 mod owners;
 mod peak;
+mod shutdown;
 mod site;
 mod traffic;
 mod views;
@@ -106,6 +107,9 @@ impl Serialize for Views<'_, '_> {
         keys.serialize_entry("owners", &owners::owners(self.0, process))?;
         if !query.filter.is_empty() {
             keys.serialize_entry("filtered", &views::ByResource(process, |it| process.alive(it)))?;
+        }
+        if process.process.python_shutdown().is_some() {
+            keys.serialize_entry("held_until_shutdown", &shutdown::hoards(process))?;
         }
         for view in &query.views {
             let key = &view.name();

@@ -11,6 +11,7 @@ mod notes;
 mod owners;
 mod pauses;
 mod peak;
+mod shutdown;
 mod sites;
 mod stack;
 mod traffic;
@@ -191,6 +192,7 @@ impl<'a, 'r> Page<'a, 'r> {
                 if is_due {
                     self.growth(report, process)?;
                 }
+                self.hoards(process)?;
                 self.memory_note(process, views)
             }
             View::Growth => {
