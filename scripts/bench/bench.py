@@ -12,11 +12,12 @@ from collections import Counter
 from pathlib import Path
 
 import java_frames
+import python_frames
 import workloads
 from measuring import header, measure, row
 from workloads import Workload
 
-TABLES = ("time", "memory", "footprint", "scan", "check", "java")
+TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python")
 LISTS = ("ordered", "shuffled", "lost")
 SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
@@ -171,6 +172,8 @@ def main() -> None:
             gate(dripline, real, runs, work)
         if "java" in tables and options.only in "Java":
             java_frames.tables(dripline, runs, work)
+        if "python" in tables and options.only in "Python":
+            python_frames.tables(dripline, runs, work)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import cpython
 import jvm
 import nginx
 import process
+import pythons
 import racy
 import redis
 import stock
@@ -25,6 +26,7 @@ from trial import Tracker
 RECIPES = [
     *stock.RECIPES,
     *cpython.RECIPES,
+    *pythons.RECIPES,
     *jvm.RECIPES,
     redis.RECIPE,
     nginx.RECIPE,
