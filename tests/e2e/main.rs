@@ -36,6 +36,8 @@ mod memory;
 mod owners;
 mod pauses;
 mod processes;
+mod python_api;
+mod python_memory;
 mod python_stacks;
 mod questions;
 mod redis;

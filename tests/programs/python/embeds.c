@@ -1,5 +1,5 @@
-/* Loads the library of Python that it is given, runs a script in it, and unloads it. It does all that
- * twice. Built with LINKED, it has the interpreter in it. */
+/* Loads the library of Python that it is given, runs a script in it, and unloads it. It does all
+ * that twice. Built with LINKED, it has the interpreter in it. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
