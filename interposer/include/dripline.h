@@ -58,7 +58,7 @@ typedef struct dripline_left {
 
 /* Flags of dripline_left_since. Only what the calling thread has made: */
 #define DRIPLINE_THIS_THREAD 1u
-/* Also what is gone, if it was a JVM's cleaner or finalizer that freed it: */
+/* Also what a JVM's cleaner or finalizer has freed, but nothing that only a cleaner can free: */
 #define DRIPLINE_NEVER_CLOSED 2u
 
 typedef struct dripline_resource {

@@ -1,8 +1,8 @@
 //! `libdripline.so`: hooks the host's allocations, takes their stacks, and writes them to rings.
 //!
-//! This code runs inside someone else's process, at any moment. It has no thread but for `jvm`, keeps no
-//! descriptor, prints nothing and may not panic. When it cannot go on, it says why in its channel
-//! and stops recording; the host runs on.
+//! This code runs inside someone else's process, at any moment. It starts no thread unless a JVM is
+//! to collect garbage, keeps no descriptor, prints nothing and may not panic. When it cannot go on,
+//! it says why in its channel and stops recording; the host runs on.
 #![cfg(not(test))] // A test binary would hook itself. The tests are end to end, in /tests.
 #![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 

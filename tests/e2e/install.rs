@@ -26,6 +26,7 @@ fn an_installed_tree_uses_its_own_library_and_has_a_header_and_completions() {
     }
     let complete = ". prefix/share/bash-completion/completions/dripline; COMP_WORDS=(dripline rep); COMP_CWORD=1; _dripline dripline rep dripline; echo $COMPREPLY";
     assert_eq!(text(&scratch.command(&["bash", "-c", complete]).succeed().stdout), "report\n");
+    assert!(scratch.path("prefix/share/java/dripline.jar").is_file());
     assert!(scratch.path("prefix/share/zsh/site-functions/_dripline").is_file());
     let import = ["python3", "-Bc", "import dripline; assert dripline.is_present()"];
     scratch.run(&import).env("PYTHONPATH", "prefix/share/dripline/python").succeed();

@@ -24,6 +24,7 @@ mod growth;
 mod hooks;
 mod install;
 mod interruptions;
+mod java_api;
 mod java_stacks;
 mod json;
 mod launches;

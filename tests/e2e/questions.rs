@@ -1,7 +1,7 @@
 //! The calls of `dripline.h` that ask. The programs check the answers themselves.
 
 use crate::json::Report;
-use crate::support::{Run, Scratch, built, finish, read_line, text};
+use crate::support::{Run, Scratch, built, finish, line, read_line, text};
 
 fn assert_reported(scratch: &Scratch, stderr: &[u8]) {
     let report = Report::parse(&std::fs::read(scratch.path("now.json")).unwrap());
@@ -46,4 +46,14 @@ fn where_nobody_can_answer_the_code_says_why_and_no_count_is_zero() {
     }
     scratch.read("spool").assert_complete();
     assert_eq!(text(&scratch.run(&["./test", "orphan"]).finish().stdout), "-2\n");
+}
+
+#[test]
+fn what_is_left_since_a_snapshot_is_counted_and_named_without_what_is_suppressed() {
+    let scratch = built("left.c");
+    assert_eq!(scratch.command(&["./test"]).finish().status.code(), Some(3));
+    std::fs::write(scratch.path("rules"), "leak:accepted\n").unwrap();
+    let said = text(&scratch.run(&["--suppressions", "rules", "./test"]).succeed().stdout);
+    assert!(said.starts_with("1. 3,000 bytes in 3 blocks  op load\n"), "{said}");
+    assert!(said.ends_with(&format!("left.c:{}\n", line("left.c", "rows"))), "{said}");
 }

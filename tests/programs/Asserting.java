@@ -3,8 +3,17 @@ import dripline.Dripline.Option;
 import dripline.Op;
 import java.io.File;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.math.BigInteger;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.security.MessageDigest;
+import java.time.ZonedDateTime;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -40,7 +49,45 @@ public class Asserting {
         thread.join();
     }
 
+    /** Has the JVM load classes, compile, start threads, collect, and fill the JDK's caches. */
+    static void work() throws Exception {
+        Map<String, Integer> counts = new TreeMap<>();
+        for (int number = 0; number < 30_000; number++) {
+            counts.merge(String.format("%x", number % 999).replaceAll("a+", "b"), 1, Integer::sum);
+        }
+        counts.values().parallelStream().map(BigInteger::valueOf).reduce(BigInteger::add);
+        MessageDigest.getInstance("SHA-256").digest(Files.readAllBytes(Paths.get("dripline.jar")));
+        ZonedDateTime.now().toString();
+        ManagementFactory.getThreadMXBean().dumpAllThreads(false, false);
+        Dripline.op("loaded from the jar").close();
+        Dripline.class.getResourceAsStream("Op.class").close();
+        System.gc();
+    }
+
+    static class Table {
+        static final long BLOCK = Memory.take(100);
+    }
+
+    static class Script {
+        static {
+            attempt("in an initialiser", Asserting::keep);
+        }
+    }
+
+    static long lazy;
+
+    static void firstUses() {
+        attempt("busy", Asserting::work);
+        attempt("initialiser", Table::new);
+        attempt("warmed", () -> lazy = lazy == 0 ? Memory.take(100) : lazy, Option.WARM_UP);
+        new Script();
+    }
+
     static void assertions() {
+        firstUses();
+        attempt("dropped buffer", () -> ByteBuffer.allocateDirect(100), Option.ALL_CLOSED);
+        Dripline.Block<Exception> buffer = () -> kept = ByteBuffer.allocateDirect(100); // @buffer
+        attempt("kept buffer", buffer, Option.ALL_CLOSED);
         attempt("closed", () -> new Inflater().end(), Option.ALL_CLOSED);
         attempt("kept", Asserting::keep);
         attempt("dropped", () -> new Inflater());
@@ -74,16 +121,16 @@ public class Asserting {
         System.out.println(Dripline.isTracking());
         Dripline.resume();
         System.out.println(Dripline.isTracking());
-        new Inflater();
+        ByteBuffer.allocateDirect(70_016);
         Dripline.snapshot("done");
     }
 
     /** All wait inside their ops, and there are far more of them than threads to carry them. */
     @SuppressWarnings("try")
     static void virtual() throws Exception {
-        ExecutorService pool = (ExecutorService)Executors.class
-                                   .getMethod("newVirtualThreadPerTaskExecutor")
-                                   .invoke(null);
+        ExecutorService pool =
+            (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+                .invoke(null);
         CountDownLatch inside = new CountDownLatch(100);
         for (int index = 0; index < 100; index++) {
             int number = index;

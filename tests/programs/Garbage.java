@@ -6,8 +6,8 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * Drops objects whose native memory each kind of cleaner frees, and keeps one block. The sizes, from
- * 70,001 on, tell them apart. The argument says how it goes on.
+ * Drops objects whose native memory each kind of cleaner frees, and keeps one block. The sizes,
+ * from 70,001 on, tell them apart. The argument says how it goes on.
  */
 public class Garbage {
     static final Map<Object, Object> HELD = new ConcurrentHashMap<>();
@@ -58,7 +58,7 @@ public class Garbage {
             while (true) {
                 Reference<?> dead = QUEUE.remove();
                 nap(100);
-                give((Long)HELD.remove(dead), "broom");
+                give((Long) HELD.remove(dead), "broom");
             }
         } catch (InterruptedException never) {
             throw new AssertionError(never);

@@ -1,6 +1,8 @@
 /** Native memory, from garbage.c. */
 final class Memory {
-    static { System.load(new java.io.File("libgarbage.so").getAbsolutePath()); }
+    static {
+        System.load(new java.io.File("libgarbage.so").getAbsolutePath());
+    }
 
     static native long take(int bytes);
 

@@ -1,4 +1,4 @@
-// The native methods of Garbage.java and Asserting.java. With -DEMBEDDER, a program that runs Garbage
+// The native methods of Memory.java. With -DEMBEDDER, a program that runs Garbage
 // in a JVM of its own: `embedder LIBJVM destroy|exit`.
 #include <dlfcn.h>
 #include <dripline.h>

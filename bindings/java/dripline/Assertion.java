@@ -35,18 +35,25 @@ final class Assertion {
             block.run();
             return;
         }
-        boolean isStrict = options.contains(Option.ALL_CLOSED);
+        if (options.contains(Option.WARM_UP)) {
+            block.run();
+        }
         // A virtual thread's resources are made by whichever threads carry it.
         boolean isAlone = options.contains(Option.THIS_THREAD) && !Op.isVirtual();
-        int flags = (isStrict ? NEVER_CLOSED : 0) | (isAlone ? THIS_THREAD : 0);
+        int flags = isAlone ? THIS_THREAD : 0;
         int number = takeNumber();
         try {
             byte[] snapshot = Native.encode(PREFIX + number);
             Native.snapshot(snapshot, false);
             block.run();
+            if (options.contains(Option.ALL_CLOSED)) {
+                assertNone(leftSince(snapshot, flags | NEVER_CLOSED), "");
+            }
             judge(snapshot, flags);
         } finally {
-            synchronized (RUNNING) { RUNNING.clear(number); }
+            synchronized (RUNNING) {
+                RUNNING.clear(number);
+            }
         }
     }
 
@@ -62,7 +69,7 @@ final class Assertion {
     private static void judge(byte[] snapshot, int flags) {
         ByteBuffer left = leftSince(snapshot, flags);
         String note = "";
-        if (left.getLong(RESOURCES) != 0 && (flags & NEVER_CLOSED) == 0) {
+        if (left.getLong(RESOURCES) != 0) {
             byte[] trouble = Native.collectGarbage();
             if (trouble == null || trouble.length > 0) {
                 String cause = trouble == null ? "its heap is full" : Native.decode(trouble, 0);
@@ -70,6 +77,10 @@ final class Assertion {
             }
             left = leftSince(snapshot, flags);
         }
+        assertNone(left, note);
+    }
+
+    private static void assertNone(ByteBuffer left, String note) {
         long count = left.getLong(RESOURCES);
         if (count != 0) {
             throw new AssertionError(String.format(

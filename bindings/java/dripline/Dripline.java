@@ -25,10 +25,12 @@ public final class Dripline {
 
     /** Changes what {@link #assertNoLeaks} counts. */
     public enum Option {
-        /** Also what a cleaner or a finalizer frees, or would: each object must be closed. */
+        /** Also what a cleaner or a finalizer frees, or would: close what can be closed. */
         ALL_CLOSED,
         /** Only what the calling thread makes, for tests that run in parallel. */
         THIS_THREAD,
+        /** Only a second run of the block, for native code that sets itself up on first use. */
+        WARM_UP,
     }
 
     private Dripline() {}
@@ -40,10 +42,13 @@ public final class Dripline {
      * @param name null or empty lets the op around it go on
      * @return the scope, for try-with-resources
      */
-    public static Op op(String name) { return Op.enter(name); }
+    public static Op op(String name) {
+        return Op.enter(name);
+    }
 
     /**
-     * Marks this moment, for {@code dripline diff}. With {@code --collect-garbage} it collects first.
+     * Marks this moment, for {@code dripline diff}. With {@code --collect-garbage} it collects
+     * first.
      *
      * @param name null gives it only a number
      */
@@ -72,12 +77,14 @@ public final class Dripline {
      *
      * @return false without dripline, and during a pause
      */
-    public static boolean isTracking() { return Native.IS_ACTIVE && Native.isTracking(); }
+    public static boolean isTracking() {
+        return Native.IS_ACTIVE && Native.isTracking();
+    }
 
     /**
      * Runs a block, and asserts that the native memory which is allocated meanwhile is gone at its
-     * end, or once garbage has been collected. The JVM's own memory does not count, nor does what is
-     * suppressed. Without dripline it only runs the block.
+     * end, or once garbage has been collected. The JVM's own memory does not count, nor does what
+     * is suppressed. Without dripline it only runs the block, once.
      *
      * @param <E> what the block may throw
      * @param block the code

@@ -44,7 +44,9 @@ public final class Op implements AutoCloseable {
         return NAMES.computeIfAbsent(kept, it -> Native.intern(Native.encode(it)));
     }
 
-    /** Java 8 has no method for it. Where a JVM lacks continuations, each has a thread of its own. */
+    /**
+     * Java 8 has no method for it. Where a JVM lacks continuations, each has a thread of its own.
+     */
     static boolean isVirtual() {
         return Thread.currentThread().getClass().getName().equals("java.lang.VirtualThread");
     }

@@ -38,17 +38,17 @@ pub(super) fn renderer(
     style: Style,
     query: Query,
 ) -> Renderer {
-    let search = Search::new(debug_dirs);
+    let (search, remembering) = (Search::new(debug_dirs), Search::new(debug_dirs).remembering());
     Arc::new(move |collected, wish| {
-        let name = || [progress::unseen(|| Collected::name([collected], &search))];
+        let name = |search| [progress::unseen(|| Collected::name([collected], search))];
         let Wish::Report { format, views } = &wish else {
-            let captures = name();
+            let captures = name(&remembering);
             let report = Report::with(&captures, 0, &rules);
             return render::left(&Left::of(&report, &rules)).map_err(|error| error.to_string());
         };
         let format = if format.is_empty() { Format::Text } else { choice("format", format)? };
         let query = Query { views: views_in(views, format)?, ..query.clone() };
-        let captures = name();
+        let captures = name(&search);
         let mut rendered = Vec::new();
         let report = Report::answer(&captures, query, &rules);
         format.render(&report, &style, &mut rendered).map_err(|error| error.to_string())?;

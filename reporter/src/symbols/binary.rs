@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
+use hashbrown::HashMap;
 use object::{Object, ObjectSymbol, SymbolKind};
+use parking_lot::Mutex;
 use wire::folder;
 
+use super::Named;
 use super::cpython::Cpython;
 use super::elf::{self, Elf};
+
 use crate::{room, text};
 
 /// What the host knows a module by.
@@ -40,6 +44,8 @@ pub(crate) struct Binary {
     is_copy: bool,
     definitions: OnceLock<Definitions>,
     cpython: OnceLock<Option<Cpython>>,
+    /// By offset, for a [`super::Search`] that remembers.
+    pub(super) named: Mutex<HashMap<u64, Named>>,
 }
 
 fn modified(file: &File) -> Option<SystemTime> {
@@ -74,6 +80,7 @@ impl Binary {
             is_copy,
             definitions: OnceLock::new(),
             cpython: OnceLock::new(),
+            named: Mutex::default(),
         }
     }
 

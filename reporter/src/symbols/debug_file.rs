@@ -16,6 +16,7 @@ const SYSTEM_ROOT: &str = "/usr/lib/debug";
 pub(crate) struct Search {
     roots: Vec<PathBuf>,
     servers: Debuginfod,
+    pub(super) remembers: bool,
 }
 
 impl Search {
@@ -24,7 +25,14 @@ impl Search {
         Self {
             roots: [roots, &[SYSTEM_ROOT.into()]].concat(),
             servers: Debuginfod::from_environment(),
+            remembers: false,
         }
+    }
+
+    /// For questions that come again and again: a module is read only for an address that is new.
+    /// So the problem with a module is told only then.
+    pub(crate) fn remembering(self) -> Self {
+        Self { remembers: true, ..self }
     }
 
     /// The debug file of a module. The error says why a server could not be asked.

@@ -59,7 +59,13 @@ pub(crate) fn resolve_all(jobs: &[(&Binary, &[u64])], search: &Search) -> Vec<Re
         bar.set_length(jobs.iter().map(|(_, offsets)| offsets.len() as u64).sum());
         let work = || {
             while let Some((&(binary, offsets), result)) = { queue.lock().next() } {
-                *result = module::resolve(binary, offsets, search, || bar.inc(1));
+                let resolve =
+                    |offsets: &[u64]| module::resolve(binary, offsets, search, || bar.inc(1));
+                *result = if search.remembers {
+                    recall(binary, offsets, resolve)
+                } else {
+                    resolve(offsets)
+                };
             }
         };
         thread::scope(|scope| {
@@ -73,4 +79,14 @@ pub(crate) fn resolve_all(jobs: &[(&Binary, &[u64])], search: &Search) -> Vec<Re
         });
     });
     results
+}
+
+/// Leaves to `resolve` only the offsets that no earlier call has had.
+fn recall(binary: &Binary, offsets: &[u64], resolve: impl Fn(&[u64]) -> Resolved) -> Resolved {
+    let mut named = binary.named.lock();
+    let new = Vec::from_iter(offsets.iter().copied().filter(|offset| !named.contains_key(offset)));
+    let Resolved { addresses, problem } =
+        if new.is_empty() { Resolved::default() } else { resolve(&new) };
+    named.extend(new.into_iter().zip(addresses));
+    Resolved { addresses: offsets.iter().map(|offset| named[offset].clone()).collect(), problem }
 }

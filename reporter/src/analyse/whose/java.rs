@@ -14,7 +14,7 @@ const PLATFORM: &str = "java javax jdk sun com.sun com.oracle org.graalvm jakart
     org.gradle worker.org.gradle sbt xsbt junit org.junit org.testng org.scalatest org.spockframework \
     io.kotest io.cucumber org.mockito org.assertj org.openjdk net.bytebuddy com.intellij \
     org.springframework io.quarkus org.jboss org.apache.catalina org.apache.felix org.eclipse.jdt \
-    org.eclipse.osgi org.eclipse.equinox org.eclipse.jetty";
+    org.eclipse.osgi org.eclipse.equinox org.eclipse.jetty dripline";
 
 /// Well-known libraries that use native memory, or that call the program back.
 const LIBRARIES: &str = "org.rocksdb io.netty com.github.luben net.jpountz org.xerial org.sqlite \

@@ -1,0 +1,42 @@
+import com.github.luben.zstd.ZstdOutputStream;
+import com.sun.jna.Library;
+import com.sun.jna.Native;
+import dripline.Dripline.Option;
+import io.netty.buffer.PooledByteBufAllocator;
+import io.netty.buffer.Unpooled;
+import java.io.ByteArrayOutputStream;
+import org.rocksdb.Options;
+import org.rocksdb.ReadOptions;
+import org.rocksdb.RocksDB;
+
+/** Assertions on released libraries. Each first one also loads its library. */
+public class AssertingOnJars extends Asserting {
+    interface Libc extends Library {
+        long strlen(String text);
+    }
+
+    static void zstd() throws Exception {
+        try (ZstdOutputStream out = new ZstdOutputStream(new ByteArrayOutputStream())) {
+            out.write(new byte[1000]);
+        }
+    }
+
+    static void rocks() throws Exception {
+        try (Options options = new Options().setCreateIfMissing(true);
+             RocksDB db = RocksDB.open(options, "rocks")) {
+            db.put(new byte[1], new byte[1]);
+            db.newIterator().close();
+        }
+    }
+
+    public static void main(String[] arguments) {
+        Option strict = Option.ALL_CLOSED;
+        attempt("zstd", AssertingOnJars::zstd, strict);
+        attempt("jna", () -> Native.load("c", Libc.class).strlen("text"), strict);
+        attempt("jna malloc", () -> Native.malloc(100)); // @malloc
+        attempt("netty", () -> PooledByteBufAllocator.DEFAULT.directBuffer(100).release(), strict);
+        attempt("netty unreleased", () -> Unpooled.directBuffer(100), strict); // @buffer
+        attempt("rocks", AssertingOnJars::rocks, strict, Option.WARM_UP);
+        attempt("rocks options", () -> new ReadOptions(), Option.WARM_UP); // @options
+    }
+}
