@@ -43,6 +43,7 @@ test:
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 python3-venv \
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
+	-@$(WITH_TOOLS) scripts/jars
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:

@@ -12,6 +12,7 @@ mod filter;
 mod frames;
 mod groups;
 mod growth;
+mod java;
 mod left;
 pub(crate) mod memory;
 mod moments;
@@ -46,6 +47,7 @@ pub(crate) use filter::{Filter, Miss, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label, managed_caller, telling};
 pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
+pub(crate) use java::Custody;
 pub(crate) use left::Left;
 pub(crate) use outline::{Focus, Fold};
 pub(crate) use owners::{Owners, Part};
@@ -88,6 +90,8 @@ pub(crate) struct ProcessReport<'a> {
     pub(crate) sieve: Arc<Sieve>,
     /// Each kind of resource in turn, and its largest first.
     pub(crate) sites: Vec<Site<'a>>,
+    /// What only cleaners and finalizers freed.
+    pub(crate) never_closed: Vec<Site<'a>>,
     /// The sites that the filter leaves nothing of. Their ids are still taken.
     left_out: Vec<Site<'a>>,
     /// For each kind of resource, the index in `sites` of each of its origins.
@@ -124,6 +128,7 @@ impl<'a> Report<'a> {
                     process,
                     sieve,
                     sites,
+                    never_closed: Vec::new(),
                     left_out,
                     site_of,
                     growth,
@@ -133,9 +138,10 @@ impl<'a> Report<'a> {
                 };
                 // Also for what is left out, so that a filter makes no rule look unused.
                 for resource in &process.resources {
-                    let rules = suppressor.rules_for(process, resource, &capture.stacks);
-                    grouping.add(resource, &rules, &mut report);
+                    let rulings = java::rulings(&report, resource, &mut suppressor);
+                    grouping.add(resource, &rulings, &mut report);
                 }
+                report.never_closed = java::never_closed(&report, &mut suppressor);
                 let has_resource =
                     filter.resources.is_empty() || report.resources().next().is_some();
                 if has_resource && filter.takes_process(process) {

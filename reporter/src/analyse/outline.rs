@@ -48,7 +48,7 @@ impl<'a> Report<'a> {
         // Unless a view may have more to say of it, a process needs a site that the filter takes.
         let is_all_alive = self.query.views.iter().all(|it| matches!(it, View::Leaks | View::Ages));
         all.retain(|(_, each)| {
-            let is_empty = each.sites.is_empty() && each.growth.findings.is_empty();
+            let is_empty = each.judged().next().is_none() && each.growth.findings.is_empty();
             is_alone || !(is_all_alive && each.is_sifted() && is_empty)
         });
         let is_narrow = self.verdict.is_some() && most != usize::MAX && !is_alone;
@@ -98,6 +98,8 @@ impl<'a> Report<'a> {
                 Some(runtime.map_or(Fold::Suppressed, Fold::Runtime))
             }
             (Standing::Known, _) => Some(Fold::Known),
+            // Reachability says nothing of what Java code holds.
+            _ if site.is_programs() && self.verdict.is_none() => None,
             (_, Kind::Reachable) => (!focus.has_reachable).then_some(Fold::Kind(site.kind)),
             (Standing::Fine, _) if self.verdict.is_some() => Some(Fold::Kind(site.kind)),
             _ => None,
@@ -126,6 +128,7 @@ impl<'a> Report<'a> {
                 !site.standing.fails(),
                 site.suppressed_by.is_some(),
                 site.kind,
+                site.rank(),
                 Reverse(with_held(entry)),
             )
         });
@@ -149,6 +152,6 @@ impl ProcessReport<'_> {
     }
 
     pub(crate) fn failing(&self) -> Sum {
-        Sum::of(self.sites.iter().filter(|site| site.standing.fails()))
+        Sum::of(self.judged().filter(|site| site.standing.fails()))
     }
 }

@@ -7,8 +7,9 @@ use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
 use wire::{Address, Bytes, Language};
 
+use super::java::Ruling;
 use super::site_id::{SiteId, StackKeys};
-use super::{ProcessReport, Sieve, Standing, Sum};
+use super::{Custody, Extent, ProcessReport, Sieve, Standing, Sum};
 use crate::capture::{Block, Chain, Kind, Micros, Origin, Process, Resource, Stack};
 
 /// The live resources that one stack made under one op, and that have one verdict.
@@ -18,6 +19,12 @@ pub(crate) struct Site<'a> {
     pub(crate) op: Option<&'a str>,
     pub(crate) owner: Language,
     pub(crate) kind: Kind,
+    /// The worst that the scan found of its blocks. Only in Java code is `kind` another.
+    pub(crate) reach: Kind,
+    /// If a program's Java code made it.
+    pub(crate) custody: Option<Custody>,
+    /// If it was never closed: the most that was alive at once.
+    pub(crate) peak: Option<Extent>,
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,
     /// How many threads made its blocks. Not counted for those that are reachable or unscanned.
@@ -28,9 +35,9 @@ pub(crate) struct Site<'a> {
     pub(crate) samples: Vec<Sample>,
     /// An index into the report's `rules`.
     pub(crate) suppressed_by: Option<usize>,
-    /// Of an indirect site: the definite ones that hold its blocks. Largest first.
+    /// Of an indirect site or a handle's part: the ones that hold its blocks. Largest first.
     pub(crate) holders: Vec<Link>,
-    /// Of a definite site: the indirect ones that it holds blocks of. Largest first.
+    /// Of a definite site or a handle: the ones that it holds blocks of. Largest first.
     pub(crate) held: Vec<Link>,
     /// Of a reachable or possible site: how one of its blocks is held.
     pub(super) chain: Option<&'a Chain>,
@@ -86,7 +93,7 @@ impl<'a> Site<'a> {
         (self.id, self.op, self.stack)
     }
 
-    /// Whether it is definitely or indirectly lost, and not suppressed.
+    /// Whether it is lost or not released, and not suppressed.
     pub(crate) fn is_leak(&self) -> bool {
         self.kind.is_lost() && self.suppressed_by.is_none()
     }
@@ -100,7 +107,9 @@ impl<'a> Site<'a> {
 struct Tally<'a> {
     id: SiteId,
     first: &'a Origin,
-    suppressed_by: Option<usize>,
+    /// That of `first`.
+    ruling: Ruling,
+    reach: Kind,
     blocks: u64,
     bytes: Bytes,
     oldest: Oldest,
@@ -116,20 +125,20 @@ pub(super) struct Grouping<'a, 'k> {
 }
 
 impl<'a> Grouping<'a, '_> {
-    /// Appends the sites of `resource`, largest first. `rules` has what suppresses each origin.
+    /// Appends the sites of `resource`, largest first. `rulings` has one for each origin.
     pub(super) fn add(
         &self,
         resource: &'a Resource,
-        rules: &[Option<usize>],
+        rulings: &[Ruling],
         ProcessReport { sites, left_out, site_of, .. }: &mut ProcessReport<'a>,
     ) {
-        let (mut tallies, tally_of) = self.tallies(resource, rules);
-        let mut links = self.count(resource, |_| true, &tally_of, &mut tallies);
+        let (mut tallies, tally_of) = self.tallies(resource, rulings);
+        let mut links = self.count((resource, rulings), |_| true, &tally_of, &mut tallies);
         self.make_ids_unique(&mut tallies);
         // Only now, since the ids must be those of a report without a filter.
         let is_filtered = !self.sieve.filter.is_empty();
         if is_filtered {
-            links = self.count_taken(resource, &tally_of, &mut tallies);
+            links = self.count_taken((resource, rulings), &tally_of, &mut tallies);
         }
 
         let mut tallies = Vec::from_iter(tallies.into_iter().enumerate());
@@ -159,7 +168,7 @@ impl<'a> Grouping<'a, '_> {
     /// Counts anew, and only what the filter takes.
     fn count_taken(
         &self,
-        resource: &Resource,
+        (resource, rulings): (&Resource, &[Ruling]),
         tally_of: &[usize],
         tallies: &mut [Tally],
     ) -> IndexMap<(usize, usize), Sum> {
@@ -173,26 +182,38 @@ impl<'a> Grouping<'a, '_> {
         let takes = |block: &Block| {
             is_taken[tally_of[block.origin as usize]] && filter.takes_block(block, process.ended)
         };
-        self.count(resource, takes, tally_of, tallies)
+        self.count((resource, rulings), takes, tally_of, tallies)
     }
 
     /// Empty tallies, and the index of each origin's.
-    fn tallies(
-        &self,
-        resource: &'a Resource,
-        rules: &[Option<usize>],
-    ) -> (Vec<Tally<'a>>, Vec<usize>) {
+    fn tallies(&self, resource: &'a Resource, rulings: &[Ruling]) -> (Vec<Tally<'a>>, Vec<usize>) {
         let (mut tallies, mut indexes) = (Vec::<Tally>::new(), HashMap::new());
-        let origins = resource.origins.iter().zip(rules);
-        let tally_of = Vec::from_iter(origins.map(|(first, &suppressed_by)| {
+        let origins = resource.origins.iter().zip(rulings);
+        let tally_of = Vec::from_iter(origins.map(|(first, &ruling)| {
             let id = self.keys.id(first.stack, &resource.name, self.process.op(first.op));
-            let key = (self.keys.sameness(first.stack), first.op, first.kind, suppressed_by);
+            let key = (
+                self.keys.sameness(first.stack),
+                first.op,
+                ruling.kind,
+                ruling.rule,
+                ruling.custody,
+            );
             let index = *indexes.entry(key).or_insert_with(|| {
                 let (blocks, bytes, oldest, threads) = Default::default();
-                tallies.push(Tally { id, first, suppressed_by, blocks, bytes, oldest, threads });
+                tallies.push(Tally {
+                    id,
+                    first,
+                    ruling,
+                    reach: first.kind,
+                    blocks,
+                    bytes,
+                    oldest,
+                    threads,
+                });
                 tallies.len() - 1
             });
             tallies[index].id = tallies[index].id.min(id);
+            tallies[index].reach = tallies[index].reach.min(first.kind);
             index
         }));
         (tallies, tally_of)
@@ -201,7 +222,7 @@ impl<'a> Grouping<'a, '_> {
     /// Returns what each tally holds of each other, largest first.
     fn count(
         &self,
-        resource: &Resource,
+        (resource, rulings): (&Resource, &[Ruling]),
         takes: impl Fn(&Block) -> bool,
         tally_of: &[usize],
         tallies: &mut [Tally],
@@ -209,18 +230,18 @@ impl<'a> Grouping<'a, '_> {
         let mut sums = vec![Sum::default(); tally_of.len()];
         for block in resource.live.iter().filter(takes) {
             sums[block.origin as usize].add(1, block.bytes);
-            let Tally { first, oldest, threads, .. } =
+            let Tally { ruling, oldest, threads, .. } =
                 &mut tallies[tally_of[block.origin as usize]];
-            if first.kind < Kind::Reachable {
+            if ruling.kind < Kind::Reachable {
                 threads.insert(block.thread);
             }
             Sample::offer(oldest, self.samples, block);
         }
         let mut links = IndexMap::<_, Sum>::new();
-        for ((origin, sum), &index) in resource.origins.iter().zip(sums).zip(tally_of) {
+        for ((ruling, sum), &index) in rulings.iter().zip(sums).zip(tally_of) {
             tallies[index].blocks += sum.blocks;
             tallies[index].bytes += sum.bytes;
-            if let Some(holder) = origin.holder {
+            if let Some(holder) = ruling.holder {
                 let link = links.entry((tally_of[holder as usize], index));
                 link.or_default().add(sum.blocks, sum.bytes);
             }
@@ -234,9 +255,9 @@ impl<'a> Grouping<'a, '_> {
     fn make_ids_unique(&self, tallies: &mut [Tally]) {
         let mut order = Vec::from_iter(tallies);
         order.sort_unstable_by_key(|tally| {
-            let Origin { kind, stack, .. } = *tally.first;
+            let (stack, Ruling { kind, rule, .. }) = (tally.first.stack, tally.ruling);
             let size = Reverse((tally.bytes, tally.blocks));
-            (kind, tally.suppressed_by, size, tally.id, self.keys.sameness(stack))
+            (kind, rule, size, tally.id, self.keys.sameness(stack))
         });
         let mut taken = HashSet::new();
         for tally in order {
@@ -247,22 +268,25 @@ impl<'a> Grouping<'a, '_> {
     }
 
     fn site(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
-        let Tally { id, first, suppressed_by, blocks, bytes, oldest, threads } = tally;
+        let Tally { id, first, ruling, reach, blocks, bytes, oldest, threads } = tally;
         Site {
             id,
             resource: &resource.name,
             op: self.process.op(first.op),
             owner: self.keys.owner(first.stack),
-            kind: first.kind,
+            kind: ruling.kind,
+            reach,
+            custody: ruling.custody,
+            peak: None,
             blocks,
             bytes,
             threads: threads.len() as u64,
             share: bytes.0 as f64 / resource.totals.live_bytes.0.max(1) as f64,
             samples: Sample::list(oldest, self.process.ended),
-            suppressed_by,
+            suppressed_by: ruling.rule,
             holders: Vec::new(),
             held: Vec::new(),
-            chain: first.chain.as_ref(),
+            chain: first.chain.as_ref().filter(|_| !ruling.kind.is_lost()),
             standing: Standing::Fine,
             stack: first.stack,
         }

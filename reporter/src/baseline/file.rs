@@ -192,7 +192,7 @@ fn parse_line(line: &str) -> Result<Line> {
     let content = split_comment(line).0.trim_start_matches('\u{feff}');
     let words = Vec::from_iter(content.split_whitespace());
     let Some((&first, rest)) = words.split_first() else { return Ok(Line::Blank) };
-    if let Some(kind) = Kind::SCANNED.into_iter().find(|kind| kind.name() == first) {
+    if let Some(kind) = Kind::FAULTS.into_iter().find(|kind| kind.name() == first) {
         return parse_way(kind, rest);
     }
     match (first, rest) {
@@ -208,7 +208,7 @@ fn parse_line(line: &str) -> Result<Line> {
         )),
         _ => Err(unknown(
             first,
-            &[&Kind::SCANNED.map(Kind::name)[..], &["test", "wrapper", "not-wrapper"]].concat(),
+            &[&Kind::FAULTS.map(Kind::name)[..], &["test", "wrapper", "not-wrapper"]].concat(),
         )),
     }
 }

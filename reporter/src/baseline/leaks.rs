@@ -115,7 +115,7 @@ impl Leaks {
             let is_held =
                 |site: &Site| site.holders.iter().any(|link| fails(&process.sites[link.site]));
             let failing =
-                process.sites.iter().enumerate().filter(|(_, site)| fails(site) && !is_held(site));
+                process.judged().enumerate().filter(|(_, site)| fails(site) && !is_held(site));
             let found = Vec::from_iter(failing.map(|site| reader.read(index, process, site)));
             let mut copies = HashMap::<Position, BTreeSet<u64>>::new();
             for found in found.iter().filter(|found| found.position.line.is_none()) {

@@ -101,7 +101,7 @@ impl Baseline {
         let leaks = Leaks::of(report, &self.wrappers);
         let (standings, is_matched) = matching::compare(self, &leaks, tolerance);
         for (lost, standing) in leaks.lost.iter().zip(standings) {
-            report.processes[lost.process].sites[lost.site].standing = standing;
+            report.processes[lost.process].judged_at(lost.site).standing = standing;
         }
         follow_holders(report);
         let is_gone =

@@ -45,11 +45,13 @@ impl Capture {
     /// Each place where a process names a stack.
     pub(crate) fn used_stacks(&mut self) -> impl Iterator<Item = &mut Stack> {
         let resources = self.processes.iter_mut().flat_map(|process| &mut process.resources);
-        resources.flat_map(|Resource { origins, past, .. }| {
+        resources.flat_map(|Resource { origins, past, cleaned, .. }| {
             let of_origins = origins.iter_mut().flat_map(|origin| {
                 std::iter::once(&mut origin.stack)
                     .chain(origin.chain.iter_mut().flat_map(Chain::stacks_mut))
+                    .chain(origin.tie.stack_mut())
             });
+            let of_origins = of_origins.chain(cleaned.iter_mut().map(|sum| &mut sum.stack));
             of_origins.chain(past.iter_mut().flat_map(|Past { accounts, freers, .. }| {
                 let of_accounts = accounts.iter_mut().map(|account| &mut account.stack);
                 of_accounts.chain(freers.iter_mut().map(|freer| &mut freer.stack))

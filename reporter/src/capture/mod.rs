@@ -26,7 +26,7 @@ pub(crate) use flows::{Amount, Flow, Flows};
 pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
 pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot, Unlisted};
 pub(crate) use pauses::Pauses;
-pub(crate) use reach::{Chain, Kind, Root, Scan};
+pub(crate) use reach::{Chain, Kind, Root, Scan, Tie};
 pub(crate) use series::{Series, Slot};
 
 /// One run of a command and its children.
@@ -234,6 +234,20 @@ pub(crate) struct Resource {
     /// `None` in a process that `exec` replaced, and in captures from before there was this field.
     #[serde(default)]
     pub(crate) past: Option<Past>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cleaned: Vec<Cleaned>,
+}
+
+/// What one stack made under one op, and a cleaner or a finalizer freed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cleaned {
+    pub(crate) stack: Stack,
+    pub(crate) op: Option<u32>,
+    pub(crate) blocks: u64,
+    pub(crate) bytes: Bytes,
+    /// The most of those that were alive at once.
+    pub(crate) peak_blocks: u64,
+    pub(crate) peak_bytes: Bytes,
 }
 
 /// What some live resources have in common.
@@ -251,6 +265,8 @@ pub(crate) struct Origin {
     /// Of reachable and possible blocks: how one of them is held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) chain: Option<Chain>,
+    #[serde(default, skip_serializing_if = "Tie::is_direct")]
+    pub(crate) tie: Tie,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

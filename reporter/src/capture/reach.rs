@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stack;
 
-/// Memcheck's four kinds of block, worst first.
+/// Memcheck's four kinds of block, and the two that a report finds in Java code. Worst first.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -14,6 +14,12 @@ pub(crate) enum Kind {
     Definite,
     /// Only lost blocks point to it.
     Indirect,
+    /// Java code made it, and it outlived a collection of garbage. No capture has this kind.
+    #[serde(skip_deserializing)]
+    Unreleased,
+    /// It is gone, but only a cleaner or a finalizer freed it. No capture has this kind.
+    #[serde(skip_deserializing)]
+    NeverClosed,
     /// Every way from a root takes a pointer into the middle of a block.
     Possible,
     Reachable,
@@ -25,12 +31,23 @@ pub(crate) enum Kind {
 impl Kind {
     pub(crate) const SCANNED: [Self; 4] =
         [Self::Definite, Self::Indirect, Self::Possible, Self::Reachable];
+    /// What a gate can fail on.
+    pub(crate) const FAULTS: [Self; 6] = [
+        Self::Definite,
+        Self::Indirect,
+        Self::Possible,
+        Self::Reachable,
+        Self::Unreleased,
+        Self::NeverClosed,
+    ];
 
     /// As in JSON and in `--fail-on`.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Definite => "definite",
             Self::Indirect => "indirect",
+            Self::Unreleased => "unreleased",
+            Self::NeverClosed => "never-closed",
             Self::Possible => "possible",
             Self::Reachable => "reachable",
             Self::Unscanned => "unscanned",
@@ -42,6 +59,8 @@ impl Kind {
         match self {
             Self::Definite => "definitely lost",
             Self::Indirect => "indirectly lost",
+            Self::Unreleased => "not released",
+            Self::NeverClosed => "never closed",
             Self::Possible => "possibly lost",
             Self::Reachable => "still reachable",
             Self::Unscanned => "still allocated",
@@ -49,7 +68,30 @@ impl Kind {
     }
 
     pub(crate) fn is_lost(self) -> bool {
-        matches!(self, Self::Definite | Self::Indirect)
+        matches!(self, Self::Definite | Self::Indirect | Self::Unreleased)
+    }
+}
+
+/// What holds a block in a JVM.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Tie {
+    /// Java code, or nothing any more. Also anything in a process that is no JVM.
+    #[default]
+    Direct,
+    /// A native library's variable or thread.
+    Library,
+    /// A block of this stack, which is held directly.
+    Under(Stack),
+}
+
+impl Tie {
+    pub(super) fn is_direct(&self) -> bool {
+        *self == Self::Direct
+    }
+
+    pub(super) fn stack_mut(&mut self) -> Option<&mut Stack> {
+        if let Self::Under(stack) = self { Some(stack) } else { None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Checks every index of a capture that was read, so that no view has to.
 
-use super::{Capture, Chain, Kind, Past, Place, Process, Resource, Stack, Stacks};
+use super::{Capture, Chain, Kind, Past, Place, Process, Resource, Stack, Stacks, Tie};
 
 type Checked = Result<(), &'static str>;
 
@@ -77,12 +77,19 @@ fn resource(resource: &Resource, process: &Process, stacks: &Stacks) -> Checked 
     for origin in &resource.origins {
         let mut used = origin.chain.iter().flat_map(Chain::stacks).chain([origin.stack]);
         used.try_for_each(|each| stack(each, stacks)).and(op(origin.op, process))?;
+        if let Tie::Under(head) = origin.tie {
+            stack(head, stacks)?;
+        }
         let is_held = origin.holder.is_none_or(|holder| {
             let holder = resource.origins.get(holder as usize).map(|holder| holder.kind);
             (origin.kind, holder) == (Kind::Indirect, Some(Kind::Definite))
         });
         require(is_held, "a site has an unknown holder")?;
     }
+    resource
+        .cleaned
+        .iter()
+        .try_for_each(|sum| stack(sum.stack, stacks).and(op(sum.op, process)))?;
     let mut count = 0;
     for block in resource.live.try_iter() {
         let block = block.ok_or("its list of blocks is broken")?;

@@ -48,7 +48,15 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
         delivery.of_captures(&read(args, &policy.waivers)?, |report| judge(report, None))
     } else {
         let wipe = options.wipe().unwrap_or(true);
-        let job = Job { options, command: &args.command, scan: true, wipe, delivery: &delivery };
+        let collects_garbage = options.collect_garbage || policy.named_for_java().is_some();
+        let job = Job {
+            options,
+            command: &args.command,
+            scan: true,
+            wipe,
+            collects_garbage,
+            delivery: &delivery,
+        };
         job.perform(|report, ending| judge(report, Some(ending)))?.is_some()
     };
     let Some(judgement) = judgement.filter(|_| is_written) else {

@@ -27,6 +27,7 @@ pub(super) struct Job<'a> {
     pub(super) scan: bool,
     /// Whether to clear leftover pointers out of new blocks.
     pub(super) wipe: bool,
+    pub(super) collects_garbage: bool,
     pub(super) delivery: &'a Delivery<'a>,
 }
 
@@ -36,7 +37,14 @@ pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
     let mut delivery = Delivery::prepare(&options.collecting, query, &[])?;
     delivery.is_quiet = options.quiet;
     let (scan, wipe) = (!args.no_scan, options.wipe().unwrap_or(false));
-    let job = Job { options, command: &args.command, scan, wipe, delivery: &delivery };
+    let job = Job {
+        options,
+        command: &args.command,
+        scan,
+        wipe,
+        collects_garbage: options.collect_garbage,
+        delivery: &delivery,
+    };
     job.perform(|_, _| {})?.map_or(Ok(Status::Failed.into()), end_as)
 }
 
@@ -150,7 +158,7 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
     let switches = [
         (folder::PAUSED, args.paused),
         (folder::FREE_STACKS, args.free_stacks),
-        (folder::COLLECT_GARBAGE, args.collect_garbage),
+        (folder::COLLECT_GARBAGE, job.collects_garbage),
     ]
     .into_iter()
     .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::args::{self, Syntax};
 use super::{Failure, captures, keep_apart, note, to_stdout};
-use crate::analyse::{Frame, ProcessReport, Site, telling};
+use crate::analyse::{Custody, Frame, ProcessReport, Site, telling};
 use crate::capture::{Kind, Scan};
 use crate::output::Output;
 use crate::suppress::{Suppressions, breadth, ready_entry, ready_line};
@@ -26,7 +26,7 @@ pub(super) fn suppress(args: &args::Suppress) -> Result<(), Failure> {
     let captures = Vec::from_iter(captures.into_iter().map(|(_, capture)| capture));
     let report =
         progress::with_bar("grouping blocks", |_| Report::with(&captures, 0, &suppressions));
-    let sites = report.processes.iter().flat_map(|it| it.sites.iter().map(move |site| (it, site)));
+    let sites = report.processes.iter().flat_map(|it| it.judged().map(move |site| (it, site)));
     let sites = Vec::from_iter(sites);
     let ids = known_ids(&args.site, &sites)?;
     let (chosen, mut others): (Vec<_>, Vec<_>) = sites.into_iter().partition(|(_, site)| {
@@ -55,7 +55,9 @@ pub(super) fn suppress(args: &args::Suppress) -> Result<(), Failure> {
 
 /// Whether it is lost or may be, and no rule covers it.
 fn is_open(site: &Site) -> bool {
-    site.suppressed_by.is_none() && (site.kind.is_lost() || site.kind == Kind::Possible)
+    site.suppressed_by.is_none()
+        && site.kind <= Kind::Possible
+        && site.custody != Some(Custody::Cleaner)
 }
 
 fn known_ids(named: &[String], sites: &[Found]) -> Result<HashSet<String>, Failure> {
@@ -112,7 +114,9 @@ fn name(site: &Site, frames: &[Frame]) -> String {
 fn note_others(text: &str, others: &[Found]) {
     let Ok(rules) = Suppressions::of_text("".as_ref(), text) else { return };
     let hidden = others.iter().filter(|(process, site)| {
-        !rules.matching(&Vec::from_iter(process.frames(site)), site.kind).is_empty()
+        !rules
+            .matching(&Vec::from_iter(process.frames(site)), site.reach.min(Kind::Reachable))
+            .is_empty()
     });
     let ids = indexmap::IndexSet::<_>::from_iter(hidden.map(|(_, site)| site.id.to_string()));
     let first = Vec::from_iter(ids.iter().take(5).map(String::as_str)).join(", ");

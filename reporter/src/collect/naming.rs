@@ -72,8 +72,9 @@ impl Collected {
 fn name_ops(process: &mut Process, tree: &Tree) {
     let mut ops = IndexSet::new();
     let mut op_of = |stack| tree.split(stack).1.map(|op| ops.insert_full(op).0 as u32);
-    for Resource { origins, past, .. } in &mut process.resources {
+    for Resource { origins, past, cleaned, .. } in &mut process.resources {
         origins.iter_mut().for_each(|origin| origin.op = op_of(origin.stack));
+        cleaned.iter_mut().for_each(|sum| sum.op = op_of(sum.stack));
         let accounts = past.iter_mut().flat_map(|past| &mut past.accounts);
         accounts.for_each(|account| account.op = op_of(account.stack));
     }

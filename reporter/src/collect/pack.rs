@@ -54,7 +54,7 @@ fn pack(
     &Closing { end, time }: &Closing,
     breathe: &mut impl FnMut(),
 ) -> Resource {
-    let (name, totals) = (book.name.clone(), book.totals);
+    let (name, totals, cleaned) = (book.name.clone(), book.totals, book.cleaned.sums());
     let (past, marks, live) = book.close(end, snapshots.iter().map(|snapshot| snapshot.at), time);
     let mut classes = IndexSet::<_, DefaultHashBuilder>::default();
     let live = live.zip(1..).map(|(live, count): (_, usize)| {
@@ -82,7 +82,15 @@ fn pack(
                 .and_then(|holder| classes.get_index_of(&holder))
                 .map(|index| index as u32),
             chain: verdicts.and_then(|verdicts| verdicts.chain_of(class)),
+            tie: class.tie,
         }
     };
-    Resource { name, totals, live, origins: classes.iter().map(origin).collect(), past: Some(past) }
+    Resource {
+        name,
+        totals,
+        live,
+        origins: classes.iter().map(origin).collect(),
+        past: Some(past),
+        cleaned,
+    }
 }

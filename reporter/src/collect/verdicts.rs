@@ -9,9 +9,10 @@ use wire::{Clock, Ticks};
 
 use super::scanning::Scene;
 use super::tree::{ModuleId, Spot, Tree};
-use crate::capture::{Chain, Kind, Root, Stack};
+use crate::capture::{Chain, Kind, Root, Stack, Tie};
 use crate::ledger::Live;
-use crate::scan::{self, Class, Files, Findings, Inventory, Job, Role, Source, Traits};
+use crate::scan::ranges::PAGE;
+use crate::scan::{self, Class, Files, Findings, Inventory, Job, Jvm, Role, Source, Traits};
 use crate::{room, text};
 
 /// What is kept of a process while it is being read.
@@ -43,12 +44,15 @@ impl Survey {
     ) -> Result<(Self, Job), String> {
         let (state, common, facts) = (scene.state, &*scene.common, scene.desk.facts());
         let (mut modules, mut known, mut runtimes) = (Vec::new(), BTreeMap::new(), Vec::new());
-        let mut lsan = facts.lsan;
+        let (mut lsan, mut libjvm) = (facts.lsan, None);
         for (code, bias, id) in state.layout.loaded() {
             let binary = id.map(|id| common.modules.get(id));
             let role =
                 binary.map_or(Role::Dripline, |binary| Role::of(text::file_name(&binary.path())));
             runtimes.extend(id.filter(|_| matches!(role, Role::Loader | Role::Allocator)));
+            if binary.is_some_and(|binary| text::file_name(&binary.path()) == "libjvm.so") {
+                libjvm = id.map(|id| (id, code.start / PAGE * PAGE));
+            }
             known.extend(id.map(|id| (code.start, (id, bias))));
             // An executable seldom exports them.
             if let Some(executable) = binary.filter(|_| code.contains(&facts.entry)) {
@@ -70,16 +74,26 @@ impl Survey {
             );
         }
         let mut inventory = Inventory::with_capacity(heap.len());
+        let maker_of = |stack| match common.tree.spots(common.tree.split(stack).0).next() {
+            Some(Spot::Code(id, _)) => Some(id),
+            _ => None,
+        };
         for live in heap.all() {
-            let maker = common.tree.spots(common.tree.split(live.stack).0).next();
+            let maker = maker_of(live.stack);
             let traits = Traits {
                 is_inherited: !heap.is_own(live),
                 is_ignored: live.is_ignored() || ledger.is_ignored_within(live),
-                is_runtimes: matches!(maker, Some(Spot::Code(id, _)) if runtimes.contains(&id)),
+                is_runtimes: maker.is_some_and(|id| runtimes.contains(&id)),
+                is_jvms: libjvm.is_some_and(|(id, _)| maker == Some(id)),
             };
             inventory.add(live.address.0, live.bytes.0, live.stack, traits);
         }
+        let jvm = libjvm.map(|(id, module)| {
+            let stacks = ledger.mappings.all().map(|live| live.stack);
+            Jvm { module, mappings: stacks.filter(|&stack| maker_of(stack) == Some(id)).collect() }
+        });
         let job = Job {
+            jvm,
             files,
             pid: scene.identity.pid,
             is_fork: scene.identity.forked_from.is_some(),
@@ -138,7 +152,10 @@ impl Verdicts {
 
     pub(super) fn chain_of(&self, class: Class) -> Option<Chain> {
         let ignored = || Chain { root: Root::Ignored, through: Vec::new(), length: 0 };
-        self.chains.get(&class).cloned().or_else(|| class.is_ignored.then(ignored))
+        self.chains
+            .get(&Class { tie: Tie::Direct, ..class })
+            .cloned()
+            .or_else(|| class.is_ignored.then(ignored))
     }
 
     pub(super) fn has_lost(&self) -> bool {

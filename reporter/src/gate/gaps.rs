@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use super::Waivers;
 use crate::analyse::{Gap, Report};
 use crate::capture::{Capture, Ending, Process, Scan};
+use crate::text::file_name;
 
 pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec<Gap> {
     let gap = |reason: String, is_waived| Gap { test: capture.test.clone(), reason, is_waived };
@@ -19,7 +20,8 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec
             is_named[index] = true;
             process
         }));
-        gaps.push(gap(reason.clone(), is_waived(reason, programs, &named, waivers)));
+        let is_probe = !programs.is_empty() && programs.iter().all(|it| is_probe(it, capture));
+        gaps.push(gap(reason.clone(), is_probe || is_waived(reason, programs, &named, waivers)));
     }
     // dripline gives both a reason, but a capture can be made by other means.
     if gaps.is_empty() && (capture.is_checkpoint || capture.processes.is_empty()) {
@@ -106,6 +108,17 @@ pub(super) fn blind_spots(report: &Report) -> Vec<Gap> {
         gaps.push(gap(None, "a baseline needs a scanned process, and there is none".into()));
     }
     gaps
+}
+
+/// Whether it is a static tool of glibc's that JNA, RocksDB or ctypes runs to find a library:
+/// `ldconfig`, or the loader under `ldd`.
+fn is_probe(path: &str, capture: &Capture) -> bool {
+    let is_ldd = |it: &Process| it.command.get(1).is_some_and(|script| file_name(script) == "ldd");
+    let is_one = match file_name(path) {
+        "ldconfig" | "ldconfig.real" => true,
+        name => name.starts_with("ld-linux") && capture.processes.iter().any(is_ldd),
+    };
+    is_one && capture.processes.iter().any(|process| !process.runtimes.is_empty())
 }
 
 /// A reason that several processes share gives only the first one's pid, so it may be about any

@@ -3,11 +3,12 @@
 
 mod gaps;
 mod growth;
+mod java;
 mod waivers;
 
 use wire::Bytes;
 
-use crate::analyse::{Outcome, Report, Site, Standing, Sum, Verdict};
+use crate::analyse::{Outcome, ProcessReport, Report, Site, Standing, Sum, Verdict};
 use crate::baseline::{Baseline, Tolerance};
 use crate::capture::{Ending, Kind};
 pub(crate) use waivers::Waivers;
@@ -41,10 +42,6 @@ pub(crate) struct Judgement {
 }
 
 impl Policy<'_> {
-    fn counts(&self, site: &Site) -> bool {
-        site.suppressed_by.is_none() && self.fail_on.contains(&site.kind)
-    }
-
     /// Without a threshold, nothing is tolerated.
     fn tolerates(&self, sum: Sum) -> bool {
         (self.max_bytes.is_some() || self.max_blocks.is_some())
@@ -55,13 +52,14 @@ impl Policy<'_> {
 
 /// Gives each site its standing, and the report its verdict. `ending` is that of a live command.
 pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>) -> Judgement {
-    for site in sites_mut(report).filter(|site| policy.counts(site)) {
+    let fail_on = java::kinds(report, policy);
+    for site in sites_mut(report).filter(|it| it.suppressed_by.is_none() && it.is_of(&fail_on)) {
         site.standing = Standing::New;
     }
     let (mut gone, mut renewed) = (Vec::new(), None);
     match policy.accepted {
         Some(Accepted::Known(baseline, tolerance)) => {
-            gone = baseline.apply(report, tolerance, &policy.fail_on);
+            gone = baseline.apply(report, tolerance, &fail_on);
         }
         Some(Accepted::All(old)) => {
             renewed = Some(old.renewed(report));
@@ -80,6 +78,7 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
     let needs_scans = !policy.fail_on.is_empty();
     let gaps = captures.iter().flat_map(|capture| gaps::of(capture, waivers, needs_scans));
     let mut gaps = Vec::from_iter(gaps);
+    gaps.extend(java::gaps(report, policy, &fail_on));
     let growth = policy.fails_on_growth.then(|| growth::judge(report));
     gaps.extend(growth.iter().flat_map(|_| growth::gaps(report, waivers)));
     let failures = captures.iter().filter_map(|capture| gaps::failure(capture, waivers));
@@ -107,7 +106,6 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
         }
         _ => Vec::new(),
     };
-    let fail_on = Kind::SCANNED.into_iter().filter(|kind| policy.fail_on.contains(kind)).collect();
     report.verdict = Some(Verdict { outcome, fail_on, growth, counted, known, gaps, gone: lines });
     Judgement { outcome, is_whole, gone, renewed }
 }
@@ -120,10 +118,10 @@ fn excuse(report: &mut Report, standing: Standing) {
 }
 
 fn sum(report: &Report, is_in: fn(Standing) -> bool) -> Sum {
-    let sites = report.processes.iter().flat_map(|process| &process.sites);
+    let sites = report.processes.iter().flat_map(ProcessReport::judged);
     Sum::of(sites.filter(|site| is_in(site.standing)))
 }
 
 fn sites_mut<'r, 'a>(report: &'r mut Report<'a>) -> impl Iterator<Item = &'r mut Site<'a>> {
-    report.processes.iter_mut().flat_map(|process| &mut process.sites)
+    report.processes.iter_mut().flat_map(ProcessReport::judged_mut)
 }

@@ -4,6 +4,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 
 use super::Live;
 use super::accounts::{Accounts, Marks};
+use super::cleaned::Cleaned;
 use super::table::Table;
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
 
@@ -28,15 +29,17 @@ pub(crate) struct Book {
     newest: Ticks,
     pub(super) table: Table,
     pub(super) accounts: Accounts,
+    pub(crate) cleaned: Cleaned,
     /// By ring.
     moving: Vec<Option<Moving>>,
 }
 
 impl Book {
     pub(super) fn new(name: String, since: Ticks, ticks_per_milli: u64, table: Table) -> Self {
-        let (since, (totals, unseen_deaths, moving)) = (since.max(Ticks(1)), Default::default());
+        let (since, (totals, unseen_deaths, cleaned, moving)) =
+            (since.max(Ticks(1)), Default::default());
         let (newest, accounts) = (Ticks(since.0 - 1), Accounts::new(since, ticks_per_milli));
-        Self { name, totals, unseen_deaths, since, newest, table, accounts, moving }
+        Self { name, totals, unseen_deaths, since, newest, table, accounts, cleaned, moving }
     }
 
     #[inline(always)]

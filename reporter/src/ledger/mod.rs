@@ -8,6 +8,7 @@
 mod accounts;
 mod book;
 mod buckets;
+mod cleaned;
 mod cohorts;
 mod hints;
 mod mappings;

@@ -37,6 +37,11 @@ pub(super) fn grew(Growth { from, to }: Growth) -> String {
     format!("grew from {} to {}", amount(from.bytes, from.blocks), amount(to.bytes, to.blocks))
 }
 
+/// Of a site that was never closed.
+pub(super) fn peak(site: &Site) -> Option<String> {
+    site.peak.map(|peak| format!("peak {}", amount(peak.bytes, peak.blocks)))
+}
+
 /// A ready suppression, which may have several lines.
 pub(super) fn advice(rule: &str) -> impl Iterator<Item = String> {
     let heads = ["to suppress it:"].into_iter().chain(std::iter::repeat(""));
@@ -107,7 +112,7 @@ impl<'r, 'a> Describer<'r, 'a> {
         let (site, held) = (leak.site, leak.site.indirect());
         let loss = format!("{} {}", amount(site.bytes, site.blocks), site.kind.phrase());
         match held.blocks {
-            0 => loss,
+            0 => peak(site).map_or(loss.clone(), |peak| format!("{loss} ({peak})")),
             blocks => format!("{loss}, holding {} more", amount(held.bytes, blocks)),
         }
     }
@@ -140,6 +145,7 @@ impl<'r, 'a> Describer<'r, 'a> {
             return Some(self.suppressed(rule));
         }
         match site.standing {
+            Standing::Fine if site.peak.is_some() => Some("a cleaner freed it".into()),
             Standing::Fine | Standing::New => None,
             Standing::Grown(growth) => growth.map(grew),
             Standing::Known => Some("in the baseline".into()),

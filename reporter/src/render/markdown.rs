@@ -88,7 +88,7 @@ fn title(suite: &Suite) -> String {
 /// The heap by kind, with what the gate accepts apart.
 fn totals(report: &Report) -> String {
     let row = |name: String, is_it: &dyn Fn(&Site) -> bool| {
-        let sites = report.processes.iter().flat_map(|process| &process.sites);
+        let sites = report.processes.iter().flat_map(ProcessReport::judged);
         let sum = Sum::of(sites.filter(|site| site.resource == "heap" && is_it(site)));
         let (amount, sites) = (amount(sum.bytes, sum.blocks), number(sum.sites));
         (sum.sites > 0).then(|| format!("| {name} | {amount} | {sites} |\n"))
@@ -97,7 +97,7 @@ fn totals(report: &Report) -> String {
         site.suppressed_by.is_none()
             && !matches!(site.standing, Standing::Known | Standing::Tolerated)
     };
-    let kinds = Kind::SCANNED.into_iter().chain([Kind::Unscanned]);
+    let kinds = Kind::FAULTS.into_iter().chain([Kind::Unscanned]);
     let kinds =
         kinds.map(|kind| row(kind.phrase().into(), &|site| site.kind == kind && is_open(site)));
     let accepted = [

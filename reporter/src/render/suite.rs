@@ -81,7 +81,7 @@ impl<'r, 'a> Suite<'r, 'a> {
             test.growth.sort_by_key(|it| (!it.fails(), it.finding.suppressed_by.is_some()));
             test.leaks.sort_by_key(|leak| {
                 let bytes = leak.site.bytes.0.saturating_add(leak.site.indirect().bytes.0);
-                (!leak.fails, leak.is_suppressed(), Reverse(bytes))
+                (!leak.fails, leak.is_suppressed(), leak.site.rank(), Reverse(bytes))
             });
         }
         Self { report, tests }
@@ -140,7 +140,7 @@ impl<'r, 'a> Test<'r, 'a> {
         !(self.failures().is_empty() && self.split_growth().0.is_empty())
     }
 
-    /// The leaks that a baseline, a threshold or a suppression lets pass.
+    /// The leaks that a baseline, a threshold or a suppression lets pass, or that only a cleaner freed.
     pub(super) fn accepted(&self) -> &[Leak<'r, 'a>] {
         &self.leaks[self.failures().len()..]
     }
@@ -189,25 +189,28 @@ fn unseen(capture: &Capture) -> impl Iterator<Item = String> {
     capture.incomplete_reasons.iter().cloned().chain(unscanned)
 }
 
-/// The sites that count, or would but for a baseline or a suppression of the user's.
+/// The sites that count, or would but for a baseline or a suppression of the user's, and those that
+/// were never closed.
 fn leaks<'r, 'a>(
     process: &'r ProcessReport<'a>,
     report: &'r Report<'a>,
 ) -> impl Iterator<Item = Leak<'r, 'a>> {
     let verdict = report.verdict.as_ref();
-    let counts = move |kind: Kind| verdict.map_or(kind.is_lost(), |it| it.fail_on.contains(&kind));
+    let counts =
+        move |site: &Site| verdict.map_or(site.kind.is_lost(), |it| site.is_of(&it.fail_on));
     let fails = move |site: &Site| match verdict {
         Some(_) => site.standing.fails(),
         None => site.is_leak(),
     };
+    let is_never_closed = |site: &Site| site.kind == Kind::NeverClosed && site.is_programs();
     let is_listed = move |site: &Site| match site.suppressed_by {
-        Some(rule) => counts(site.kind) && report.rules[rule].source != Source::BuiltIn,
-        None => counts(site.kind) || site.standing != Standing::Fine,
+        Some(rule) => counts(site) && report.rules[rule].source != Source::BuiltIn,
+        None => counts(site) || site.standing != Standing::Fine || is_never_closed(site),
     };
     let linked = |links: &'r [Link]| links.iter().map(|link| &process.sites[link.site]);
     // An old leak is not to blame for what a new one adds to an indirect site that they share.
     let fails_alone = move |held: &'r Site| fails(held) && !linked(&held.holders).any(fails);
-    process.sites.iter().filter(|site| site.holders.is_empty()).filter_map(move |site| {
+    process.judged().filter(|site| site.holders.is_empty()).filter_map(move |site| {
         let fails = fails(site) || linked(&site.held).any(fails_alone);
         let is_shown = is_listed(site) || linked(&site.held).any(is_listed);
         is_shown.then_some(Leak { process, site, fails })

@@ -22,6 +22,8 @@ pub(crate) struct Traits {
     pub(crate) is_ignored: bool,
     /// The loader or the allocator made it for itself.
     pub(crate) is_runtimes: bool,
+    /// `libjvm.so` made it.
+    pub(crate) is_jvms: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -78,9 +80,11 @@ impl Inventory {
     }
 
     pub(crate) fn add(&mut self, start: u64, bytes: u64, stack: Stack, traits: Traits) {
-        let Traits { is_inherited, is_ignored, is_runtimes } = traits;
-        let bits =
-            u64::from(is_inherited) | u64::from(is_ignored) << 1 | u64::from(is_runtimes) << 2;
+        let Traits { is_inherited, is_ignored, is_runtimes, is_jvms } = traits;
+        let bits = u64::from(is_inherited)
+            | u64::from(is_ignored) << 1
+            | u64::from(is_runtimes) << 2
+            | u64::from(is_jvms) << 3;
         // Only a wild write into the rings gives a block that lies elsewhere.
         if start.saturating_add(bytes) >> TRAITS_SHIFT == 0 {
             let small = u32::try_from(bytes).unwrap_or(u32::MAX);
@@ -154,6 +158,7 @@ impl Blocks {
     pub(super) fn traits(&self, index: u32) -> Traits {
         let bits = self.inventory.entries[index as usize].start_and_traits >> TRAITS_SHIFT;
         Traits {
+            is_jvms: bits & 8 != 0,
             is_inherited: bits & 1 != 0,
             is_ignored: bits & 2 != 0,
             is_runtimes: bits & 4 != 0,

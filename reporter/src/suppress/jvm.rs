@@ -72,6 +72,15 @@ pub(super) fn is_its_own(frames: &[Frame], kind: Kind) -> bool {
     maker(frames, kind) == Maker::Jvm
 }
 
+/// RocksDB 9 gives each database a `ReadOptions` that it never closes, and that no program can.
+pub(super) fn is_rocksdbs_own(frames: &[Frame], _: Kind) -> bool {
+    let is_it = |[inner, outer]: &[Frame; 2]| {
+        name(inner) == "org.rocksdb.ReadOptions.<init>"
+            && name(outer) == "org.rocksdb.RocksDB.<init>"
+    };
+    frames.array_windows().any(is_it)
+}
+
 pub(crate) fn maker(frames: &[Frame], kind: Kind) -> Maker {
     let (native, outer) = frames.split_at(frames.iter().take_while(|it| it.code.is_some()).count());
     let Some(first) = native.iter().position(|frame| !is_helper(frame)) else {
@@ -101,8 +110,10 @@ fn in_jvm(native: &[Frame], outer: &[Frame], kind: Kind) -> Maker {
             Some(frame) if is_java(frame) => starts(name(frame), UNSAFE_METHODS),
             frame => frame.is_some_and(|frame| frame.label == Label::Unknown),
         };
-        let is_unsafe =
-            starts(entrance, UNSAFE_ENTRANCES) || (may_be_unsafe && is_within(UNSAFE_DEPTH));
+        // In JDK 25 the entrance ends in a jump, and so has no frame.
+        let has_jumped = starts(entrance, "os::malloc os::realloc");
+        let is_unsafe = starts(entrance, UNSAFE_ENTRANCES)
+            || (may_be_unsafe && (has_jumped || is_within(UNSAFE_DEPTH)));
         return if is_unsafe && !is_asked_by_jdk(outer) { Maker::Jdk } else { Maker::Jvm };
     };
     let function = entrance.trim_start_matches("checked_");

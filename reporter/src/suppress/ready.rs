@@ -72,7 +72,7 @@ pub(crate) fn ready_entry(name: &str, frames: &[Frame], kind: Kind) -> String {
     let mut lines =
         vec![if name.is_empty() { "leak" } else { name }.into(), "Memcheck:Leak".into()];
     // Whether a dead object of managed code still points to a block is chance.
-    let has_kind = kind != Kind::Unscanned && ready_managed::lead(frames).is_none();
+    let has_kind = Kind::SCANNED.contains(&kind) && ready_managed::lead(frames).is_none();
     lines.extend(has_kind.then(|| format!("match-leak-kinds: {}", kind.name())));
     lines.extend(allocator_lines(frames));
     lines.extend(frame_lines(frames));

@@ -25,6 +25,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         may_grow: |frames, _| jvm::is_its_own(frames, Kind::Reachable),
     },
     Entry {
+        name: "of RocksDB's own",
+        reason: "its Java binding never closes a database's default ReadOptions",
+        matches: jvm::is_rocksdbs_own,
+        may_grow: |_, _| false,
+    },
+    Entry {
         name: "of Python's own",
         reason: "its imports, interned strings, arenas and objects",
         matches: python::is_its_own,

@@ -15,7 +15,6 @@ use wire::folder;
 use super::Named;
 use super::cpython::Cpython;
 use super::elf::{self, Elf};
-
 use crate::{room, text};
 
 /// What the host knows a module by.

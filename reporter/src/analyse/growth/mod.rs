@@ -164,8 +164,14 @@ fn find<'a>(
         }
         Finding { suppressed_by: rule, ..Finding::of(rising, &run, past, report) }
     }));
-    findings
-        .sort_by(|a, b| b.bytes_per_second.total_cmp(&a.bytes_per_second).then(a.id.cmp(&b.id)));
+    // Handles that Java code leaves open come before a cache that fills faster.
+    let handles = report.sites.iter().chain(&report.left_out).filter(|site| site.rank() == 0);
+    let handles = HashSet::<_>::from_iter(handles.map(|site| site.id));
+    let is_other = |finding: &Finding| !finding.sites.iter().any(|id| handles.contains(id));
+    findings.sort_by(|a, b| {
+        let by_rate = b.bytes_per_second.total_cmp(&a.bytes_per_second);
+        is_other(a).cmp(&is_other(b)).then(by_rate).then(a.id.cmp(&b.id))
+    });
 
     // Two lines of one function can each have many stacks.
     let mut taken = HashSet::new();

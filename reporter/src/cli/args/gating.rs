@@ -15,7 +15,8 @@ const BASELINES: &str = "Baselines";
 
 #[derive(Args)]
 pub(crate) struct Gating {
-    /// What to fail on: definite, indirect, possible or reachable blocks, and growth
+    /// What to fail on: definite, indirect, possible or reachable blocks, growth, and what Java
+    /// code leaves unreleased or never-closed
     #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', default_value = "definite,indirect", value_parser = fault, help_heading = GATE)]
     fail_on: Vec<Fault>,
     /// Pass if no more than so many bytes leak in all
@@ -47,10 +48,7 @@ impl Gating {
     pub(crate) const CHANGES: [&str; 2] = ["DRIPLINE_PRUNE_BASELINE", "DRIPLINE_WRITE_BASELINE"];
 
     pub(crate) fn kinds(&self) -> Vec<Kind> {
-        Kind::SCANNED
-            .into_iter()
-            .filter(|&kind| self.fail_on.contains(&Fault::Kind(kind)))
-            .collect()
+        Kind::FAULTS.into_iter().filter(|&kind| self.fail_on.contains(&Fault::Kind(kind))).collect()
     }
 
     pub(crate) fn fails_on_growth(&self) -> bool {

@@ -85,7 +85,7 @@ pub(super) enum Fault {
 }
 
 pub(super) fn fault(text: &str) -> Result<Fault, String> {
-    let kinds = Kind::SCANNED.into_iter().map(|kind| (kind.name(), Fault::Kind(kind)));
+    let kinds = Kind::FAULTS.into_iter().map(|kind| (kind.name(), Fault::Kind(kind)));
     let (names, faults): (Vec<_>, Vec<_>) = kinds.chain([("growth", Fault::Growth)]).unzip();
     let word = text.trim().to_lowercase();
     names.iter().position(|&name| name == word).map(|index| faults[index]).ok_or_else(|| {

@@ -273,7 +273,10 @@ impl Applier<'_> {
             Record::Runtime { language, is_walked, name } => {
                 state.managed.add_runtime(language, name, is_walked)
             }
-            Record::Cleaning { address } => state.cleaned.note(&state.ledger, address),
+            Record::Cleaning { address } => {
+                state.cleaned.note(&state.ledger, address);
+                state.ledger.clean(address, state.threads.ring(ring)?.thread)
+            }
             Record::Thread { tid, ops, is_spare } => {
                 state.threads.seat(ring, state.ledger.thread(tid), ops, is_spare)
             }

@@ -4,6 +4,7 @@ mod ages;
 mod changes;
 mod frame;
 mod growth;
+mod java;
 mod memory;
 mod owners;
 mod peak;
@@ -88,6 +89,10 @@ struct Process<'a, 'r, S> {
     runtimes: Vec<owners::Runtime<'a>>,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    garbage_collected: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    never_closed: Vec<java::NeverClosed<'a>>,
     growth: Vec<growth::Finding<'a>>,
     growth_unjudged_reason: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -210,6 +215,12 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
         sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),
+        garbage_collected: process.is_garbage_collected,
+        never_closed: report
+            .never_closed
+            .iter()
+            .map(|it| java::never_closed(report, it, rules))
+            .collect(),
         growth: report.growth.findings.iter().map(|each| growth::finding(each, rules)).collect(),
         growth_unjudged_reason: report.growth.unjudged.map(|why| why.to_string()),
         resident_growth: report

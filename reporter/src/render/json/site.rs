@@ -14,6 +14,10 @@ struct Site<'a, F> {
     id: String,
     resource: &'a str,
     kind: Kind,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unreleased: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    custody: Option<analyse::Custody>,
     blocks: u64,
     bytes: Bytes,
     suppressed: bool,
@@ -85,7 +89,9 @@ pub(super) fn site<'a>(
     Site {
         id: site.id.to_string(),
         resource: site.resource,
-        kind: site.kind,
+        kind: site.reach,
+        unreleased: site.kind == Kind::Unreleased,
+        custody: site.custody,
         blocks: site.blocks,
         bytes: site.bytes,
         suppressed: site.suppressed_by.is_some(),

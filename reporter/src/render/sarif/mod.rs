@@ -33,7 +33,7 @@ const MOST_HELD: usize = 10;
 const NAMED_TESTS: usize = 5;
 
 /// Each kind's rule: its name, what it means, and what to do.
-const RULES: [(Kind, &str, &str, &str); 4] = [
+const RULES: [(Kind, &str, &str, &str); 6] = [
     (
         Kind::Definite,
         "DefinitelyLost",
@@ -57,6 +57,18 @@ const RULES: [(Kind, &str, &str, &str); 4] = [
         "StillReachable",
         "When the process ended, these heap blocks were still in reach, and not freed.",
         "Free them before the process ends.",
+    ),
+    (
+        Kind::Unreleased,
+        "NotReleased",
+        "Java code made these resources, and they outlived the last collection of garbage.",
+        "Close or release the object that owns them.",
+    ),
+    (
+        Kind::NeverClosed,
+        "NeverClosed",
+        "Java code dropped these resources, and only a cleaner or a finalizer freed them.",
+        "Close the object that owns them, as with try-with-resources.",
     ),
 ];
 
@@ -149,7 +161,14 @@ struct Log<'r, 'a> {
 impl<'r, 'a> Log<'r, 'a> {
     /// By fingerprint, those that fail first.
     fn merge<'s>(&self, suite: &'s Suite<'r, 'a>) -> IndexMap<u64, Merged<'s, 'a>> {
-        let weight = |leak: &Leak| (leak.fails, !leak.is_suppressed(), leak.site.bytes);
+        let weight = |leak: &Leak| {
+            (
+                leak.fails,
+                !leak.is_suppressed(),
+                std::cmp::Reverse(leak.site.rank()),
+                leak.site.bytes,
+            )
+        };
         let mut all = IndexMap::new();
         for test in &suite.tests {
             for &leak in &test.leaks {

@@ -15,7 +15,12 @@ impl<'r> Page<'_, 'r> {
         process: &ProcessReport<'r>,
     ) -> io::Result<()> {
         let (definite, indirect) = (process.sum(Kind::Definite), process.sum(Kind::Indirect));
-        let lost = match (&process.process.scan, process.lost()) {
+        let mut lost = definite;
+        lost.sites += indirect.sites;
+        (lost.blocks, lost.bytes.0) =
+            (lost.blocks + indirect.blocks, lost.bytes.0.saturating_add(indirect.bytes.0));
+        let is_all_javas = self.unreleased(process)? && lost.sites == 0 && process.is_scanned();
+        let lost = match (&process.process.scan, lost) {
             (Scan::Missing(clause), _) => format!("not known, since {}", printable(clause)),
             (Scan::Done, Sum { sites: 0, .. }) => "nothing".into(),
             (Scan::Done, lost) if indirect.sites == 0 => self.amount(lost.bytes, lost.blocks),
@@ -27,7 +32,7 @@ impl<'r> Page<'_, 'r> {
             ),
         };
         // Only heap blocks can be lost.
-        if report.query.filter.takes_resource("heap") {
+        if report.query.filter.takes_resource("heap") && !is_all_javas {
             let scope = if process.is_sifted() { ", of what the filter takes" } else { "" };
             writeln!(self.out, "lost{scope}: {lost}")?;
         }
@@ -47,7 +52,7 @@ impl<'r> Page<'_, 'r> {
             self.sites(report, process, resource)?;
             self.owners_in_short(report, process, resource)?;
         }
-        Ok(())
+        self.never_closed(report, process)
     }
 
     pub(super) fn remainder(&self, resource: &Resource) -> String {

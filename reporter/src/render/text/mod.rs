@@ -4,6 +4,7 @@ mod ages;
 mod changes;
 mod compare;
 mod growth;
+mod java;
 mod leaks;
 mod left;
 mod memory;

@@ -41,6 +41,7 @@ impl Page<'_, '_> {
         let unused = report.unused_rules().map(|rule| format!("{}: {}", rule.source, rule.name));
         self.note("Suppressions that matched nothing:", &Vec::from_iter(unused), "suppression")?;
         self.note("Suppressions that were passed over:", &report.rule_problems, "line")?;
+        self.undecided(report)?;
         let Some(verdict) = &report.verdict else {
             return self.incomplete(&report.incomplete_reasons);
         };

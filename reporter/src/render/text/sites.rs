@@ -4,7 +4,7 @@ use std::io;
 
 use super::{FAINT, Page, WARNING};
 use crate::analyse::{
-    Chain, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Site, Standing, Sum,
+    Chain, Custody, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Site, Standing, Sum,
 };
 use crate::capture::{Kind, Resource};
 use crate::render::describe::{advice, grew};
@@ -67,7 +67,7 @@ impl<'r> Page<'_, 'r> {
         format!("{} at {}", format!("{amount} {what}").trim_end(), count(sum.sites, noun))
     }
 
-    fn headline(
+    pub(super) fn headline(
         &self,
         report: &Report,
         site: &Site,
@@ -93,10 +93,17 @@ impl<'r> Page<'_, 'r> {
         format!("{}  {id}  {remark}", what.join(" ")).trim_end().into()
     }
 
-    fn site(&mut self, process: &ProcessReport<'r>, site: &Site) -> io::Result<()> {
+    pub(super) fn site(&mut self, process: &ProcessReport<'r>, site: &Site) -> io::Result<()> {
         let frames = Vec::from_iter(process.frames(site));
         self.stack(&frames, "")?;
-        if let Some(chain) = process.chain(site) {
+        // That would only name the Java heap.
+        let is_javas = site.custody.is_some_and(|it| it <= Custody::Part);
+        if site.custody == Some(Custody::Kept) {
+            self.aside(
+                "a native library or a pool keeps these: a cache, or what was not given back",
+            )?;
+        }
+        if let Some(chain) = process.chain(site).filter(|_| !is_javas) {
             let chain = self.chain(&chain, site.kind);
             writeln!(self.out, "     {}", printable(&chain))?;
         }
@@ -134,7 +141,11 @@ impl<'r> Page<'_, 'r> {
             self.stack(&Vec::from_iter(process.frames(site)), "  ")?;
         }
         if !rest.is_empty() {
-            let rest = self.sum(Sum::of_links(rest), Kind::Indirect.phrase(), "smaller site");
+            let rest = self.sum(
+                Sum::of_links(rest),
+                process.sites[rest[0].site].kind.phrase(),
+                "smaller site",
+            );
             writeln!(self.out, "   … and holds {rest} (--top 0 shows all)")?;
         }
         Ok(())

@@ -1,0 +1,93 @@
+//! What a stack of Java code says of the blocks that it makes.
+
+use wire::Language;
+
+use crate::analyse::Frame;
+use crate::capture::Kind;
+use crate::suppress::jvm::{self, Maker, name, starts};
+
+/// What runs once: loading a library, and the caches that JNA fills for each type and method.
+const ONCE: &str = "java.lang.Runtime.load pthread_once __pthread_once _dl_init \
+    com.sun.jna.NativeLibrary. com.sun.jna.Native.register com.sun.jna.Structure$FFIType";
+/// These take back an `Inflater` when its stream is closed, for a jar that stays open.
+const JAR_POOLS: &str = "sun.net.www.protocol.jar.JarURLConnection. \
+    jdk.internal.loader.BuiltinClassLoader.findResourceAsStream";
+const NETTY_POOLS: &str = "io.netty.buffer.PoolArena$DirectArena.newChunk \
+    io.netty.buffer.AdaptivePoolingAllocator";
+/// What only a cleaner can free, unless Netty asks for it.
+const UNCLOSABLE: &str =
+    "java.nio.DirectByteBuffer. jdk.internal.foreign. sun.nio.ch.FileChannelImpl.map";
+const UNCLOSABLE_IN_JNA: &str = "com.sun.jna.NativeString com.sun.jna.StringArray com.sun.jna.Structure \
+    com.sun.jna.Function. com.sun.jna.CallbackReference com.sun.jna.ptr.";
+
+/// How the names of methods start that hand out something new.
+const MAKERS: &str = "<init> new create open init alloc malloc calloc";
+
+/// How many blocks of one site, for each thread that made any, may be a library's own.
+pub(super) const MOST_KEPT: u64 = 8;
+const MOST_CHUNKS: u64 = 2;
+const MOST_JARS: u64 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Nature {
+    Once,
+    /// It outlives its use, and so many for each thread are no leak.
+    Pooled(u64),
+    /// The JDK makes it for the program.
+    Resource,
+    /// The stream of an `Inflater`, which is a resource.
+    Inflater,
+    /// An `Inflater` gets it when it is first read, whoever has made that.
+    Window,
+    /// A native library makes it, for the program or for itself.
+    Native,
+}
+
+impl Nature {
+    /// `None` unless Java code of a program made it.
+    pub(super) fn of(frames: &[Frame]) -> Option<Self> {
+        let innermost = frames.iter().find(|frame| frame.is_managed())?;
+        let maker = jvm::maker(frames, Kind::Reachable);
+        if innermost.language != Language::Java || maker == Maker::Jvm {
+            return None;
+        }
+        let has = |list| frames.iter().any(|frame| starts(name(frame), list));
+        let method = name(innermost).strip_prefix("java.util.zip.Inflater.");
+        Some(match maker {
+            _ if method.is_some_and(|method| method != "init") => Self::Window,
+            _ if has(ONCE) || initialiser(frames).is_some_and(|it| !it.is_own()) => Self::Once,
+            Maker::References => Self::Pooled(MOST_KEPT),
+            Maker::Jdk if has(JAR_POOLS) => Self::Pooled(MOST_JARS),
+            _ if has(NETTY_POOLS) => Self::Pooled(MOST_CHUNKS),
+            Maker::Jdk if method.is_some() => Self::Inflater,
+            Maker::Jdk => Self::Resource,
+            _ => Self::Native,
+        })
+    }
+}
+
+fn initialiser<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
+    frames.iter().find(|frame| name(frame).ends_with(".<clinit>"))
+}
+
+/// Whether a class was being initialised. A whole program may run in that, as Scala's do.
+pub(super) fn is_static(frames: &[Frame]) -> bool {
+    initialiser(frames).is_some()
+}
+
+/// A guess for where nothing was scanned: whether the program called for a new object.
+pub(super) fn seems_handle(frames: &[Frame]) -> bool {
+    let managed = || frames.iter().filter(|frame| frame.is_managed());
+    let mut inside = managed().take(1).chain(managed().take_while(|frame| !frame.is_own()));
+    inside.any(|frame| starts(name(frame).rsplit('.').next().unwrap_or_default(), MAKERS))
+}
+
+/// Whether the program has no call to free it with.
+pub(super) fn is_unclosable(frames: &[Frame]) -> bool {
+    let names = || frames.iter().filter(|frame| frame.is_managed()).map(name);
+    let inside = |packages| names().take_while(move |name| starts(name, packages));
+    let asker = names().find(|name| !starts(name, "java. jdk. sun."));
+    let is_buffer = inside("java. jdk. sun.").any(|name| starts(name, UNCLOSABLE));
+    (is_buffer && !asker.is_some_and(|name| name.starts_with("io.netty.")))
+        || inside("com.sun.jna.").any(|name| starts(name, UNCLOSABLE_IN_JNA))
+}

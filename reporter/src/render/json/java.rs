@@ -1,0 +1,55 @@
+//! A site whose resources only a cleaner or a finalizer freed.
+
+use serde::Serialize;
+use wire::Bytes;
+
+use super::frame::{Frame, frame};
+use super::{Rule, rule};
+use crate::analyse::{self, Custody, Listed, ProcessReport};
+use crate::suppress::ready_rule;
+
+#[derive(Serialize)]
+pub(super) struct NeverClosed<'a> {
+    id: String,
+    resource: &'a str,
+    blocks: u64,
+    bytes: Bytes,
+    peak_blocks: u64,
+    peak_bytes: Bytes,
+    closable: bool,
+    suppressed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppressed_by: Option<Rule<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppression: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standing: Option<&'static str>,
+    op: Option<&'a str>,
+    owner: &'static str,
+    frames: Vec<Frame<'a>>,
+}
+
+pub(super) fn never_closed<'a>(
+    report: &'a ProcessReport,
+    site: &'a analyse::Site,
+    rules: &'a [Listed],
+) -> NeverClosed<'a> {
+    let (frames, peak) = (Vec::from_iter(report.frames(site)), site.peak.unwrap_or_default());
+    let suppression = || ready_rule(&format!("site {}", site.id), &frames, site.kind);
+    NeverClosed {
+        id: site.id.to_string(),
+        resource: site.resource,
+        blocks: site.blocks,
+        bytes: site.bytes,
+        peak_blocks: peak.blocks,
+        peak_bytes: peak.bytes,
+        closable: site.custody != Some(Custody::Cleaner),
+        suppressed: site.suppressed_by.is_some(),
+        suppressed_by: site.suppressed_by.map(|index| rule(&rules[index])),
+        suppression: site.is_programs().then(suppression),
+        standing: site.standing.name(),
+        op: site.op,
+        owner: site.owner.name(),
+        frames: frames.iter().copied().map(frame).collect(),
+    }
+}
