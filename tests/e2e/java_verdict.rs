@@ -38,9 +38,11 @@ pub fn line_in(site: &Value, source: &str) -> Option<u32> {
     Some(frame["line"].as_u64()? as u32)
 }
 
+/// Without the JVM's own, which it makes as it loads the classes that the line needs.
 fn at<'a>(report: &'a Value, list: &'a str, mark: &str) -> Vec<&'a Value> {
     let line = line("Tidy.java", mark);
-    all(report, list).filter(|site| line_in(site, "Tidy.java") == Some(line)).collect()
+    let open = all(report, list).filter(|site| site["suppressed"] == false);
+    open.filter(|site| line_in(site, "Tidy.java") == Some(line)).collect()
 }
 
 fn handles(sites: &[&Value]) -> u64 {
@@ -114,7 +116,7 @@ fn without_a_collection_only_what_is_lost_fails_and_a_hint_names_the_option() {
     );
     for mark in ["unsafe", "buffer"] {
         let [site] = at(&report, "sites", mark)[..] else { panic!("{said}") };
-        assert_eq!((&site["kind"], &site["suppressed"]), (&"reachable".into(), &false.into()));
+        assert_eq!(site["kind"], "reachable");
     }
     let shown = text(&scratch.dripline(&["report", "run.drip"]).succeed().stdout);
     assert!(shown.contains(&format!("Tidy.java:{}", line("Tidy.java", "unsafe"))), "{shown}");

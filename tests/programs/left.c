@@ -19,8 +19,6 @@ static void *elsewhere(void *unused) {
     return KEEP(malloc(500));
 }
 
-#define TWICE(step) step, step
-
 int main(void) {
     void *before = KEEP(malloc(10)), *rows[3], *others;
     dripline_snapshot("one");
@@ -51,7 +49,11 @@ int main(void) {
     CHECK(is_left("start", 0, 6, 11692));
 
     dripline_snapshot("three");
-    TWICE(TWICE(TWICE(KEEP(malloc(1)))));
+    for (char op[] = "1"; *op <= '8'; ++*op) {
+        dripline_op_push(op);
+        KEEP(malloc(1));
+        dripline_op_pop();
+    }
     CHECK(is_left("three", 0, 8, 8) && left.sites == 8 && strstr(left.text, "3 more sites"));
 
     CHECK(dripline_left_since("none", 0, &left, sizeof left) == DRIPLINE_UNKNOWN_SNAPSHOT);

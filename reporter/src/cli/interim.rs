@@ -41,10 +41,14 @@ pub(super) fn renderer(
     let (search, remembering) = (Search::new(debug_dirs), Search::new(debug_dirs).remembering());
     Arc::new(move |collected, wish| {
         let name = |search| [progress::unseen(|| Collected::name([collected], search))];
-        let Wish::Report { format, views } = &wish else {
-            let captures = name(&remembering);
-            let report = Report::with(&captures, 0, &rules);
-            return render::left(&Left::of(&report, &rules)).map_err(|error| error.to_string());
+        let (format, views) = match &wish {
+            Wish::Report { format, views } => (format, views),
+            &Wish::Left { is_closable_only } => {
+                let captures = name(&remembering);
+                let report = Report::with(&captures, 0, &rules);
+                let left = Left::of(&report, &rules, is_closable_only);
+                return render::left(&left).map_err(|error| error.to_string());
+            }
         };
         let format = if format.is_empty() { Format::Text } else { choice("format", format)? };
         let query = Query { views: views_in(views, format)?, ..query.clone() };

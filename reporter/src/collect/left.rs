@@ -38,6 +38,10 @@ impl Cleaned {
     }
 }
 
+pub(super) fn wants_cleaned(wishes: u64) -> bool {
+    wishes as u32 & NEVER_CLOSED != 0
+}
+
 /// What is alive counts as reachable, since nothing is scanned. What a cleaner had to free was lost.
 /// `wishes` is the number of a [`wire::Topic::Left`].
 pub(super) fn since(
@@ -49,7 +53,7 @@ pub(super) fn since(
     if flags & !(THIS_THREAD | NEVER_CLOSED) != 0 {
         return Err((Code::INVALID, format!("{flags:#x} has a flag that is not known")));
     }
-    let wants_cleaned = flags & NEVER_CLOSED != 0;
+    let wants_cleaned = wants_cleaned(wishes);
     if wants_cleaned && snapshot.is_none_or(|index| ledger.snapshots()[index].is_periodic) {
         let message = "DRIPLINE_NEVER_CLOSED needs a snapshot that the program has taken";
         return Err((Code::INVALID, message.into()));
@@ -73,6 +77,7 @@ pub(super) fn since(
         let block = |(live, kind): (Live, Kind)| Block {
             bytes: live.bytes,
             origin: origins.insert_full((live.stack, kind)).0 as u32,
+            thread: live.thread,
             ..Block::default()
         };
         let all = alive.chain(gone.map(|&(_, live)| (live, Kind::Definite)));

@@ -11,6 +11,7 @@ use super::{ProcessReport, Report, Site, Sum};
 use crate::capture::Kind;
 pub(super) use alive::rulings;
 pub(super) use cleaned::never_closed;
+pub(super) use nature::is_unclosable;
 
 /// Who must release the blocks of a site that Java code has made. The likeliest leak comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

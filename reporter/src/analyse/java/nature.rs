@@ -20,6 +20,8 @@ const UNCLOSABLE: &str =
 const UNCLOSABLE_IN_JNA: &str = "com.sun.jna.NativeString com.sun.jna.StringArray com.sun.jna.Structure \
     com.sun.jna.Function. com.sun.jna.CallbackReference com.sun.jna.ptr.";
 
+const ASSERTION: &str = "dripline.Assertion.run";
+
 /// How the names of methods start that hand out something new.
 const MAKERS: &str = "<init> new create open init alloc malloc calloc";
 
@@ -66,8 +68,10 @@ impl Nature {
     }
 }
 
+/// One that only runs an assertion sets nothing up by that.
 fn initialiser<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
-    frames.iter().find(|frame| name(frame).ends_with(".<clinit>"))
+    let mut inside = frames.iter().take_while(|frame| name(frame) != ASSERTION);
+    inside.find(|frame| name(frame).ends_with(".<clinit>"))
 }
 
 /// Whether a class was being initialised. A whole program may run in that, as Scala's do.
@@ -83,7 +87,7 @@ pub(super) fn seems_handle(frames: &[Frame]) -> bool {
 }
 
 /// Whether the program has no call to free it with.
-pub(super) fn is_unclosable(frames: &[Frame]) -> bool {
+pub(in crate::analyse) fn is_unclosable(frames: &[Frame]) -> bool {
     let names = || frames.iter().filter(|frame| frame.is_managed()).map(name);
     let inside = |packages| names().take_while(move |name| starts(name, packages));
     let asker = names().find(|name| !starts(name, "java. jdk. sun."));

@@ -29,7 +29,10 @@ pub(crate) enum Wish {
         views: String,
     },
     /// A `dripline_left`, of a capture that holds only what is left.
-    Left,
+    Left {
+        /// Whether it is asked for what was never closed.
+        is_closable_only: bool,
+    },
 }
 
 /// A process's further reports wait for one of so many to be fetched, or to be left alone this long.
@@ -165,7 +168,8 @@ impl Image {
             ..Process::default()
         };
         let capture = Capture { processes: vec![process], ..Capture::default() };
-        self.begin(asked, (capture, Wish::Left), folder, common)
+        let wish = Wish::Left { is_closable_only: left::wants_cleaned(asked.number) };
+        self.begin(asked, (capture, wish), folder, common)
     }
 
     fn begin(
