@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use wire::Bytes;
 
-use super::{Link, ProcessReport, Report, Site, Standing, Sum, View};
+use super::{Custody, Link, ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::{Ending, Kind, Scan};
 
 /// What to show in full beyond the usual.
@@ -101,6 +101,9 @@ impl<'a> Report<'a> {
             // Reachability says nothing of what Java code holds.
             _ if site.is_programs() && self.verdict.is_none() => None,
             (_, Kind::Reachable) => (!focus.has_reachable).then_some(Fold::Kind(site.kind)),
+            (_, Kind::Possible) if site.custody == Some(Custody::Once) => {
+                Some(Fold::Kind(site.kind))
+            }
             (Standing::Fine, _) if self.verdict.is_some() => Some(Fold::Kind(site.kind)),
             _ => None,
         };

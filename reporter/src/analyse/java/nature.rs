@@ -14,6 +14,7 @@ const JAR_POOLS: &str = "sun.net.www.protocol.jar.JarURLConnection. \
     jdk.internal.loader.BuiltinClassLoader.findResourceAsStream";
 const NETTY_POOLS: &str = "io.netty.buffer.PoolArena$DirectArena.newChunk \
     io.netty.buffer.AdaptivePoolingAllocator";
+const JNA_CALLS: &str = "com.sun.jna.Native.invoke";
 /// What only a cleaner can free, unless Netty asks for it.
 const UNCLOSABLE: &str =
     "java.nio.DirectByteBuffer. jdk.internal.foreign. sun.nio.ch.FileChannelImpl.map";
@@ -61,6 +62,8 @@ impl Nature {
             Maker::References => Self::Pooled(MOST_KEPT),
             Maker::Jdk if has(JAR_POOLS) => Self::Pooled(MOST_JARS),
             _ if has(NETTY_POOLS) => Self::Pooled(MOST_CHUNKS),
+            // JNA keeps each thread's `errno` in a block.
+            _ if name(innermost).starts_with(JNA_CALLS) && !has("ffi_call") => Self::Pooled(1),
             Maker::Jdk if method.is_some() => Self::Inflater,
             Maker::Jdk => Self::Resource,
             _ => Self::Native,
