@@ -50,13 +50,25 @@ pub(crate) struct Frame<'a> {
 
 /// The frames of a stack, innermost first.
 pub(super) fn of(stack: Stack, stacks: &Stacks) -> impl Iterator<Item = Frame<'_>> {
-    let frames = stacks.places(stack).flat_map(move |place| at(place, stacks));
-    // Where `new` is not hooked, its block is seen one call further in.
-    let mut frames = Vec::from_iter(frames.skip_while(
-        |frame| matches!(frame.label, Label::Function(name) if name.starts_with("operator new")),
-    ));
+    let mut frames = unjudged(stack, stacks);
     whose::judge(&mut frames);
     frames.into_iter()
+}
+
+/// The same for matching rules, which is done for every stack of a JVM's own. No rule asks whose a
+/// Java frame is.
+pub(super) fn for_rules(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
+    let mut frames = unjudged(stack, stacks);
+    whose::judge_python(&mut frames);
+    frames
+}
+
+fn unjudged(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
+    let frames = stacks.places(stack).flat_map(move |place| at(place, stacks));
+    // Where `new` is not hooked, its block is seen one call further in.
+    Vec::from_iter(frames.skip_while(
+        |frame| matches!(frame.label, Label::Function(name) if name.starts_with("operator new")),
+    ))
 }
 
 /// The frames of one place, innermost first. There is at least one.

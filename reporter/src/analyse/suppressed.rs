@@ -99,7 +99,7 @@ impl<'a> Suppressor<'a> {
 
     /// Whether a stack makes a managed runtime's own memory, whose growth is no finding.
     pub(super) fn is_runtimes(&self, stack: Stack, resource: &str, stacks: &Stacks) -> bool {
-        let frames = Vec::from_iter(frames::of(stack, stacks));
+        let frames = frames::for_rules(stack, stacks);
         self.given.is_runtimes_growth(&frames, resource)
     }
 
@@ -124,7 +124,7 @@ impl<'a> Suppressor<'a> {
         if sets.iter().all(|(set, _)| set.rules().is_empty()) {
             return None;
         }
-        let frames = Vec::from_iter(frames::of(origin.stack, stacks));
+        let frames = frames::for_rules(origin.stack, stacks);
         let sets = sets.into_iter().filter(|_| origin.kind != Kind::Unscanned);
         let matches = Vec::from_iter(sets.flat_map(|(set, first)| {
             set.matching(&frames, origin.kind).into_iter().map(move |index| first + index)

@@ -14,6 +14,7 @@ use wire::Language;
 use super::Frame;
 pub(super) use library::library;
 pub(crate) use modules::{is_of_runtime, steady_name};
+pub(super) use python::judge as judge_python;
 
 /// What one frame of managed code says of itself.
 pub(super) fn seems_own(frame: &Frame) -> bool {
@@ -40,7 +41,7 @@ pub(super) fn judge(frames: &mut [Frame]) {
         return;
     }
     java::judge(frames);
-    python::judge(frames);
+    judge_python(frames);
     // A jar or a wheel brings its native code with it, and to any folder.
     for frame in frames.iter_mut() {
         let Some((module, _)) = frame.code else { continue };

@@ -35,7 +35,7 @@ fn is_launcher(frame: &Frame) -> bool {
 }
 
 /// A program that is itself installed is the outermost package that runs no other.
-pub(super) fn judge(frames: &mut [Frame]) {
+pub(in crate::analyse) fn judge(frames: &mut [Frame]) {
     let is_python = |frame: &Frame| frame.language == Language::Python;
     let python = || frames.iter().rev().filter(|frame| is_python(frame));
     if python().any(|frame| seems_own(frame) && !is_launcher(frame)) {
