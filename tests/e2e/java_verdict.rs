@@ -156,3 +156,14 @@ fn a_gate_can_fail_on_never_closed_in_each_format_and_accept_it() {
         check(&scratch, &[&both[..], &["--suppressions", "rules"]].concat(), 0);
     }
 }
+
+#[test]
+fn the_few_blocks_that_a_build_tool_or_the_flight_recorder_keeps_pass_and_many_do_not() {
+    let (scratch, jdk) = (Scratch::new(), Jdk::usual());
+    jdk.compile(&scratch, "Daemon.java", &["-nowarn"]);
+    let java = ["--collect-garbage", "--", &jdk.tool("java"), "-Xmx64m", "org.gradle.Daemon"];
+    check(&scratch, &[&java[..], &["2"]].concat(), 0);
+    let (said, _) = check(&scratch, &[&java[..], &["20"]].concat(), 23);
+    assert!(said.contains("FAILED: 20,000 bytes in 20 blocks"), "{said}");
+    assert!(said.contains("to suppress it: leak:^org.gradle.Daemon.connect$"), "{said}");
+}

@@ -28,11 +28,11 @@ const HELPERS: &str = "libstdc++.so libgcc_s.so libz.so libnss_";
 const RESOURCES: &str = "Java_java_util_zip_ Java_sun_nio_ch_FileChannelImpl_map0 \
     Java_sun_nio_ch_UnixFileDispatcherImpl_map0 Java_sun_nio_fs_UnixNativeDispatcher_opendir \
     Java_sun_nio_fs_UnixNativeDispatcher_fdopendir Java_com_sun_imageio_plugins_jpeg_";
-/// The frames under which the JDK opens jars, or maps files, for itself.
+/// The frames under which the JDK opens jars and folders, or maps files, for itself.
 const OPENERS: &str = "jdk.internal.loader. sun.misc.URLClassPath sun.misc.Resource. \
     sun.launcher. jdk.internal.module. java.lang.module. jdk.internal.jimage. java.util.ServiceLoader \
     java.util.ResourceBundle javax.crypto.JarVerifier sun.net.www.protocol.jar.JarFileFactory. \
-    sun.font.";
+    sun.font. sun.awt. sun.java2d. jdk.jfr.internal. jdk.internal.platform.";
 /// Of those, the ones that hand the program a stream.
 const STREAM_OPENERS: &str = "jdk.internal.loader.BuiltinClassLoader.findResourceAsStream";
 
@@ -173,7 +173,7 @@ fn is_java(frame: &Frame) -> bool {
 }
 
 /// Whether it is Java code of the JDK's.
-fn is_of_jdk(frame: &Frame) -> bool {
+pub(super) fn is_of_jdk(frame: &Frame) -> bool {
     is_java(frame) && starts(name(frame), PACKAGES) && !starts(name(frame), OTHERS_PACKAGES)
 }
 

@@ -2,6 +2,7 @@
 
 use wire::Language;
 
+use super::jvm;
 use super::pattern::{Field, Pattern};
 use super::ready::{literal, object};
 use crate::analyse::{Frame, Label};
@@ -10,7 +11,10 @@ use crate::text::file_name;
 /// The index of the frame that stands for the stack, if that is one of managed code.
 pub(super) fn lead(frames: &[Frame]) -> Option<usize> {
     let own = frames.iter().position(Frame::is_own);
-    own.or_else(|| frames.iter().position(Frame::is_managed)).filter(|&at| frames[at].is_managed())
+    // A rule for `Unsafe.allocateMemory` would hide the buffers of all its callers.
+    let asker = || frames.iter().position(|frame| frame.is_managed() && !jvm::is_of_jdk(frame));
+    let any = || frames.iter().position(Frame::is_managed);
+    own.or_else(asker).or_else(any).filter(|&at| frames[at].is_managed())
 }
 
 /// As [`literal`], but `$` stays.

@@ -16,8 +16,8 @@ use crate::ledger::{HEAP, MAPPING};
 /// make any one of them seem held.
 struct Group {
     nature: Nature,
-    /// Whether a class made them as it was initialised.
-    is_static: bool,
+    /// See [`nature::is_set_up`].
+    is_set_up: bool,
     members: Vec<Member>,
     threads: HashSet<u32>,
 }
@@ -48,7 +48,7 @@ impl Group {
         match self.nature {
             Nature::Once => true,
             Nature::Pooled(most) => !self.has_more_than(most),
-            _ => self.is_static && !self.has_more_than(MOST_KEPT),
+            _ => self.is_set_up && !self.has_more_than(MOST_KEPT),
         }
     }
 
@@ -149,10 +149,10 @@ fn groups(
                 Nature::Native if ![HEAP, MAPPING].contains(&&*resource.name) => Nature::Resource,
                 nature => nature,
             };
-            Some((nature, nature::is_static(&frames), nature::seems_handle(&frames)))
+            Some((nature, nature::is_set_up(&frames), nature::seems_handle(&frames)))
         };
         let key = keys.sameness(origin.stack);
-        let Some((nature, is_static, seems_handle)) = *traits.entry(key).or_insert_with(of_frames)
+        let Some((nature, is_set_up, seems_handle)) = *traits.entry(key).or_insert_with(of_frames)
         else {
             continue;
         };
@@ -167,7 +167,7 @@ fn groups(
         let tie = if is_own { Tie::Direct } else { tie };
         let entry = groups.entry(key);
         let (place, (members, threads)) = (entry.index(), Default::default());
-        let group = entry.or_insert(Group { nature, is_static, members, threads });
+        let group = entry.or_insert(Group { nature, is_set_up, members, threads });
         places.insert(index as u32, (place, group.members.len()));
         group.members.push(Member { origin: index, tie, blocks: 0 });
     }

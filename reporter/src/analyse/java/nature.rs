@@ -2,7 +2,7 @@
 
 use wire::Language;
 
-use crate::analyse::Frame;
+use crate::analyse::{Frame, Label, whose};
 use crate::capture::Kind;
 use crate::suppress::jvm::{self, Maker, name, starts};
 
@@ -77,9 +77,12 @@ fn initialiser<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
     inside.find(|frame| name(frame).ends_with(".<clinit>"))
 }
 
-/// Whether a class was being initialised. A whole program may run in that, as Scala's do.
-pub(super) fn is_static(frames: &[Frame]) -> bool {
-    initialiser(frames).is_some()
+/// Whether a few such blocks are no leak of the program's: a class was being initialised, or only a
+/// build tool or a container was at work. A whole program may run in an initialiser, as Scala's do.
+pub(super) fn is_set_up(frames: &[Frame]) -> bool {
+    let may_be_programs =
+        |frame: &Frame| frame.label == Label::Truncated || whose::is_written_in_java(frame);
+    initialiser(frames).is_some() || !frames.iter().any(may_be_programs)
 }
 
 /// A guess for where nothing was scanned: whether the program called for a new object.

@@ -86,7 +86,7 @@ pub(super) fn maker<'a>(frame: &Frame<'a>) -> &'a str {
 }
 
 /// Whether anyone wrote it, other than the platform's makers.
-fn is_written(frame: &Frame) -> bool {
+pub(in crate::analyse) fn is_written(frame: &Frame) -> bool {
     let (class, _) = names(frame);
     let is_generated = frame.line.is_none() && (class.contains("$$") || class.contains("$Proxy"));
     frame.language == Language::Java && !is_generated && !is_in(&PLATFORM_PACKAGES, class)

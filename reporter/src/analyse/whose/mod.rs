@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use wire::Language;
 
 use super::Frame;
+pub(super) use java::is_written as is_written_in_java;
 pub(super) use library::library;
 pub(crate) use modules::{is_of_runtime, steady_name};
 pub(super) use python::judge as judge_python;
