@@ -204,6 +204,19 @@ fn a_python_leak_is_the_same_in_every_output_whether_specialised_or_not() {
 }
 
 #[test]
+fn a_hotspot_that_generates_no_code_gets_the_note_and_no_verdict_on_its_java_code() {
+    // As the Zero VM: it has HotSpot's tables, and maps its heap.
+    let scratch = Scratch::new();
+    scratch.build_library("zero.c", "libjvm.so", &["-DLIBRARY"]);
+    scratch.build("zero.c", "host", &["./libjvm.so"]);
+    let output = scratch.dripline(&["check", "--fail-on", "unreleased", "--", "./host"]).finish();
+    let said = text(&output.stderr);
+    assert_eq!(output.status.code(), Some(24), "{said}");
+    assert!(said.contains("native stacks only: a JVM that has generated no code"), "{said}");
+    assert!(said.contains("has no Java frames"), "{said}");
+}
+
+#[test]
 fn every_format_says_once_that_a_runtime_was_not_walked() {
     const NOTE: &str = "a JVM that is not HotSpot, whose frames dripline cannot read";
     let scratch = built("gated.c");

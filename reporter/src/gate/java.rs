@@ -30,7 +30,7 @@ pub(super) fn gaps(report: &Report, policy: &Policy, kinds: &[Kind]) -> Vec<Gap>
         let mut jvms = process.runtimes.iter().filter(|it| it.language == Language::Java);
         let why = match (jvms.find(|jvm| !jvm.is_walked), named) {
             (Some(jvm), _) if process.is_garbage_collected || named.is_some() => format!(
-                "has no Java frames, since dripline cannot walk {}, so what its Java code left cannot be told from the JVM's own; use HotSpot, or leave out --collect-garbage",
+                "has no Java frames, since dripline cannot walk {}, so what its Java code left cannot be told from the JVM's own; use another JVM, or leave out --collect-garbage",
                 jvm.name
             ),
             (_, Some(kind)) if !process.is_garbage_collected => format!(

@@ -224,7 +224,7 @@ impl Image {
             scan: self.scan(ending, folder, common),
             suppressions: self.found().map(|found| found.suppressions.clone()).unwrap_or_default(),
             memory: Some(self.memory(common)),
-            runtimes: state.managed.runtimes.clone(),
+            runtimes: super::managed::runtimes(state, common),
             is_garbage_collected: state.collections.has_had_last(),
             ..Process::default()
         };

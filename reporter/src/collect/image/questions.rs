@@ -7,17 +7,17 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use wire::{Address, Booth, Code, Topic};
+use wire::{Address, Booth, Code, Language, Topic};
 
 use super::Image;
-use crate::capture::{Capture, Process};
+use crate::capture::{Capture, Process, Runtime};
 use crate::collect::answers::{Answer, Oracle, Refusal, names};
 use crate::collect::events::{Asked, Common};
 use crate::collect::folder::Folder;
 use crate::collect::history::History;
 use crate::collect::scanning::{aside, outcome};
 use crate::collect::timeline::Timeline;
-use crate::collect::{Collected, left};
+use crate::collect::{Collected, left, managed};
 
 /// Renders a capture, or says what is wrong with the wish.
 pub(crate) type Renderer = Arc<dyn Fn(Collected, Wish) -> Rendered + Send + Sync>;
@@ -162,9 +162,15 @@ impl Image {
         let (state, [snapshot]) = (&self.state, names(&asked.names));
         let oracle =
             Oracle { ledger: &state.ledger, tree: &common.tree, timeline: Timeline::of(folder) };
+        let runtimes = managed::runtimes(state, common);
+        // Without Java frames, the program's blocks cannot be told from the JVM's.
+        let mut jvms = runtimes.iter().filter(|it| it.language == Language::Java);
+        if let Some(shortfall) = jvms.find_map(Runtime::shortfall) {
+            return Err((Code::FAILED, format!("it runs {shortfall}")));
+        }
         let process = Process {
             resources: left::since(oracle.snapshot(&snapshot)?, asked.number, state)?,
-            runtimes: state.managed.runtimes.clone(),
+            runtimes,
             ..Process::default()
         };
         let capture = Capture { processes: vec![process], ..Capture::default() };

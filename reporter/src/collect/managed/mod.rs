@@ -3,6 +3,7 @@
 mod attached;
 mod java;
 mod python;
+mod runtimes;
 
 use hashbrown::HashMap;
 use wire::{Corrupt, Language, SourceFrame, SourceId};
@@ -10,6 +11,7 @@ use wire::{Corrupt, Language, SourceFrame, SourceId};
 use super::modules::Modules;
 use super::tree::{Source, Spot, Tree};
 use crate::capture::{Runtime, Stack};
+pub(super) use runtimes::runtimes;
 
 /// The most runtimes that are kept of those that one process tells of.
 const MOST_RUNTIMES: usize = 16;
@@ -19,7 +21,7 @@ const MOST_RUNTIMES: usize = 16;
 pub(super) struct Managed {
     /// The frames of each, outermost first.
     sources: HashMap<SourceId, Box<[Spot]>>,
-    pub(super) runtimes: Vec<Runtime>,
+    runtimes: Vec<Runtime>,
 }
 
 impl Managed {
