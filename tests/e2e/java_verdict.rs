@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::runtimes::Jdk;
-use crate::support::{Run, Scratch, can_run, line, text};
+use crate::support::{Run, Scratch, can_run, line, repository, text};
 
 const LEAKS: [&str; 6] = ["unsafe", "lost", "buffer", "garbage", "open", "dropped"];
 
@@ -166,4 +166,29 @@ fn the_few_blocks_that_a_build_tool_or_the_flight_recorder_keeps_pass_and_many_d
     let (said, _) = check(&scratch, &[&java[..], &["20"]].concat(), 23);
     assert!(said.contains("FAILED: 20,000 bytes in 20 blocks"), "{said}");
     assert!(said.contains("to suppress it: leak:^org.gradle.Daemon.connect$"), "{said}");
+}
+
+/// Both are of `Tidy unsafe dropped` on JDK 17, with garbage collected. The spool also has a Python
+/// whose `keep` holds a `bytearray(70001)`.
+#[test]
+fn a_capture_and_a_spool_of_version_1_keep_their_managed_frames() {
+    let (scratch, samples) = (Scratch::new(), repository("tests/captures"));
+    scratch.command(&["tar", "-xzf"]).arg(samples.join("v1-managed.spool.tar.gz")).succeed();
+    fs::copy(samples.join("v1-java.drip"), scratch.path("capture")).unwrap();
+    let has = |report: &Value, list, file, line, blocks: u64| {
+        all(report, list).any(|it| line_in(it, file) == Some(line) && it["blocks"] == blocks)
+    };
+    let (said, report) = check(&scratch, &["capture"], 23);
+    assert!(said.contains("FAILED: 10,000 bytes in 10 blocks"), "{said}");
+    let spool = scratch.dripline(&["report", "spool", "--format", "json"]).succeed().stdout;
+    let spool: Value = serde_json::from_slice(&spool).unwrap();
+    for report in [&report, &spool] {
+        assert_eq!(report["processes"][0]["garbage_collected"], true);
+        assert!(has(report, "sites", "Tidy.java", 92, 10));
+        assert!(has(report, "never_closed", "Tidy.java", 107, 10));
+    }
+    let array = all(&spool, "sites").find(|site| site["bytes"] == 70_002).unwrap();
+    let mut frames = array["frames"].as_array().unwrap().iter();
+    let keep = frames.find(|frame| frame["language"] == "python").unwrap();
+    assert_eq!((&keep["function"], &keep["line"]), (&"keep".into(), &1.into()));
 }
