@@ -3,8 +3,8 @@
 use serde::Serialize;
 use wire::Bytes;
 
+use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
-use super::{Rule, rule};
 use crate::analyse::{self, Doubt, Listed};
 use crate::render::growth::suppression;
 
@@ -22,13 +22,8 @@ pub(super) struct Finding<'a> {
     from_seconds: f64,
     to_seconds: f64,
     floors: &'a [u64],
-    suppressed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppressed_by: Option<Rule<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppression: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    standing: Option<&'static str>,
+    #[serde(flatten)]
+    acceptance: Acceptance<'a>,
     sites: Vec<String>,
     frames: Vec<Frame<'a>>,
 }
@@ -47,10 +42,9 @@ pub(super) fn finding<'a>(finding: &'a analyse::Finding, rules: &'a [Listed]) ->
         from_seconds: finding.from,
         to_seconds: finding.to,
         floors: &finding.floors,
-        suppressed: finding.suppressed_by.is_some(),
-        suppressed_by: finding.suppressed_by.map(|index| rule(&rules[index])),
-        suppression: finding.suppressed_by.is_none().then(|| suppression(finding)),
-        standing: finding.standing.name(),
+        acceptance: Acceptance::new(finding.suppressed_by, finding.standing, rules, || {
+            Some(suppression(finding))
+        }),
         sites: finding.sites.iter().map(ToString::to_string).collect(),
         frames: finding.frames.iter().copied().map(frame).collect(),
     }

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use wire::Bytes;
 
+use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
-use super::{Rule, rule};
 use crate::analyse::{self, Custody, Listed, ProcessReport};
 use crate::suppress::ready_rule;
 
@@ -17,13 +17,8 @@ pub(super) struct NeverClosed<'a> {
     peak_blocks: u64,
     peak_bytes: Bytes,
     closable: bool,
-    suppressed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppressed_by: Option<Rule<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppression: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    standing: Option<&'static str>,
+    #[serde(flatten)]
+    acceptance: Acceptance<'a>,
     op: Option<&'a str>,
     owner: &'static str,
     frames: Vec<Frame<'a>>,
@@ -44,10 +39,9 @@ pub(super) fn never_closed<'a>(
         peak_blocks: peak.blocks,
         peak_bytes: peak.bytes,
         closable: site.custody != Some(Custody::Cleaner),
-        suppressed: site.suppressed_by.is_some(),
-        suppressed_by: site.suppressed_by.map(|index| rule(&rules[index])),
-        suppression: site.is_programs().then(suppression),
-        standing: site.standing.name(),
+        acceptance: Acceptance::new(site.suppressed_by, site.standing, rules, || {
+            site.is_programs().then(suppression)
+        }),
         op: site.op,
         owner: site.owner.name(),
         frames: frames.iter().copied().map(frame).collect(),

@@ -1,5 +1,6 @@
 //! The JSON report (see `docs/formats.md`). Fields may be added; none may go or change its meaning.
 
+mod acceptance;
 mod ages;
 mod changes;
 mod frame;

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use wire::Bytes;
 
+use super::Lazy;
+use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
-use super::{Lazy, Rule, rule};
 use crate::analyse::{self, Listed, ProcessReport, Root};
 use crate::capture::Kind;
 use crate::suppress::ready_rule;
@@ -20,13 +21,8 @@ struct Site<'a, F> {
     custody: Option<analyse::Custody>,
     blocks: u64,
     bytes: Bytes,
-    suppressed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppressed_by: Option<Rule<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suppression: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    standing: Option<&'static str>,
+    #[serde(flatten)]
+    acceptance: Acceptance<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     grew: Option<analyse::Growth>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -94,10 +90,9 @@ pub(super) fn site<'a>(
         custody: site.custody,
         blocks: site.blocks,
         bytes: site.bytes,
-        suppressed: site.suppressed_by.is_some(),
-        suppressed_by: site.suppressed_by.map(|index| rule(&rules[index])),
-        suppression: (is_suspect && site.suppressed_by.is_none()).then(suppression),
-        standing: site.standing.name(),
+        acceptance: Acceptance::new(site.suppressed_by, site.standing, rules, || {
+            is_suspect.then(suppression)
+        }),
         grew: site.standing.growth(),
         holds: site.held.iter().map(link).collect(),
         held_by: site.holders.iter().map(link).collect(),
