@@ -23,7 +23,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
 # What the tests run on besides the system's JDKs and Pythons.
-RUNTIMES ?= jdk-8 jdk-25 python-3.14 numpy
+RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy
 
 .PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
 

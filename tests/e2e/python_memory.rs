@@ -41,6 +41,11 @@ fn a_clean_program_passes_with_no_suppressions_on_each_version() {
     let scratch = Scratch::new();
     for python in Python::all() {
         check(&scratch, &[], &[&python.command, &program("python/clean.py")], 0);
+        // With every object a block, 3.12 loses the strings that it interns as it starts.
+        if python.has_gil {
+            let bare = ["env", "PYTHONMALLOC=malloc", &python.command, "-S", "-c", "pass"];
+            check(&scratch, &["--only", "python*"], &bare, 0);
+        }
     }
 }
 

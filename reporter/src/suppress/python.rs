@@ -72,8 +72,8 @@ fn purpose(frames: &[Frame]) -> Purpose {
     }
     // A library's function may have left the stack by a tail call.
     let outermost = inside.last().map_or("", name);
-    let is_start = |frame: &&Frame| glibc::has(frame) || name(frame) == "_start";
-    match callers.iter().find(|it| !is_start(it)).map(|it| it.callee.unwrap_or(outermost)) {
+    // glibc calls the interpreter only to start it, or a thread of its own.
+    match callers.first().filter(|it| !glibc::has(it)).map(|it| it.callee.unwrap_or(outermost)) {
         None => Purpose::Python,
         Some(entrance) if starts(entrance, KEEPERS) => Purpose::Python,
         Some(entrance) if starts(entrance, ALLOCATORS) => Purpose::Other,
