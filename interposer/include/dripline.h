@@ -146,9 +146,9 @@ DRIPLINE_INLINE_ void dripline_set_op(const char *resource, const void *address,
 }
 
 /* Says which code of a runtime made the live resource that starts at `address`. A null `resource`
- * is "heap", and `owner` is "native", "java" or "python". `text` has a frame on each line, innermost
- * first, as "function (file:line)"; or it is a Java stack trace or a Python traceback. It needs no
- * collector, so DRIPLINE_OK does not say that the address is known. */
+ * is "heap", and `owner` is "native", "java" or "python". `text` has a frame on each line,
+ * innermost first, as "function (file:line)"; or it is a Java stack trace or a Python traceback. It
+ * needs no collector, so DRIPLINE_OK does not say that the address is known. */
 DRIPLINE_INLINE_ int dripline_set_stack(const char *resource, const void *address,
                                         const char *owner, const char *text) {
     DRIPLINE_ASK_(int, dripline_set_stack, (const char *, const void *, const char *, const char *),

@@ -113,8 +113,8 @@ fn the_programs_snapshots_and_periodic_ones_come_after_a_collection() {
     run(&scratch, options, &java(&jdk, "Garbage wait")).succeed();
     scratch.report().assert_complete();
     let list = text(&scratch.dripline(&["snapshots", "capture"]).succeed().stdout);
-    let numbers = list.lines().filter_map(|line| line.split_whitespace().next());
-    let last = numbers.filter(|word| word.parse::<u32>().is_ok()).next_back().unwrap();
+    let mut numbers = list.lines().filter_map(|line| line.split_whitespace().next());
+    let last = numbers.rfind(|word| word.parse::<u32>().is_ok()).unwrap();
     assert_eq!(left_at(&scratch, last), [KEPT], "{list}");
 }
 

@@ -86,7 +86,8 @@ fn last_changed(known: &[Known], python: &Interpreter) -> Option<usize> {
                 || layout.minor < 11 && new.code != old.code
         })
     }
-    const LOOPS: [fn(&[Known]) -> Option<usize>; layout::ALL.len()] =
+    type Loop = fn(&[Known]) -> Option<usize>;
+    const LOOPS: [Loop; layout::ALL.len()] =
         [of::<0>, of::<1>, of::<2>, of::<3>, of::<4>, of::<5>, of::<6>, of::<7>];
     LOOPS.get(python.layout_index).map_or(known.len().checked_sub(1), |of| of(known))
 }

@@ -23,7 +23,7 @@ fn is_seen(page: u64) -> bool {
 #[inline(never)]
 fn ask(first: u64, last: u64) -> bool {
     let ask = |page: u64| {
-        let slot = SEEN.get(page as usize % SLOTS).filter(|_| os::is_readable(page * PAGE | 4));
+        let slot = SEEN.get(page as usize % SLOTS).filter(|_| os::is_readable(page * PAGE + 4));
         slot.inspect(|slot| slot.store(page + 1, Relaxed)).is_some()
     };
     first <= last && (first..last + 1).all(|page| is_seen(page) || ask(page))
