@@ -9,7 +9,7 @@ import org.rocksdb.Options;
 import org.rocksdb.ReadOptions;
 import org.rocksdb.RocksDB;
 
-/** Assertions on released libraries. Each first one also loads its library. */
+/** Assertions on released libraries. Each first one but RocksDB's also loads its library. */
 public class AssertingOnJars extends Asserting {
     interface Libc extends Library {
         long strlen(String text);
@@ -21,22 +21,29 @@ public class AssertingOnJars extends Asserting {
         }
     }
 
+    static void read(RocksDB db) throws Exception {
+        try (ReadOptions options = new ReadOptions()) {
+            db.get(options, new byte[1]);
+            db.newIterator(options).close();
+        }
+    }
+
     static void rocks() throws Exception {
         try (Options options = new Options().setCreateIfMissing(true);
              RocksDB db = RocksDB.open(options, "rocks")) {
             db.put(new byte[1], new byte[1]);
-            db.newIterator().close();
+            attempt("rocks", () -> read(db), Option.ALL_CLOSED, Option.WARM_UP);
         }
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws Exception {
         Option strict = Option.ALL_CLOSED;
         attempt("zstd", AssertingOnJars::zstd, strict);
         attempt("jna", () -> Native.load("c", Libc.class).strlen("text"), strict);
         attempt("jna malloc", () -> Native.malloc(100)); // @malloc
         attempt("netty", () -> PooledByteBufAllocator.DEFAULT.directBuffer(100).release(), strict);
         attempt("netty unreleased", () -> Unpooled.directBuffer(100), strict); // @buffer
-        attempt("rocks", AssertingOnJars::rocks, strict, Option.WARM_UP);
+        rocks();
         attempt("rocks options", () -> new ReadOptions(), Option.WARM_UP); // @options
     }
 }
