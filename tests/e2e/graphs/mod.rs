@@ -73,6 +73,14 @@ fn assert_explained(name: &str, plan: &Plan, sites: &[Site]) {
     }
 }
 
+/// Whether a word may point into its block by chance. An `int` that is stored over a pointer leaves
+/// the upper half, and so points just past a multiple of 4 GiB, where a thread's arena may start.
+fn may_be_hit(site: &Site) -> bool {
+    let address = u64::from_str_radix(&site.samples[0].address[2..], 16).unwrap();
+    matches!(&*site.kind, "possible" | "reachable")
+        && (site.bytes >= LARGE as u64 || (address as u32) < 1 << 16)
+}
+
 /// Runs `dripline SUBCOMMAND` on each plan, with an allocator or none preloaded.
 fn compare(scratch: &Scratch, subcommand: &str, preload: &str, seeds: Range<u64>) {
     // Only `check` clears leftovers out of new blocks.
@@ -94,14 +102,16 @@ fn compare(scratch: &Scratch, subcommand: &str, preload: &str, seeds: Range<u64>
             if lines.is_empty() {
                 assert_explained(&name, &plan, sites);
             }
-            lines
+            let site = |id| sites.iter().find(|site| id_of(site) == Some(id));
+            let may_be_chance = lines.iter().any(|it| site(it.0).is_some_and(may_be_hit));
+            let explained = |(id, line)| {
+                format!("{line} {:?}", site(id).map(|it| (&it.samples[0].address, &it.chain)))
+            };
+            (Vec::from_iter(lines.into_iter().map(explained)), may_be_chance)
         };
-        let lines = attempt();
-        // Some word may point into a large block by chance, but not at other addresses again.
-        let may_be_chance = lines.iter().any(|&(id, ref line)| {
-            plan.blocks[id].size >= LARGE && line.contains("not \"possible\"")
-        });
-        wrong.extend(if may_be_chance { attempt() } else { lines }.into_iter().map(|it| it.1));
+        // At other addresses, the same chance does not come again.
+        let (lines, may_be_chance) = attempt();
+        wrong.extend(if may_be_chance { attempt().0 } else { lines });
     }
     assert!(wrong.is_empty(), "{subcommand} {preload}\n{}", wrong.join("\n"));
 }
