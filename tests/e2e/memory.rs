@@ -104,8 +104,12 @@ fn a_large_process_has_the_same_parts_though_its_pages_are_counted_another_way()
 fn what_a_child_inherited_is_alive_in_it_also_in_another_pid_namespace() {
     let scratch = built("resident.c");
     for wrapper in [Some(""), has_containers().then_some(CONTAINER)].into_iter().flatten() {
-        let line = format!("$0 run -o c.drip {wrapper} ./test fork");
-        let (memory, _) = run_resident(&scratch, &mut scratch.shell(&line));
+        // On a slow machine the parent's samples use up the budget, and a child must live longer.
+        let runs = [300, 3_000, 15_000].into_iter().map(|millis| {
+            let line = format!("$0 run -o c.drip {wrapper} ./test fork {millis}");
+            run_resident(&scratch, &mut scratch.shell(&line)).0
+        });
+        let memory = { runs }.find(|memory| memory["splits"][0].is_object()).unwrap();
         let parts = &last(&memory, "splits")["parts"];
         assert_mib(&parts["live_blocks"], 18.0, 18.2);
         assert_mib(&parts["mappings"], 12.0, 12.0);

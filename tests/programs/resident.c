@@ -1,7 +1,7 @@
 /* Holds known amounts of resident memory of each kind, and prints what the kernel and glibc say
  * of it. With an argument, it has no threads: `fork` makes it a child that has inherited the rest,
- * and `hidden` one that may not be traced either. With FILLED in its
- * environment, it touches all of its largest block. */
+ * and `hidden` one that may not be traced either. A second says for how many milliseconds that
+ * lives. With FILLED in its environment, it touches all of its largest block. */
 #include <malloc.h>
 #include <pthread.h>
 #include <string.h>
@@ -67,7 +67,7 @@ int main(int count, char **arguments) {
         if (fork())
             return wait(NULL) < 0;
         free(KEEP(malloc(1)));
-        usleep(300 * 1000);
+        usleep(1000 * (count > 2 ? atoi(arguments[2]) : 300));
     } else {
         pthread_attr_t attributes;
         pthread_attr_init(&attributes);
