@@ -32,7 +32,7 @@ fn java(jdk: &Jdk, rest: &str) -> String {
 }
 
 fn run(scratch: &Scratch, options: &str, command: &str) -> std::process::Command {
-    scratch.run(&Vec::from_iter(format!("-q {options} -- {command}").split(' ')))
+    scratch.run_jvm(&Vec::from_iter(format!("-q {options} -- {command}").split(' ')))
 }
 
 /// Some versions round a direct buffer up to words.
@@ -63,7 +63,7 @@ fn each_kind_of_cleaner_runs_on_its_own_thread_however_a_child_of_each_jdk_ends(
         let java = java(&jdk, "-XX:+DisableExplicitGC Garbage $way");
         let line = format!("for way in return exit halt term; do {java}; echo $?; done 2>&1");
         let alone = text(&scratch.shell(&format!("way=return; {java} 2>&1")).succeed().stdout);
-        let tracked = scratch.run(&["--collect-garbage", "--", "sh", "-c", &line]).succeed();
+        let tracked = scratch.run_jvm(&["--collect-garbage", "--", "sh", "-c", &line]).succeed();
         let expected = [0, 7, 8, 143].map(|status| format!("{alone}{status}\n"));
         assert_eq!(text(&tracked.stdout), expected.concat());
         let report = scratch.report();

@@ -61,7 +61,7 @@ fn an_assertion_names_the_line_of_a_leak_and_passes_the_jvms_own_work_on_each_jd
     for jdk in Jdk::all() {
         let java = jdk.tool("java");
         let command = [&["-q", "--no-scan", "--", &java][..], &FLAGS, &["Asserting", "assertions"]];
-        let output = scratch.run(&command.concat()).succeed();
+        let output = scratch.run_jvm(&command.concat()).succeed();
         // From Java 24 on, the program's own `System.load` gets a warning.
         let errors = text(&output.stderr);
         assert!(
@@ -91,7 +91,7 @@ fn it_passes_the_first_use_of_released_libraries_and_names_their_leaks() {
     let path = format!(".:dripline.jar:{}/jars/*", env::var("TOOLS").unwrap());
     jdk.compile(&scratch, "AssertingOnJars.java", &["-cp", &path]);
     let java = ["-q", "--no-scan", "--", &jdk.tool("java"), "-cp", &path, "AssertingOnJars"];
-    let outcomes = Outcomes::of(&scratch.run(&java).succeed().stdout, "AssertingOnJars.java");
+    let outcomes = Outcomes::of(&scratch.run_jvm(&java).succeed().stdout, "AssertingOnJars.java");
     outcomes.assert_passed(&["zstd", "jna", "netty", "rocks"]);
     outcomes.assert_failed_at("jna malloc", "malloc");
     outcomes.assert_failed_at("netty unreleased", "buffer");
@@ -105,7 +105,7 @@ fn ops_pauses_and_snapshots_work_from_each_class_loader_and_on_virtual_threads()
     let parts = ["Asserting", "ops", "loaders", "virtual"];
     let java = ["--collect-garbage", "-o", "capture", "--", &jdk.tool("java")];
     let command = [&java[..], &FLAGS, &parts[..if has_virtual { 4 } else { 3 }]].concat();
-    let printed = text(&scratch.run(&command).succeed().stdout);
+    let printed = text(&scratch.run_jvm(&command).succeed().stdout);
     assert!(printed.starts_with("false\ntrue\n"), "{printed}");
     assert_eq!(printed.matches("one: java.lang.AssertionError").count(), 2, "{printed}");
 

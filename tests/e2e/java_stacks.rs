@@ -59,7 +59,7 @@ fn interpreted_compiled_inlined_and_unloaded_frames_are_the_jvms_own_on_each_jdk
         let alone = scratch.command(&command).succeed();
         // Under a script, and with the report elsewhere, so that all of the output is the JVM's.
         let script = ["--samples", "20", "--", "sh", "-c", "\"$@\" 2>errors", "sh"];
-        let tracked = scratch.run(&[&script[..], &command].concat()).succeed();
+        let tracked = scratch.run_jvm(&[&script[..], &command].concat()).succeed();
         assert_eq!(text(&tracked.stdout), text(&alone.stdout));
         let unnamed = |errors: &[u8]| text(errors).lines().count();
         assert_eq!(
@@ -79,7 +79,7 @@ fn an_embedded_jvm_has_them_under_a_bare_preload() {
     let ([all, linux], link) = (jdk.include_flags(), format!("-Wl,-rpath,{server},-L{server}"));
     scratch.build("frames.c", "test", &["-DEMBEDDED", &all, &linux, &link, "-ljvm"]);
     let printed = scratch.bare("env $BARE ./test").succeed().stdout;
-    let json = ["report", "spool", "--format", "json", "--samples", "20"];
+    let json = ["report", "spool", "--format", "json", "--samples", "20", "--no-runtime-sites"];
     let report = crate::json::Report::parse(&scratch.dripline(&json).succeed().stdout);
     assert_frames(report.process(), &printed);
     let outside = site_of(report.process(), 77777);

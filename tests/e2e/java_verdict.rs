@@ -19,7 +19,8 @@ fn built() -> Scratch {
 /// What `check` says, and its JSON.
 #[track_caller]
 pub fn check(scratch: &Scratch, arguments: &[&str], status: i32) -> (String, Value) {
-    let words = [&["check", "--report", "json=report.json"], arguments].concat();
+    let words =
+        [&["check", "--report", "json=report.json", "--no-runtime-sites"], arguments].concat();
     let output = scratch.dripline(&words).finish();
     let said = text(&output.stderr) + &text(&output.stdout);
     assert_eq!(output.status.code(), Some(status), "{arguments:?}\n{said}");
@@ -62,7 +63,7 @@ fn a_clean_program_passes_on_each_jdk_and_under_each_collector() {
         let (said, report) =
             check(&scratch, &[&["--collect-garbage", "--"], &java[..]].concat(), 0);
         assert_eq!(all(&report, "never_closed").count(), 0, "{java:?}\n{said}");
-        assert!(all(&report, "sites").any(|site| site["suppressed"] == true));
+        assert!(report["processes"][0]["omitted"]["heap"]["blocks"].as_u64() > Some(1000));
     }
 }
 

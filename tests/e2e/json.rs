@@ -30,6 +30,8 @@ pub struct Process {
     pub end: serde_json::Value,
     pub totals: BTreeMap<String, Totals>,
     pub sites: Vec<Site>,
+    #[serde(default)]
+    pub omitted: serde_json::Value,
     pub growth: Vec<serde_json::Value>,
     pub findings: Vec<serde_json::Value>,
     #[serde(default)]
@@ -98,9 +100,12 @@ impl Report {
         for process in &report.processes {
             for (resource, totals) in &process.totals {
                 let sites = || process.sites.iter().filter(|site| site.resource == *resource);
-                assert_eq!(sites().map(|site| site.blocks).sum::<u64>(), totals.live_blocks);
+                let omitted = |what| process.omitted[resource][what].as_u64().unwrap_or(0);
+                let blocks = sites().map(|site| site.blocks).sum::<u64>();
+                assert_eq!(blocks + omitted("blocks"), totals.live_blocks);
                 assert_eq!(totals.allocations - totals.frees, totals.live_blocks);
-                assert_eq!(sites().map(|site| site.bytes).sum::<u64>(), totals.live_bytes);
+                let bytes = sites().map(|site| site.bytes).sum::<u64>();
+                assert_eq!(bytes + omitted("bytes"), totals.live_bytes);
             }
             let ids = BTreeSet::from_iter(process.sites.iter().map(|site| &site.id));
             assert_eq!(ids.len(), process.sites.len(), "two sites have one id");

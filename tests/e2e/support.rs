@@ -206,6 +206,11 @@ impl Scratch {
         self.dripline(&[&["run", "--report", "json=report.json"], arguments].concat())
     }
 
+    /// The same for a JVM, whose own sites would take seconds to write and to read.
+    pub fn run_jvm(&self, arguments: &[&str]) -> Command {
+        self.run(&[&["--no-runtime-sites"], arguments].concat())
+    }
+
     pub fn report(&self) -> Report {
         Report::parse(&fs::read(self.path("report.json")).unwrap())
     }

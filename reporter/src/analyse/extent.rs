@@ -10,7 +10,7 @@ impl Extent {
         Self { blocks: blocks.max(0) as u64, bytes: Bytes(bytes.max(0) as u64) }
     }
 
-    pub(super) fn add(&mut self, blocks: u64, bytes: Bytes) {
+    pub(crate) fn add(&mut self, blocks: u64, bytes: Bytes) {
         self.blocks = self.blocks.saturating_add(blocks);
         self.bytes += bytes;
     }

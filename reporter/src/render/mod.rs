@@ -46,13 +46,21 @@ pub struct Style {
     pub full_stacks: bool,
     /// Whether reachable sites are shown, each with what holds it, rather than summed up.
     pub show_reachable: bool,
+    /// Whether JSON leaves out the sites of a managed runtime's own memory.
+    pub no_runtime_sites: bool,
     /// Whether to write a terminal's colour codes.
     pub colour: bool,
 }
 
 impl Default for Style {
     fn default() -> Self {
-        Self { top: 10, full_stacks: false, show_reachable: false, colour: false }
+        Self {
+            top: 10,
+            full_stacks: false,
+            show_reachable: false,
+            no_runtime_sites: false,
+            colour: false,
+        }
     }
 }
 
@@ -100,7 +108,7 @@ impl Format {
     pub fn render(self, report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Text => text::render(report, style, out),
-            Self::Json => json::render(report, out),
+            Self::Json => json::render(report, style, out),
             Self::Junit => junit::render(report, style, out),
             Self::Sarif => sarif::render(report, style, out),
             Self::Markdown => markdown::render(report, style, out),

@@ -24,6 +24,9 @@ pub(crate) struct Shown {
     /// Show the reachable sites too in a text report, each with what holds it
     #[arg(long, env = "DRIPLINE_SHOW_REACHABLE", value_parser = BoolishValueParser::new())]
     show_reachable: bool,
+    /// Leave a JVM's or Python's own sites out of a JSON report, and give only their totals
+    #[arg(long, env = "DRIPLINE_NO_RUNTIME_SITES", value_parser = BoolishValueParser::new())]
+    no_runtime_sites: bool,
 }
 
 impl Shown {
@@ -32,6 +35,7 @@ impl Shown {
             top: self.top,
             full_stacks: self.full_stacks,
             show_reachable: self.show_reachable,
+            no_runtime_sites: self.no_runtime_sites,
             colour,
         }
     }

@@ -22,8 +22,8 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use wire::Bytes;
 
-use super::Sheet;
 use super::filter::Notice;
+use super::{Sheet, Style};
 use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
 use crate::capture::{Ending, Scan, StackCheck, Totals};
 use site::site;
@@ -90,6 +90,8 @@ struct Process<'a, 'r, S> {
     runtimes: Vec<owners::Runtime<'a>>,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    omitted: IndexMap<&'a str, analyse::Extent>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     garbage_collected: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -136,7 +138,7 @@ impl Serialize for Views<'_, '_> {
     }
 }
 
-pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     let incomplete_reasons = match &report.verdict {
         Some(verdict) => Vec::from_iter(verdict.gaps.iter().map(|gap| gap.reason.clone())),
         None => Vec::from_iter(report.incomplete_reasons.iter().map(ToString::to_string)),
@@ -149,7 +151,7 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         filter: Notice::of(&[report]),
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
-        processes: Lazy(|| report.processes.iter().map(|each| process(report, each))),
+        processes: Lazy(|| report.processes.iter().map(|each| process(report, each, style))),
     };
     write(&document, out)
 }
@@ -192,8 +194,20 @@ fn rule(rule: &Listed) -> Rule<'_> {
     Rule { name: &rule.name, source: rule.source.to_string() }
 }
 
-fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl Serialize {
+fn process<'a, 'r>(
+    whole: &'a Report<'r>,
+    report: &'a ProcessReport<'r>,
+    style: &'a Style,
+) -> impl Serialize {
     let (process, rules) = (report.process, &whole.rules);
+    let is_listed = move |site: &&analyse::Site| {
+        !style.no_runtime_sites
+            || site.suppressed_by.is_none_or(|rule| rules[rule].runtime.is_none())
+    };
+    let mut omitted = IndexMap::<_, analyse::Extent>::new();
+    for site in report.sites.iter().filter(|site| !is_listed(site)) {
+        omitted.entry(site.resource).or_default().add(site.blocks, site.bytes);
+    }
     Process {
         pid: process.pid,
         parent_pid: process.parent_pid,
@@ -215,7 +229,10 @@ fn process<'a, 'r>(whole: &'a Report<'r>, report: &'a ProcessReport<'r>) -> impl
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
-        sites: Lazy(move || report.sites.iter().map(move |each| site(report, each, rules))),
+        sites: Lazy(move || {
+            report.sites.iter().filter(is_listed).map(move |each| site(report, each, rules))
+        }),
+        omitted,
         garbage_collected: process.is_garbage_collected,
         never_closed: report
             .never_closed
