@@ -38,7 +38,7 @@ def recipe(
 
 RECIPES = [
     recipe("test_mmap", processes=1, allocator="malloc"),
-    recipe("test_threading", processes=10, allocator="malloc"),
+    recipe("test_threading", processes=10, allocator="malloc", is_short=False),
     recipe(
         "test_subprocess",
         processes=100,
