@@ -11,7 +11,7 @@ fn main() {
     let (out, target) = (PathBuf::from(variable("OUT_DIR")), variable("TARGET"));
     // The Makefile names one folder for all profiles and for clippy, so that it is built once.
     let folder = env::var_os("PRELOAD_BUILD_DIR").map_or(out.join("preload"), PathBuf::from);
-    for input in ["interposer", "wire", "Cargo.toml", "Cargo.lock"] {
+    for input in ["hooks", "interposer", "wire", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
 

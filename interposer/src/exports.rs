@@ -77,6 +77,20 @@ impl<'a> Dynamic<'a> {
         })
     }
 
+    /// All that the library itself defines, but those that it chooses only when they are bound.
+    pub(crate) fn functions(self) -> Option<impl Iterator<Item = Export<'a>>> {
+        // SAFETY: see the type.
+        let defined = unsafe {
+            match self.table(DT_GNU_HASH) {
+                Some(hashes) => gnu_hashed(hashes as *const u32)?,
+                None => 0..*(self.table(DT_HASH)? as *const u32).add(1) as usize,
+            }
+        };
+        let (symbols, bias) = (defined.map(self.symbols()?), self.bias);
+        let functions = symbols.filter(|(it, _)| it.st_shndx != 0 && it.st_info & 0xf == STT_FUNC);
+        Some(functions.map(move |(symbol, name)| Export::new(symbol, name, bias)))
+    }
+
     fn function(self, name: &CStr) -> Option<&'a Elf64_Sym> {
         self.defined(name).filter(|symbol| symbol.st_info & 0xf == STT_FUNC)
     }
@@ -93,6 +107,28 @@ impl<'a> Dynamic<'a> {
         candidates.map(self.symbols()?).find_map(|(symbol, own_name)| {
             (symbol.st_shndx != 0 && own_name == name).then_some(symbol)
         })
+    }
+}
+
+/// A function in a library's table of exports.
+#[derive(Clone, Copy)]
+pub(crate) struct Export<'a> {
+    pub(crate) name: &'a CStr,
+    /// The word that holds its address, less the bias.
+    place: usize,
+    bias: usize,
+}
+
+impl<'a> Export<'a> {
+    fn new(symbol: &'a Elf64_Sym, name: &'a CStr, bias: usize) -> Self {
+        let place = core::ptr::from_ref(symbol) as usize + offset_of!(Elf64_Sym, st_value);
+        Self { name, place, bias }
+    }
+
+    /// What a reference to it is bound to from now on.
+    pub(crate) fn address(self) -> usize {
+        // SAFETY: the table is mapped for as long as the name is.
+        self.bias.wrapping_add(unsafe { (self.place as *const usize).read_volatile() })
     }
 }
 
@@ -142,26 +178,45 @@ pub(crate) fn withdraw(names: impl Iterator<Item = &'static CStr> + Clone) {
     });
 }
 
+/// A library that knows where its code lies.
+pub(crate) trait Code {
+    fn has_code_in(&self, range: Range<usize>) -> bool;
+}
+
+impl Code for TargetSharedLibrary<'_> {
+    fn has_code_in(&self, range: Range<usize>) -> bool {
+        self.segments().filter(Segment::is_code).any(|segment| {
+            let start = segment.actual_virtual_memory_address(self).0;
+            start < range.end && range.start < start + segment.len()
+        })
+    }
+}
+
 /// Writes to a library's tables, and leaves their pages with the rights that they had. Other
 /// threads may read the tables meanwhile, but none may be patching or relocating the library.
-pub(crate) struct Patcher<'a> {
-    library: &'a TargetSharedLibrary<'a>,
+pub(crate) struct Patcher<'a, L: Code> {
+    library: &'a L,
     /// The page that it has made writable.
     opened: Option<usize>,
 }
 
-impl<'a> Patcher<'a> {
-    pub(crate) fn new(library: &'a TargetSharedLibrary<'a>) -> Self {
-        Self { library, opened: None }
-    }
-
+impl Patcher<'_, TargetSharedLibrary<'_>> {
     /// Has the library export `address` as its function `name`.
     pub(crate) fn set_export(&mut self, name: &CStr, address: usize) -> Option<()> {
         let dynamic = Dynamic::of(self.library)?;
-        let place =
-            core::ptr::from_ref(dynamic.function(name)?) as usize + offset_of!(Elf64_Sym, st_value);
+        self.redirect(Export::new(dynamic.function(name)?, name, dynamic.bias), address)
+    }
+}
+
+impl<'a, L: Code> Patcher<'a, L> {
+    pub(crate) fn new(library: &'a L) -> Self {
+        Self { library, opened: None }
+    }
+
+    /// Has the library export `address` in the place of one of its functions.
+    pub(crate) fn redirect(&mut self, export: Export, address: usize) -> Option<()> {
         // SAFETY: the loader adds the bias back, and only look-ups read the word.
-        unsafe { self.write(place, address.wrapping_sub(dynamic.bias)) }
+        unsafe { self.write(export.place, address.wrapping_sub(export.bias)) }
     }
 
     /// # Safety
@@ -180,11 +235,7 @@ impl<'a> Patcher<'a> {
 
     /// Gives a page that was read-only its usual rights, and `more`.
     fn protect(&self, page: usize, more: MprotectFlags) -> Option<()> {
-        let holds = |segment: &findshlibs::linux::Segment| {
-            let start = segment.actual_virtual_memory_address(self.library).0;
-            start < page + arch::PAGE && page < start + segment.len()
-        };
-        let is_code = self.library.segments().any(|segment| segment.is_code() && holds(&segment));
+        let is_code = self.library.has_code_in(page..page + arch::PAGE);
         let usual =
             if is_code { MprotectFlags::READ | MprotectFlags::EXEC } else { MprotectFlags::READ };
         // SAFETY: no right that the page had is taken away.
@@ -196,7 +247,7 @@ impl<'a> Patcher<'a> {
     }
 }
 
-impl Drop for Patcher<'_> {
+impl<L: Code> Drop for Patcher<'_, L> {
     fn drop(&mut self) {
         self.close();
     }
@@ -222,5 +273,23 @@ unsafe fn gnu_bucket(table: *const u32, name: &CStr) -> Option<Range<usize>> {
             buckets.add(bucket_count + first.checked_sub(first_hashed).filter(|_| first != 0)?);
         let last = (0..).find(|&index| *words.add(index) & 1 == 1)?;
         Some(first..first + last + 1)
+    }
+}
+
+/// The indexes of all symbols in such a table.
+///
+/// # Safety
+/// As for [`gnu_bucket`].
+unsafe fn gnu_hashed(table: *const u32) -> Option<Range<usize>> {
+    // SAFETY: as there. The bucket that starts last ends the table.
+    unsafe {
+        let [bucket_count, first_hashed, filter_words, _] =
+            table.cast::<[u32; 4]>().read().map(|word| word as usize);
+        let buckets = table.add(4 + 2 * filter_words);
+        let start = (0..bucket_count).map(|index| *buckets.add(index) as usize).max()?;
+        let words =
+            buckets.add(bucket_count + start.checked_sub(first_hashed).filter(|_| start != 0)?);
+        let last = (0..).find(|&index| *words.add(index) & 1 == 1)?;
+        Some(first_hashed..start + last + 1)
     }
 }

@@ -13,6 +13,7 @@ use crate::arch::{self, OwnPage};
 use crate::channel::Outbox;
 use crate::guard::{self, Mode};
 use crate::identity::identify;
+use crate::libraries::Pending;
 use crate::scan::Scans;
 use crate::seats::Seats;
 use crate::session::{self, Joined};
@@ -28,6 +29,7 @@ pub(crate) struct Process {
     pub(crate) forks: AtomicU64,
     pub(crate) scans: Scans,
     pub(crate) questions: Questions,
+    pub(crate) pending: Pending,
     pub(crate) identity: Identity,
     /// As they were when the image began. A server may write its title over them later.
     arguments: &'static [u8],
@@ -183,7 +185,7 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         unsafe { earlier.outbox.disown(in_hook || resumes) };
     }
     let process = process?;
-    if joined.session.wipes() && !identity.is_left_out {
+    if joined.session.wipes() && !identity.is_left_out && settings::get()?.tracks_heap {
         hooks::heap::wipe_from_now_on();
     }
     if is_sandboxed() {
@@ -218,6 +220,7 @@ fn create(
                 forks: 0.into(),
                 scans: Scans::default(),
                 questions: Questions::default(),
+                pending: Pending::default(),
                 identity,
                 arguments,
             };

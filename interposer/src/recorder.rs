@@ -5,11 +5,11 @@ use wire::{Address, Record, RingId, StackId, Switches, Writer};
 use crate::api::Message;
 use crate::arch::{Caller, REGISTERS};
 use crate::guard::{self, Mode};
-use crate::os;
 use crate::process::{self, Process};
 use crate::seats::{self, Held};
 use crate::stack::managed::{self, Managed};
 use crate::stack::{Walker, witness};
+use crate::{libraries, os};
 
 /// Runs `job` with a recorder, unless recording is off. If it fails, recording stops.
 #[inline(always)]
@@ -107,6 +107,7 @@ pub(crate) struct Recorder {
     pen: Pen,
     walker: Walker,
     managed: Managed,
+    libraries: libraries::State,
     /// Room for what `dripline_error` returns to its thread, made when it is first needed.
     pub(crate) message: Option<&'static mut Message>,
 }
@@ -114,8 +115,8 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(process: &'static Process, ring: RingId) -> Option<Self> {
         let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
-        let (walker, managed) = (Walker::new(), Managed::default());
-        Some(Self { pen: Pen { process, writer }, walker, managed, message: None })
+        let (walker, (managed, libraries)) = (Walker::new(), Default::default());
+        Some(Self { pen: Pen { process, writer }, walker, managed, libraries, message: None })
     }
 
     #[inline(always)]
@@ -133,9 +134,18 @@ impl Recorder {
         &mut self.pen
     }
 
+    pub(crate) fn libraries(&mut self) -> &mut libraries::State {
+        &mut self.libraries
+    }
+
+    pub(crate) fn libraries_and_pen(&mut self) -> (&libraries::State, &mut Pen) {
+        (&self.libraries, &mut self.pen)
+    }
+
     pub(crate) fn change_thread(&mut self, tid: u32, is_spare: bool) -> Option<()> {
         self.walker.forget();
         self.managed.forget();
+        self.libraries.forget();
         self.write(Record::Thread { tid, ops: guard::local().ops.get(), is_spare })?;
         if guard::local().disabled.get() == 0 {
             Some(())
@@ -176,6 +186,11 @@ impl Recorder {
             self.write(Record::Cleaning { address: address() })?;
         }
         Some(())
+    }
+
+    /// See [`Walker::frame_bytes`].
+    pub(crate) fn frame_bytes(&mut self, caller: Caller) -> Option<Option<u64>> {
+        self.walker.frame_bytes(caller, &mut self.pen)
     }
 
     /// See [`Walker::unwind`].

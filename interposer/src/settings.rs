@@ -4,7 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
-use wire::folder::{COLLECT_GARBAGE, FREE_STACKS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT};
+use wire::folder::{
+    COLLECT_GARBAGE, FREE_STACKS, HOOKS, NO_TENSORS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT,
+    TENSORS_ONLY,
+};
 use wire::{Bytes, Choice};
 
 use crate::environment::{Environment, value_in};
@@ -14,6 +17,8 @@ use crate::stack::modules;
 use crate::{os, private};
 
 const CLOCK: &str = "DRIPLINE_CLOCK";
+/// How many variables [`Settings::inherited`] gives.
+pub(crate) const INHERITED: usize = 9;
 
 pub(crate) struct Settings {
     pub(crate) library: Path,
@@ -24,6 +29,9 @@ pub(crate) struct Settings {
     pub(crate) starts_paused: bool,
     pub(crate) wants_free_stacks: bool,
     pub(crate) collects_garbage: bool,
+    pub(crate) tracks_heap: bool,
+    pub(crate) hooks_tensors: bool,
+    pub(crate) hooks: Option<Path>,
     spool_limit: Option<Vec<u8>>,
     only: Option<Vec<u8>>,
     skip: Option<Vec<u8>>,
@@ -64,6 +72,9 @@ fn read() -> Option<Settings> {
         starts_paused: value(PAUSED).is_some_and(is_yes),
         wants_free_stacks: value(FREE_STACKS).is_some_and(is_yes),
         collects_garbage: value(COLLECT_GARBAGE).is_some_and(is_yes),
+        tracks_heap: !value(TENSORS_ONLY).is_some_and(is_yes),
+        hooks_tensors: !value(NO_TENSORS).is_some_and(is_yes),
+        hooks: value(HOOKS).filter(|path| !path.is_empty() && !is_secure).and_then(Path::absolute),
         spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
         only: copy(ONLY),
         skip: copy(SKIP),
@@ -92,7 +103,7 @@ impl Settings {
     }
 
     /// The variables besides the folder's that a child must have too.
-    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); 6] {
+    pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); INHERITED] {
         [
             (SPOOL_LIMIT, self.spool_limit.as_deref()),
             (ONLY, self.only.as_deref()),
@@ -100,6 +111,9 @@ impl Settings {
             (PAUSED, self.starts_paused.then_some(b"1")),
             (FREE_STACKS, self.wants_free_stacks.then_some(b"1")),
             (COLLECT_GARBAGE, self.collects_garbage.then_some(b"1")),
+            (TENSORS_ONLY, (!self.tracks_heap).then_some(b"1")),
+            (NO_TENSORS, (!self.hooks_tensors).then_some(b"1")),
+            (HOOKS, self.hooks.as_ref().map(Path::as_bytes)),
         ]
     }
 }

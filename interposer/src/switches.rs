@@ -18,6 +18,7 @@ pub(crate) fn introduce(recorder: &mut Recorder, is_first: bool) -> Option<()> {
     if is_first {
         let (settings, is_scanned) = (settings::get()?, outbox.session.is_scanned());
         let first = Switches::first(settings.starts_paused, is_scanned, settings.wants_free_stacks);
+        let first = if settings.tracks_heap { first } else { first.without_heap() };
         OWN_COPY.store(first.0, Relaxed);
     }
     match Switches(OWN_COPY.load(Relaxed)) {

@@ -64,6 +64,17 @@ impl Output {
         })
     }
 
+    /// Opens it for what must be readable while it is written.
+    pub(crate) fn stream(&self) -> io::Result<File> {
+        self.target
+            .as_ref()
+            .map_or_else(|| File::options().append(true).open(&self.path), File::create)
+    }
+
+    pub(crate) fn failure(&self, error: &io::Error) -> anyhow::Error {
+        cannot_write(&self.path, error)
+    }
+
     pub(crate) fn write(
         &self,
         content: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -27,6 +27,12 @@ pub const PAUSED: &str = "DRIPLINE_PAUSED";
 pub const FREE_STACKS: &str = "DRIPLINE_FREE_STACKS";
 /// The variable that has a JVM collect garbage before its end and its snapshots.
 pub const COLLECT_GARBAGE: &str = "DRIPLINE_COLLECT_GARBAGE";
+/// The variable with the path of a hooks file.
+pub const HOOKS: &str = "DRIPLINE_HOOKS";
+/// The variable that leaves the heap and mappings out.
+pub const TENSORS_ONLY: &str = "DRIPLINE_TENSORS_ONLY";
+/// The variable that leaves tensor libraries alone.
+pub const NO_TENSORS: &str = "DRIPLINE_NO_TENSORS";
 
 /// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
 pub const TEMPORARY_SUFFIX: &str = ".dripline-run";

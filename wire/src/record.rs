@@ -10,11 +10,13 @@
 //! | 0 | any other | kind and both lengths; fields; a tail of bytes |
 //!
 //! A long record states how many fields it has, and a reader ignores those that it does not know.
-//! That is the room for a sample's weight or a tensor's attributes. A tail that does not fit its
+//! That is the room for a sample's weight. A tail that does not fit its
 //! chunk starts in `PART` records.
 
 use crate::garbage::Garbage;
+use crate::hook::Hook;
 use crate::scan::{Parking, Purpose};
+use crate::tensor::Tensor;
 use crate::{
     Address, Bytes, Language, Obstacle, Pc, Question, SourceId, StackId, Switches, Ticks, Topic,
 };
@@ -67,6 +69,7 @@ const CLEANING: u8 = 35;
 const GARBAGE: u8 = 38;
 const STACK_TEXT: u8 = 41;
 const ATTACH: u8 = 42;
+// 43 to 49 are in `tensor.rs`, and 50 to 52 in `hook.rs`.
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,10 +219,14 @@ pub enum Record<'a> {
     /// The ring's next record releases what is at this address on behalf of a dead object: its thread
     /// runs cleaners or finalizers.
     Cleaning { address: Address },
+    /// An event of a tensor library.
+    Tensor(Tensor<'a>),
+    /// News of diverted functions.
+    Hook(Hook<'a>),
 }
 
 /// The field of a stack that a record may lack.
-fn optional(stack: Option<StackId>) -> u64 {
+pub(crate) fn optional(stack: Option<StackId>) -> u64 {
     stack.map_or(u64::MAX, |stack| stack.0.into())
 }
 
@@ -354,6 +361,8 @@ impl<'a> Record<'a> {
                 out.long(RUNTIME, &[language as u64, is_walked.into()], name)
             }
             Self::Cleaning { address } => out.long(CLEANING, &[address.0], &[]),
+            Self::Tensor(event) => event.encode(out),
+            Self::Hook(event) => event.encode(out),
         }
     }
 
@@ -498,7 +507,9 @@ impl<'a> Record<'a> {
                 name: tail,
             },
             (CLEANING, &[address, ..]) => Self::Cleaning { address: Address(address) },
-            _ => return None,
+            _ => Tensor::decode(kind, fields, tail)
+                .map(Self::Tensor)
+                .or_else(|| Hook::decode(kind, fields, tail).map(Self::Hook))?,
         })
     }
 }

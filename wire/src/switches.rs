@@ -9,6 +9,7 @@ const BLIND: u64 = 1 << 1;
 const UNSTARTED: u64 = 1 << 2;
 const FREE_STACKS: u64 = 1 << 3;
 const HAS_BEEN_BLIND: u64 = 1 << 4;
+const NO_HEAP: u64 = 1 << 5;
 /// The rest of the word counts its changes.
 const CHANGE: u64 = 1 << 8;
 
@@ -18,6 +19,23 @@ impl Switches {
         let running = Self(if has_free_stacks { FREE_STACKS } else { 0 });
         let paused = running.pause(is_scanned).filter(|_| is_paused);
         paused.map_or(running, |paused| Self(paused.0 | UNSTARTED))
+    }
+
+    /// The same, with neither heap blocks nor mappings recorded.
+    pub fn without_heap(self) -> Self {
+        Self(self.0 | NO_HEAP)
+    }
+
+    /// Whether heap blocks and mappings are recorded at all.
+    #[inline(always)]
+    pub fn has_heap(self) -> bool {
+        self.0 & NO_HEAP == 0
+    }
+
+    /// Whether a new heap block is recorded with its stack.
+    #[inline(always)]
+    pub fn has_plain_births(self) -> bool {
+        self.0 & (PAUSED | NO_HEAP) == 0
     }
 
     /// `None` if it is paused already.
@@ -70,7 +88,7 @@ impl Switches {
     /// Whether a release is surely recorded, and with no stack.
     #[inline(always)]
     pub fn has_plain_frees(self) -> bool {
-        self.0 & (UNSTARTED | FREE_STACKS) == 0
+        self.0 & (UNSTARTED | FREE_STACKS | NO_HEAP) == 0
     }
 
     /// Two threads may tell of their changes in another order than they made them.

@@ -19,7 +19,7 @@ use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::Gap;
 use wire::program::{file_name, join};
 
-use crate::arch::{Arguments, Caller, numbered_stubs};
+use crate::arch::{Arguments, Caller, numbered_stubs, wide_stub};
 use crate::exports::{self, Patcher};
 use crate::real::{self, Function};
 use crate::stack::modules;
@@ -43,7 +43,7 @@ static SURVEY: OnceLock<Survey> = OnceLock::new();
 static ENTRIES: [OnceLock<Entry>; MOST_ENTRIES] = [const { OnceLock::new() }; MOST_ENTRIES];
 static GAP: OnceLock<(Gap, Vec<u8>)> = OnceLock::new();
 
-numbered_stubs!(stub, MOST_ENTRIES, enter);
+numbered_stubs!(stub, MOST_ENTRIES, { wide_stub!(enter, returns) });
 
 extern "C-unwind" fn enter(arguments: Arguments) -> usize {
     let entry = ENTRIES.get(arguments.stub_number()).and_then(OnceLock::get);

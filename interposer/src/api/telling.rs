@@ -5,7 +5,7 @@ use wire::{Address, Bytes, MAX_OPS, Record};
 use super::names::{Names, name};
 use crate::arch::export;
 use crate::recorder::record;
-use crate::{guard, jvm, switches};
+use crate::{guard, jvm, libraries, switches};
 
 export!("dripline_track", |resource, address, bytes, caller| {
     // SAFETY: `dripline.h` asks for a C string or null.
@@ -94,6 +94,7 @@ export!("dripline_snapshot", |text, _, _, caller| {
 pub(crate) unsafe fn snapshot(text: usize) {
     // SAFETY: the caller's promise.
     let name = unsafe { name(text) }.unwrap_or_default();
+    libraries::settle_all();
     record(|recorder| recorder.write_timed(Record::Snapshot { name }));
 }
 

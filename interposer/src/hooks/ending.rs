@@ -13,7 +13,7 @@ use crate::process::Process;
 use crate::real::Next;
 use crate::recorder::tell;
 use crate::scan::{Occasion, ask};
-use crate::{guard, process};
+use crate::{guard, libraries, process};
 
 wide_hooks! { returns:
     EXIT = "_exit" => |arguments| exit(&EXIT, arguments);
@@ -63,6 +63,7 @@ pub(crate) fn register_handlers() {
 fn end(status: Option<u8>, occasion: Occasion) {
     let process = process::has_started().then(process::with_channel).flatten();
     if let Some(process) = process.filter(|process| process.is_caller()) {
+        libraries::settle_all();
         ask(occasion);
         process.outbox.session.calibrate();
         status.inspect(|&status| tell(process, Record::Exit { at: process.outbox.now(), status }));

@@ -7,6 +7,7 @@ use wire::{Address, Bytes, Record, StackId};
 
 use super::wide_hooks;
 use crate::arch::{ADDRESS_LIMIT, Arguments, Caller, PAGE};
+use crate::process::Process;
 use crate::real::{Function, Next};
 use crate::recorder::{record, tell};
 use crate::scan::parking::moving;
@@ -141,7 +142,7 @@ fn releasing(
     real: impl FnOnce() -> usize,
     has_failed: impl FnOnce(usize) -> bool,
 ) -> usize {
-    let Some((bytes, process)) = bytes.and_then(|bytes| Some((bytes, process::start()?))) else {
+    let Some((bytes, process)) = bytes.and_then(|bytes| Some((bytes, tracker()?))) else {
         return real();
     };
     let address = Address(address as u64);
@@ -164,7 +165,7 @@ fn releasing(
 
 #[inline(never)]
 fn record_map(address: usize, bytes: usize, caller: Caller) {
-    let Some(process) = process::start() else { return };
+    let Some(process) = tracker() else { return };
     let map =
         |stack| Record::Map { address: Address(address as u64), bytes: Bytes(bytes as u64), stack };
     if process.is_caller() {
@@ -180,4 +181,9 @@ fn record_map(address: usize, bytes: usize, caller: Caller) {
         let is_paused = process.outbox.channel.switches().is_paused();
         tell(process, map(if is_paused { StackId::ROOT.unlisted() } else { StackId::TRUNCATED }));
     }
+}
+
+/// The running process, if its mappings are tracked.
+fn tracker() -> Option<&'static Process> {
+    process::start().filter(|process| process.outbox.channel.switches().has_heap())
 }

@@ -133,8 +133,10 @@ pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: C
             #[inline(always)]
             move |recorder| {
                 let switches = recorder.switches();
-                let stack = if !switches.is_paused() {
+                let stack = if switches.has_plain_births() {
                     recorder.stack(caller)?
+                } else if !switches.has_heap() {
+                    return Some(());
                 } else if !switches.is_blind() {
                     unlisted_stack(recorder, caller)?
                 } else if family == Family::Realloc && !switches.is_idle() {
@@ -163,7 +165,7 @@ pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usiz
             move |recorder| {
                 let switches = recorder.switches();
                 if !switches.has_plain_frees() {
-                    if switches.is_idle() {
+                    if switches.is_idle() || !switches.has_heap() {
                         return Some(());
                     }
                     if switches.has_free_stacks() && !switches.is_unstarted() {

@@ -3,19 +3,19 @@
 //! Each changed variable comes with a note that says what the host had given. The library in the
 //! child puts that back before `main`, so `env -i env` still prints nothing.
 
-use wire::folder::OUTPUT;
+use wire::folder::{HOOKS, OUTPUT};
 use wire::program::{self, file_name};
 
 use crate::environment::{Environment, value_in};
 use crate::scratch;
-use crate::settings::Settings;
+use crate::settings::{INHERITED, Settings};
 
 pub(super) const PRELOAD: &str = "LD_PRELOAD";
 /// A note's name is one of these, then the variable's. The rest of the first is the old entry.
 const WAS: &[u8] = b"DRIPLINE_WAS_";
 const ADDED: &[u8] = b"DRIPLINE_ADDED_";
 /// `LD_PRELOAD`, the folder, and the inherited variables.
-const MOST: usize = 8;
+const MOST: usize = 2 + INHERITED;
 
 #[derive(Clone, Copy)]
 struct Change<'a> {
@@ -60,11 +60,15 @@ impl<'a> Changes<'a> {
             old: given.get(OUTPUT),
             new: output.as_bytes(),
         });
-        let [a, b, c, d, e, f] = settings.inherited().map(|(name, value)| {
-            Some(Change { name, old: None, new: value? }).filter(|_| given.get(name).is_none())
+        let inherited = settings.inherited().map(|(name, value)| {
+            let (old, new) = (given.get(name), value?);
+            // A relative path fails once the host has changed its folder.
+            let is_needed = old.is_none_or(|old| name == HOOKS && is_relative_form(old, new));
+            is_needed.then_some(Change { name, old, new })
         });
-        let list =
-            [preload, output.filter(|output| output.old != Some(output.new)), a, b, c, d, e, f];
+        let output = output.filter(|output| output.old != Some(output.new));
+        let mut all = [preload, output].into_iter().chain(inherited);
+        let list = core::array::from_fn(|_| all.next().flatten());
         Self { given, library, list, has_notes: true }
     }
 
@@ -136,6 +140,10 @@ impl<'a> Changes<'a> {
             Some(job(array.as_ptr() as usize))
         })?
     }
+}
+
+fn is_relative_form(path: &[u8], absolute: &[u8]) -> bool {
+    !path.is_empty() && absolute.strip_suffix(path).is_some_and(|folder| folder.ends_with(b"/"))
 }
 
 fn name_of(entry: &[u8]) -> &[u8] {

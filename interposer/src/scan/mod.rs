@@ -101,7 +101,8 @@ pub(crate) fn ask(occasion: Occasion) -> u64 {
         let has_had_last = purpose == Purpose::Last && scans.has_had_last.load(Acquire);
         process.outbox.session.is_scanned() && process.outbox.is_open() && !has_had_last
     };
-    if guard::is_dripline() || !is_wanted() || !process.is_caller() {
+    let has_heap = process.outbox.channel.switches().has_heap();
+    if guard::is_dripline() || !has_heap || !is_wanted() || !process.is_caller() {
         return 0;
     }
     let asker = parking::parked_at(registers_at(occasion), process);

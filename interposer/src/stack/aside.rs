@@ -8,19 +8,27 @@ use crate::{arch, guard, os};
 /// Only the pages in use take memory.
 const BYTES: usize = 64 << 10;
 
-pub(crate) struct Aside(Option<NonNull<u8>>);
+pub(crate) struct Aside {
+    memory: Option<NonNull<u8>>,
+    bytes: usize,
+}
 
 impl Aside {
     pub(super) const fn new() -> Self {
-        Self(None)
+        Self { memory: None, bytes: BYTES }
     }
 
     /// Runs `job` on a stack of its own.
     pub(crate) fn once<T>(job: impl FnOnce() -> Option<T>) -> Option<T> {
-        let mut aside = Self::new();
+        Self::once_with(BYTES, job)
+    }
+
+    /// The same on a stack of this size.
+    pub(crate) fn once_with<T>(bytes: usize, job: impl FnOnce() -> Option<T>) -> Option<T> {
+        let mut aside = Self { memory: None, bytes };
         let result = aside.run(job);
         // SAFETY: the job has returned.
-        aside.0.inspect(|stack| unsafe { os::unmap(stack.as_ptr(), BYTES) });
+        aside.memory.inspect(|stack| unsafe { os::unmap(stack.as_ptr(), bytes) });
         result
     }
 
@@ -31,8 +39,8 @@ impl Aside {
             unsafe { (*(job as *mut &mut dyn FnMut()))() }
         }
 
-        self.0 = self.0.or_else(|| os::map(BYTES));
-        let top = self.0?.as_ptr() as usize + BYTES;
+        self.memory = self.memory.or_else(|| os::map(self.bytes));
+        let top = self.memory?.as_ptr() as usize + self.bytes;
         let (mut job, mut result) = (Some(job), None);
         let mut call: &mut dyn FnMut() = &mut || result = job.take().and_then(|job| job());
         // SAFETY: the mapping is page-aligned, and `&mut self` keeps others off it.

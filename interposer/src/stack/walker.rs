@@ -197,6 +197,15 @@ impl Walker {
         Some(id)
     }
 
+    /// The size of the frame that `caller` calls from, without its return address, if a cached rule
+    /// tells. The outer `None` means that memory or ring space ran out.
+    pub(crate) fn frame_bytes(&mut self, caller: Caller, pen: &mut Pen) -> Option<Option<u64>> {
+        self.walk(caller, pen)?;
+        let at = Position { sp: caller.sp(), fp: caller.fp, pc: Pc(caller.return_address()) };
+        let rule = Rule::at(at.pc, &mut self.aside, pen)?;
+        Some(self.step(at, rule).and_then(|outer| outer.sp.checked_sub(at.sp + RETURN_SLOT)))
+    }
+
     /// The outermost frame that cached rules lead to from `caller`, whose stack was just walked.
     pub(super) fn end_of(&mut self, caller: Caller, pen: &mut Pen) -> Option<Position> {
         let mut at = Position { sp: caller.sp(), fp: caller.fp, pc: Pc(caller.return_address()) };

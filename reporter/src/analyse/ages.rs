@@ -46,7 +46,7 @@ impl<'a> ProcessReport<'a> {
             let age = end.0.saturating_sub(block.born.0);
             let spread = spreads[site].get_or_insert_with(|| Spread(empty.clone()));
             spread.0[query.ages.partition_point(|bound| bound.0 <= age)].add(1, block.bytes);
-            let entry = (block.born, block.address, block.bytes, block.thread, site);
+            let entry = (block.born, block.address, block.bytes, block.thread, site, block.origin);
             if oldest.len() < query.oldest {
                 oldest.push(entry);
             } else if let Some(mut youngest) = oldest.peek_mut().filter(|last| entry < **last) {
@@ -67,9 +67,10 @@ impl<'a> ProcessReport<'a> {
         let (ops, owners) = (by(|site| site.op.unwrap_or(NO_OP)), by(|site| site.owner.name()));
         let mut all = Spread(empty.clone());
         owners.iter().for_each(|(_, spread)| all.add(spread));
-        let sample = |(born, address, bytes, thread, site): (_, _, _, _, usize)| {
+        let sample = |(born, address, bytes, thread, site, origin): (_, _, _, _, usize, u32)| {
             let age_seconds = end.seconds_since(born);
-            (&self.sites[site], Sample { address, bytes, age_seconds, thread })
+            let detail = resource.origins[origin as usize].detail.clone();
+            (&self.sites[site], Sample { address, bytes, age_seconds, thread, detail })
         };
         let oldest = oldest.into_sorted_vec().into_iter().map(sample).collect();
         Ages { all, sites, ops, owners, oldest }

@@ -36,7 +36,7 @@ impl<'a> Report<'a> {
         if all.len() == 1 {
             return Some(Busiest { view, full: all, rest: Vec::new() });
         }
-        let key = |Extent { blocks, bytes }| match (view, self.query.order) {
+        let key = |Extent { blocks, bytes }| match (view, self.query.traffic_order()) {
             (Ages | Owners | Peak, _) | (_, Order::Bytes) => Reverse((bytes.0, blocks)),
             _ => Reverse((blocks, bytes.0)),
         };

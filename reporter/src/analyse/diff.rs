@@ -116,7 +116,7 @@ impl<'a> ResourceDiff<'a> {
                 change,
                 kind,
                 is_suppressed: suppressed.get(&site.id) == Some(&true),
-                samples: Sample::list(oldest, report.process.ended),
+                samples: Sample::list(oldest, past.resource, report.process.ended),
             });
         }
         sites.sort_unstable_by_key(|site| (site.change.rank(), site.id));

@@ -71,11 +71,11 @@ fn unjudged(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
     ))
 }
 
-/// The frames of one place, innermost first. There is at least one.
+/// The frames of one place, innermost first. There is at least one, unless it is a mere mark.
 pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item = Frame<'a>> {
     let (label, code) = match place {
         Place::Truncated => (Label::Truncated, None),
-        Place::Unknown | Place::Source { .. } => (Label::Unknown, None),
+        Place::Unknown | Place::Source { .. } | Place::Inside => (Label::Unknown, None),
         Place::Code { module, offset, .. } => {
             let module = &stacks.modules[*module as usize];
             (Label::Offset(text::file_name(&module.path), *offset), Some((module, *offset)))
@@ -83,7 +83,7 @@ pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item
     };
     let (functions, language) = (place.functions(), place.language());
     let callee = if let Place::Code { callee, .. } = place { stacks.name(*callee) } else { None };
-    (0..functions.len().max(1)).map(move |index| {
+    (0..functions.len().max(usize::from(*place != Place::Inside))).map(move |index| {
         let function = functions.get(index);
         Frame {
             label: function
@@ -104,6 +104,8 @@ pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item
 const SYSTEM_FOLDERS: [&str; 2] = ["/lib", "/usr/lib"];
 const RUNTIMES: [&str; 6] =
     ["ld-linux", "libc.so", "libc++", "libgcc_s", "libpthread", "libstdc++"];
+/// They are the user's own only if they were built with lines.
+const TENSOR_LIBRARIES: [&str; 4] = ["libc10", "libggml", "libnd4j", "libtorch"];
 const FOREIGN_SOURCES: [&str; 7] = [
     "/usr/include/",
     "/usr/lib/",
@@ -160,7 +162,8 @@ impl<'a> Frame<'a> {
         let name = text::file_name(&module.path);
         let starts_with_any =
             |text: &str, starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
-        let is_system = starts_with_any(&module.path, &SYSTEM_FOLDERS) && name.contains(".so");
+        let is_system = (starts_with_any(&module.path, &SYSTEM_FOLDERS) && name.contains(".so"))
+            || (starts_with_any(name, &TENSOR_LIBRARIES) && self.line.is_none());
         let is_standard = match (self.file, self.label) {
             (_, Label::Function("_start")) => true,
             (Some(file), _) => FOREIGN_SOURCES.iter().any(|folder| file.contains(folder)),

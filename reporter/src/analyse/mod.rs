@@ -1,6 +1,7 @@
 //! Turns captures into what a report shows. Renderers only lay this out.
 #![forbid(unsafe_code)]
 
+mod advice;
 mod ages;
 mod brief;
 mod busiest;
@@ -12,10 +13,13 @@ mod filter;
 mod frames;
 mod groups;
 mod growth;
+mod hooked;
 mod java;
 mod left;
+mod makers;
 pub(crate) mod memory;
 mod moments;
+mod ops;
 mod outline;
 mod owners;
 mod past;
@@ -36,6 +40,7 @@ use wire::Bytes;
 
 use crate::capture::{Capture, Kind, Place, Process, Stack, StackCheck};
 use crate::suppress::{Source, Suppressions};
+pub(crate) use advice::{Advice, Evidence, Subject};
 pub(crate) use ages::{Ages, Spread};
 pub(crate) use brief::{Line, brief};
 pub(crate) use busiest::{Busiest, Crowd};
@@ -49,6 +54,8 @@ pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
 pub(crate) use java::Custody;
 pub(crate) use left::Left;
+pub(crate) use makers::Maker;
+pub(crate) use ops::{Op, OpGroup};
 pub(crate) use outline::{Focus, Fold};
 pub(crate) use owners::{Owners, Part};
 pub(crate) use past::{Change, Moment, Past, PastSite};
@@ -138,7 +145,8 @@ impl<'a> Report<'a> {
                 };
                 // Also for what is left out, so that a filter makes no rule look unused.
                 for resource in &process.resources {
-                    let rulings = java::rulings(&report, resource, &mut suppressor);
+                    let mut rulings = java::rulings(&report, resource, &mut suppressor);
+                    hooked::amend(&mut rulings, (&report, resource), &query, &mut suppressor);
                     grouping.add(resource, &rulings, &mut report);
                 }
                 report.never_closed = java::never_closed(&report, &mut suppressor);
@@ -183,7 +191,7 @@ impl<'a> Report<'a> {
 
     /// How many processes have verdicts.
     pub(crate) fn scanned(&self) -> u64 {
-        self.lasting().filter(|each| each.is_scanned()).count() as u64
+        self.lasting().filter(|each| each.process.is_judged()).count() as u64
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Focus {
 pub(crate) enum Fold {
     Known,
     Kind(Kind),
+    /// Memory that live tensors stand for.
+    OfTensors,
     /// A managed runtime's own memory, by what its rule calls that.
     Runtime(&'static str),
     Suppressed,
@@ -97,6 +99,7 @@ impl<'a> Report<'a> {
                 let runtime = site.suppressed_by.and_then(|rule| self.rules[rule].runtime);
                 Some(runtime.map_or(Fold::Suppressed, Fold::Runtime))
             }
+            _ if site.is_of_tensors => Some(Fold::OfTensors),
             (Standing::Known, _) => Some(Fold::Known),
             // Reachability says nothing of what Java code holds.
             _ if site.is_programs() && self.verdict.is_none() => None,

@@ -11,6 +11,8 @@ pub(crate) enum View {
     Leaks,
     /// The sites whose floor of live bytes keeps rising
     Growth,
+    /// What each op made, freed and left alive, by stack, shape and dtype
+    Ops,
     /// The run in stretches of time, each with what it left alive
     Windows,
     /// What was still allocated at the end, by age
@@ -25,6 +27,8 @@ pub(crate) enum View {
     Frees,
     /// Resident memory over time and by part, beside the tracked bytes
     Memory,
+    /// What to do next, with the evidence for it
+    Advice,
 }
 
 impl View {
@@ -46,7 +50,10 @@ pub(crate) struct Query {
     pub(crate) ages: Vec<Micros>,
     /// How many resources `ages` lists.
     pub(crate) oldest: usize,
-    pub(crate) order: Order,
+    /// Without one, each view has its own.
+    pub(crate) order: Option<Order>,
+    /// Whether a tensor that outlives its process has not been released.
+    pub(crate) judges_tensors: bool,
     /// The first seconds of each process, in which nothing counts as growth.
     pub(crate) warm_up: f64,
 }
@@ -60,7 +67,8 @@ impl Default for Query {
             windows: Cutting::Count(1),
             ages: Vec::new(),
             oldest: 0,
-            order: Order::Count,
+            order: None,
+            judges_tensors: false,
             warm_up: 0.0,
         }
     }
@@ -69,6 +77,11 @@ impl Default for Query {
 impl Query {
     pub(crate) fn shows(&self, view: View) -> bool {
         self.views.contains(&view)
+    }
+
+    /// That of `allocations` and `frees`.
+    pub(crate) fn traffic_order(&self) -> Order {
+        self.order.unwrap_or(Order::Count)
     }
 
     /// Whether it needs the stacks that have nothing alive and have never had a floor.

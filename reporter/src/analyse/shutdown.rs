@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use wire::Language;
 
 use super::suppressed::Suppressor;
-use super::{Extent, Moment, PastSite, ProcessReport};
+use super::{Extent, Moment, PastSite, ProcessReport, hooked};
 use crate::capture::Process;
 
 pub(crate) struct Hoard<'a> {
@@ -32,14 +32,13 @@ pub(super) fn hoards<'a>(report: &ProcessReport<'a>, rules: &mut Suppressor) -> 
                 })
                 .filter(|hoard| {
                     hoard.held.bytes.0 >= Process::LEAST_HOARD
+                        && !hooked::has_buffers(report, hoard.site.stack)
                         && report
                             .frames_of(hoard.site.stack)
                             .any(|it| it.language == Language::Python)
-                        && !rules.accepts_held(
-                            report.process,
-                            hoard.site.stack,
-                            &report.capture.stacks,
-                        )
+                        && rules
+                            .rule_for_held(report.process, hoard.site.stack, &report.capture.stacks)
+                            .is_none()
                 }),
         );
     }

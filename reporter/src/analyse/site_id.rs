@@ -65,6 +65,7 @@ impl StackKeys {
         let places = Vec::from_iter(stacks.places.iter().map(|place| keys_of(place, stacks)));
         let mut keys = vec![Keys::default()];
         for &(parent, place) in &stacks.nodes {
+            let is_inside = stacks.places[place as usize] == Place::Inside;
             let (outer, place) = (keys[parent.0 as usize], places[place as usize]);
             // What lies outside `main` depends on the C library and its debug symbols.
             let outside =
@@ -78,7 +79,10 @@ impl StackKeys {
                     mix(outer.managed, place.managed)
                 },
                 has_main: outer.has_main || place.has_main,
-                owner: if place.owner == Language::Native { outer.owner } else { place.owner },
+                owner: match place.owner {
+                    Language::Native if !is_inside => outer.owner,
+                    owner => owner,
+                },
                 lines: match (outer.lines, place.lines.0) {
                     (lines, 0) => lines,
                     ((sum, hash), line) => (sum.wrapping_add(line), mix(hash, line.into())),

@@ -10,7 +10,7 @@ use wire::{Address, Bytes, Language};
 use super::java::Ruling;
 use super::site_id::{SiteId, StackKeys};
 use super::{Custody, Extent, ProcessReport, Sieve, Standing, Sum};
-use crate::capture::{Block, Chain, Kind, Micros, Origin, Process, Resource, Stack};
+use crate::capture::{Block, Chain, Detail, Kind, Micros, Origin, Process, Resource, Stack};
 
 /// The live resources that one stack made under one op, and that have one verdict.
 pub(crate) struct Site<'a> {
@@ -33,6 +33,10 @@ pub(crate) struct Site<'a> {
     pub(crate) share: f64,
     /// The oldest, oldest first.
     pub(crate) samples: Vec<Sample>,
+    /// The attributes of its tensors, each with the part that has them. The largest first.
+    pub(crate) details: Vec<(&'a Detail, Extent)>,
+    /// Whether it is memory that live tensors stand for. It gets no verdict of its own then.
+    pub(crate) is_of_tensors: bool,
     /// An index into the report's `rules`.
     pub(crate) suppressed_by: Option<usize>,
     /// Of an indirect site or a handle's part: the ones that hold its blocks. Largest first.
@@ -59,15 +63,16 @@ pub(crate) struct Sample {
     pub(crate) bytes: Bytes,
     pub(crate) age_seconds: f64,
     pub(crate) thread: u32,
+    pub(crate) detail: Option<Box<Detail>>,
 }
 
 /// Candidates for samples, the youngest on top.
-pub(super) type Oldest = BinaryHeap<(Micros, Address, Bytes, u32)>;
+pub(super) type Oldest = BinaryHeap<(Micros, Address, Bytes, u32, u32)>;
 
 impl Sample {
     /// Keeps `block` if it is among the `most` oldest so far.
     pub(super) fn offer(oldest: &mut Oldest, most: usize, block: Block) {
-        let sample = (block.born, block.address, block.bytes, block.thread);
+        let sample = (block.born, block.address, block.bytes, block.thread, block.origin);
         if oldest.len() < most {
             oldest.push(sample);
         } else if let Some(mut youngest) = oldest.peek_mut().filter(|last| sample < **last) {
@@ -76,12 +81,13 @@ impl Sample {
     }
 
     /// Oldest first, with their ages at `end`.
-    pub(super) fn list(oldest: Oldest, end: Micros) -> Vec<Self> {
-        let sample = |(born, address, bytes, thread)| Self {
+    pub(super) fn list(oldest: Oldest, resource: &Resource, end: Micros) -> Vec<Self> {
+        let sample = |(born, address, bytes, thread, origin): (_, _, _, _, u32)| Self {
             address,
             bytes,
             age_seconds: end.seconds_since(born),
             thread,
+            detail: resource.origins[origin as usize].detail.clone(),
         };
         oldest.into_sorted_vec().into_iter().map(sample).collect()
     }
@@ -114,6 +120,7 @@ struct Tally<'a> {
     bytes: Bytes,
     oldest: Oldest,
     threads: HashSet<u32>,
+    details: IndexMap<&'a Detail, Extent>,
 }
 
 /// What decides how a process's resources are grouped.
@@ -168,13 +175,14 @@ impl<'a> Grouping<'a, '_> {
     /// Counts anew, and only what the filter takes.
     fn count_taken(
         &self,
-        (resource, rulings): (&Resource, &[Ruling]),
+        (resource, rulings): (&'a Resource, &[Ruling]),
         tally_of: &[usize],
-        tallies: &mut [Tally],
+        tallies: &mut [Tally<'a>],
     ) -> IndexMap<(usize, usize), Sum> {
         let (process, filter) = (self.process, &self.sieve.filter);
         let is_taken = Vec::from_iter(tallies.iter_mut().map(|tally| {
-            (tally.blocks, tally.bytes, tally.oldest, tally.threads) = Default::default();
+            (tally.blocks, tally.bytes, tally.oldest, tally.threads, tally.details) =
+                Default::default();
             let Origin { stack, op, .. } = *tally.first;
             filter.takes_resource(&resource.name)
                 && self.sieve.takes_site(stack, process.op(op), self.keys.owner(stack))
@@ -197,9 +205,10 @@ impl<'a> Grouping<'a, '_> {
                 ruling.kind,
                 ruling.rule,
                 ruling.custody,
+                ruling.is_of_tensor,
             );
             let index = *indexes.entry(key).or_insert_with(|| {
-                let (blocks, bytes, oldest, threads) = Default::default();
+                let (blocks, bytes, oldest, threads, details) = Default::default();
                 tallies.push(Tally {
                     id,
                     first,
@@ -209,6 +218,7 @@ impl<'a> Grouping<'a, '_> {
                     bytes,
                     oldest,
                     threads,
+                    details,
                 });
                 tallies.len() - 1
             });
@@ -222,10 +232,10 @@ impl<'a> Grouping<'a, '_> {
     /// Returns what each tally holds of each other, largest first.
     fn count(
         &self,
-        (resource, rulings): (&Resource, &[Ruling]),
+        (resource, rulings): (&'a Resource, &[Ruling]),
         takes: impl Fn(&Block) -> bool,
         tally_of: &[usize],
-        tallies: &mut [Tally],
+        tallies: &mut [Tally<'a>],
     ) -> IndexMap<(usize, usize), Sum> {
         let mut sums = vec![Sum::default(); tally_of.len()];
         for block in resource.live.iter().filter(takes) {
@@ -238,7 +248,11 @@ impl<'a> Grouping<'a, '_> {
             Sample::offer(oldest, self.samples, block);
         }
         let mut links = IndexMap::<_, Sum>::new();
-        for ((ruling, sum), &index) in rulings.iter().zip(sums).zip(tally_of) {
+        let origins = resource.origins.iter().zip(rulings);
+        for (((origin, ruling), sum), &index) in origins.zip(sums).zip(tally_of) {
+            if let Some(detail) = origin.detail.as_deref().filter(|_| sum.blocks > 0) {
+                tallies[index].details.entry(detail).or_default().add(sum.blocks, sum.bytes);
+            }
             tallies[index].blocks += sum.blocks;
             tallies[index].bytes += sum.bytes;
             if let Some(holder) = ruling.holder {
@@ -268,7 +282,9 @@ impl<'a> Grouping<'a, '_> {
     }
 
     fn site(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
-        let Tally { id, first, ruling, reach, blocks, bytes, oldest, threads } = tally;
+        let Tally { id, first, ruling, reach, blocks, bytes, oldest, threads, details } = tally;
+        let mut details = Vec::from_iter(details);
+        details.sort_by_key(|&(detail, part)| (Reverse((part.bytes, part.blocks)), detail));
         Site {
             id,
             resource: &resource.name,
@@ -282,7 +298,9 @@ impl<'a> Grouping<'a, '_> {
             bytes,
             threads: threads.len() as u64,
             share: bytes.0 as f64 / resource.totals.live_bytes.0.max(1) as f64,
-            samples: Sample::list(oldest, self.process.ended),
+            samples: Sample::list(oldest, resource, self.process.ended),
+            details,
+            is_of_tensors: ruling.is_of_tensor,
             suppressed_by: ruling.rule,
             holders: Vec::new(),
             held: Vec::new(),

@@ -93,8 +93,7 @@ impl<'a> Suppressor<'a> {
         stack: Stack,
         stacks: &Stacks,
     ) -> Option<usize> {
-        let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
-        self.rule_for(&origin, &process.suppressions, stacks).filter(|&rule| self.is_users(rule))
+        self.rule_for_held(process, stack, stacks).filter(|&rule| self.is_users(rule))
     }
 
     /// Whether a stack makes a managed runtime's own memory, whose growth is no finding.
@@ -103,15 +102,15 @@ impl<'a> Suppressor<'a> {
         self.given.is_runtimes_growth(&frames, resource)
     }
 
-    /// Whether any rule would take a stack's resources if they were still reachable.
-    pub(super) fn accepts_held(
+    /// The rule that would take a stack's resources if they were still reachable.
+    pub(super) fn rule_for_held(
         &mut self,
         process: &Process,
         stack: Stack,
         stacks: &Stacks,
-    ) -> bool {
+    ) -> Option<usize> {
         let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
-        self.rule_for(&origin, &process.suppressions, stacks).is_some()
+        self.rule_for(&origin, &process.suppressions, stacks)
     }
 
     pub(super) fn is_users(&self, rule: usize) -> bool {

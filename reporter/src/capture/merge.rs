@@ -22,7 +22,7 @@ impl Capture {
                     (&mut functions[..], callee)
                 }
                 Place::Source { function, .. } => (std::slice::from_mut(function), &mut None),
-                Place::Truncated | Place::Unknown => continue,
+                Place::Truncated | Place::Unknown | Place::Inside => continue,
             };
             let texts = functions.iter_mut().flat_map(|function| {
                 [&mut function.name, &mut function.file, &mut function.symbol]

@@ -14,6 +14,7 @@ mod past;
 mod pauses;
 mod reach;
 mod series;
+mod tensors;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot, Unlisted};
 pub(crate) use pauses::Pauses;
 pub(crate) use reach::{Chain, Kind, Root, Scan, Tie};
 pub(crate) use series::{Series, Slot};
+pub(crate) use tensors::{Detail, Hooks, Library};
 
 /// One run of a command and its children.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -121,6 +123,11 @@ pub(crate) struct Process {
     /// Whether its JVM collected garbage, and ran its cleaners, just before its end.
     #[serde(default)]
     pub(crate) is_garbage_collected: bool,
+    /// Whether its heap and its mappings were left out.
+    #[serde(default)]
+    pub(crate) is_tensors_only: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) libraries: Vec<Library>,
 }
 
 /// A JVM or a Python interpreter in a process.
@@ -180,6 +187,12 @@ impl Process {
         self.resources.first().map_or(Bytes(0), |heap| heap.totals.live_bytes)
     }
 
+    /// Whether a gate has all that there is to know of its end.
+    pub(crate) fn is_judged(&self) -> bool {
+        self.scan == Scan::Done
+            || (self.is_tensors_only && matches!(self.ending, Ending::Exited { .. }))
+    }
+
     pub(crate) fn has_live(&self) -> bool {
         self.resources.iter().any(|resource| resource.totals.live_blocks > 0)
     }
@@ -236,6 +249,8 @@ pub(crate) struct Resource {
     pub(crate) past: Option<Past>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) cleaned: Vec<Cleaned>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hooks: Option<Hooks>,
 }
 
 /// What one stack made under one op, and a cleaner or a finalizer freed.
@@ -267,6 +282,8 @@ pub(crate) struct Origin {
     pub(crate) chain: Option<Chain>,
     #[serde(default, skip_serializing_if = "Tie::is_direct")]
     pub(crate) tie: Tie,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) detail: Option<Box<Detail>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -332,6 +349,8 @@ pub(crate) enum Place {
         language: Language,
         function: Function,
     },
+    /// No frame: the library has made the resource for itself, whatever code has called it.
+    Inside,
 }
 
 impl Place {
@@ -340,7 +359,7 @@ impl Place {
         match self {
             Self::Code { functions, .. } => functions,
             Self::Source { function, .. } => std::slice::from_ref(function),
-            Self::Truncated | Self::Unknown => &[],
+            Self::Truncated | Self::Unknown | Self::Inside => &[],
         }
     }
 

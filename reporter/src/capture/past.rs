@@ -38,6 +38,9 @@ pub(crate) struct Account {
     pub(crate) largest: Bytes,
     /// How many of its resources lived for less than [`Self::BRIEF_MILLIS`].
     pub(crate) brief: u64,
+    /// The most bytes that were alive at once of all stacks with its op. `None` in older captures.
+    #[serde(default)]
+    pub(crate) op_peak: Option<Bytes>,
 }
 
 impl Account {
@@ -55,8 +58,8 @@ impl Account {
 /// As a list, since there can be millions. A field may still be added at the end.
 impl Serialize for Account {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { stack, op, threads, smallest, largest, brief } = *self;
-        (stack, op, threads, smallest, largest, brief).serialize(serializer)
+        let Self { stack, op, threads, smallest, largest, brief, op_peak } = *self;
+        (stack, op, threads, smallest, largest, brief, op_peak).serialize(serializer)
     }
 }
 

@@ -28,7 +28,7 @@ impl<'a> BaselineFile<'a> {
             return if args.prune_baseline { Err(Failure::bad_input(refusal)) } else { Ok(None) };
         };
         let is_written = args.write_baseline.is_some();
-        if (is_written || args.prune_baseline) && args.kinds().is_empty() {
+        if (is_written || args.prune_baseline) && args.kinds(false).is_empty() {
             let refusal = "a baseline holds leaks, not growth; add their kinds to --fail-on, or accept growth with --suppressions";
             return Err(Failure::bad_input(anyhow!(refusal)));
         }

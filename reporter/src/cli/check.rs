@@ -13,6 +13,7 @@ use super::delivery::Delivery;
 use super::run::{self, Job};
 use super::{Failure, Status, args, captures};
 use crate::analyse::{Filter, Outcome};
+use crate::capture::Kind;
 use crate::gate::{self, Policy, Waivers};
 use crate::{Capture, Report, text};
 
@@ -27,13 +28,16 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     let mut kept = [args.captures.clone(), options.collecting.suppressing.files()].concat();
     let baseline = BaselineFile::open(gating, &kept)?;
     kept.extend(gating.baseline_path().cloned());
+    kept.extend(options.hooks.clone());
     options.collecting.viewing.check(args.format).map_err(Failure::bad_input)?;
     // A gate sees everything, and always shows what it has judged.
-    let query = options.collecting.query(Filter::default()).with_leaks();
+    let mut query = options.collecting.query(Filter::default()).with_leaks();
+    let fail_on = gating.kinds(options.tensors_only);
+    query.judges_tensors = fail_on.contains(&Kind::Unreleased);
     let mut delivery = Delivery::prepare(&options.collecting, query, &kept)?;
     (delivery.format, delivery.is_quiet) = (args.format, options.quiet);
     let policy = Policy {
-        fail_on: gating.kinds(),
+        fail_on,
         fails_on_growth: gating.fails_on_growth(),
         max_bytes: gating.max_bytes,
         max_blocks: gating.max_blocks,
@@ -84,6 +88,8 @@ fn refuse_mixtures(args: &args::Check) -> Result<(), Failure> {
         anyhow!("{} stands before `--`; give either captures or a command", first.display())
     } else if args.tracking.collecting.output.is_some() {
         anyhow!("-o keeps the capture of a command; for a report, use --report FORMAT=FILE")
+    } else if args.tracking.collecting.trace.is_some() {
+        anyhow!("--trace follows a command as it runs, and a capture has no events")
     } else {
         return Ok(());
     };

@@ -35,6 +35,7 @@ struct Sidecar<'a> {
     referee: Referee,
     snapshot_every: Option<Duration>,
     renderer: Renderer,
+    delivery: &'a Delivery<'a>,
 }
 
 impl Sidecar<'_> {
@@ -48,6 +49,7 @@ impl Sidecar<'_> {
                         collector.offer_scans(self.referee.clone());
                         collector.take_snapshots(self.snapshot_every);
                         collector.offer_reports(self.renderer.clone());
+                        collector.trace(self.delivery.tracer().ok().flatten());
                         self.collectors.push(collector);
                     }
                     Err(error) => {
@@ -103,6 +105,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
     let output = output.map_or_else(|| Output::check(&folder.join(CAPTURE)), Ok)?;
     let file = CaptureFile::new(Some(output), "collect", true);
     let mut checkpoints = Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);
+    delivery.tracer()?;
     room::widen();
 
     let mut sidecar = Sidecar {
@@ -114,6 +117,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         referee: delivery.referee(),
         snapshot_every: options.snapshot_every.0,
         renderer: delivery.renderer(),
+        delivery: &delivery,
     };
     sidecar.look();
     if let Some(refusal) = sidecar.refusals.first().filter(|_| sidecar.collectors.is_empty()) {

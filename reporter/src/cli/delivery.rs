@@ -1,13 +1,14 @@
 //! Makes the report, and sends it and the capture wherever the options say.
 
+use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::args::Collecting;
-use super::{Failure, interim, keep_apart, note, to_stdout, wants_colour};
+use super::{Failure, interim, keep_apart, note, to_stdout, trace, wants_colour};
 use crate::analyse::{Outcome, Query};
-use crate::collect::{Referee, Renderer};
+use crate::collect::{Referee, Renderer, Tracer};
 use crate::keep::CaptureFile;
 use crate::output::Output;
 use crate::suppress::Suppressions;
@@ -18,6 +19,9 @@ pub(super) struct Delivery<'a> {
     pub(super) query: Query,
     suppressions: Arc<Suppressions>,
     files: Vec<(Format, Output)>,
+    /// The file of the trace, until its writer starts.
+    trace_file: RefCell<Option<Output>>,
+    trace: RefCell<Option<trace::Writer>>,
     /// That of the report which is printed.
     pub(super) format: Format,
     /// Whether a text report is printed only for a gate that does not pass.
@@ -41,13 +45,24 @@ impl<'a> Delivery<'a> {
             Ok::<_, Failure>(file)
         };
         args.output.as_ref().map(&mut check).transpose()?;
+        let trace_file = args.trace.as_ref().map(&mut check).transpose()?.into();
         let files = args.report.iter().flat_map(|files| &files.0);
         let files = files.map(|(format, path)| {
             args.viewing.check_file(*format, &query).map_err(Failure::bad_input)?;
             Ok((*format, check(path)?))
         });
         let files = files.collect::<Result<_, Failure>>()?;
-        Ok(Self { args, query, suppressions, files, format: Format::Text, is_quiet: false })
+        let (trace, format, is_quiet) = (RefCell::default(), Format::Text, false);
+        Ok(Self { args, query, suppressions, files, trace_file, trace, format, is_quiet })
+    }
+
+    /// One for each collector, if a trace is asked for. The first call opens its file.
+    pub(super) fn tracer(&self) -> Result<Option<Tracer>, Failure> {
+        if let Some(file) = self.trace_file.take() {
+            let (filter, debug_dirs) = (self.query.filter.clone(), &self.args.symbols.debug_dir);
+            self.trace.replace(Some(trace::Writer::start(file, filter, debug_dirs)?));
+        }
+        Ok(self.trace.borrow().as_ref().map(trace::Writer::tracer))
     }
 
     pub(super) fn referee(&self) -> Referee {
@@ -68,13 +83,15 @@ impl<'a> Delivery<'a> {
         mut file: CaptureFile,
         judge: impl FnOnce(&mut Report),
     ) -> bool {
-        let captures = [capture];
+        let (captures, trace) = ([capture], self.trace.take());
         let (report, failures) = progress::with_bar("writing the report", |_| {
+            let traced = trace.map_or(Ok(()), trace::Writer::finish);
             let (report, saved) = std::thread::scope(|scope| {
                 let saving = scope.spawn(|| file.save(&captures[0]));
                 (self.report(&captures, judge), saving.join().expect("saving does not panic"))
             });
-            let failures = saved.err().map(Failure::from).into_iter().chain(self.write(&report));
+            let failures = [saved.err(), traced.err()].into_iter().flatten().map(Failure::from);
+            let failures = failures.chain(self.write(&report));
             let failures = Vec::from_iter(failures);
             (report, failures)
         });

@@ -9,10 +9,12 @@ mod collect;
 mod config;
 mod delivery;
 mod ending;
+mod hooks;
 mod interim;
 mod report;
 mod run;
 mod suppress;
+mod trace;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;

@@ -10,6 +10,7 @@ use wire::{Choice, Clock as _, ClockKind, Obstacle, Settings, folder};
 
 use super::args::{self, Clock};
 use super::delivery::Delivery;
+use super::hooks::HooksFile;
 use super::{Failure, Status, ending, note};
 use crate::capture::Ending;
 use crate::collect::{Activity, Collected, Collector};
@@ -34,7 +35,7 @@ pub(super) struct Job<'a> {
 pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
     let options = &args.tracking;
     let query = options.collecting.query(args.filtering.filter());
-    let mut delivery = Delivery::prepare(&options.collecting, query, &[])?;
+    let mut delivery = Delivery::prepare(&options.collecting, query, options.hooks.as_slice())?;
     delivery.is_quiet = options.quiet;
     let (scan, wipe) = (!args.no_scan, options.wipe().unwrap_or(false));
     let job = Job {
@@ -61,6 +62,8 @@ impl Job<'_> {
         judge: impl FnOnce(&mut Report, Ending),
     ) -> Result<Option<Ending>, Failure> {
         let (options, program) = (&self.options.collecting, self.command[0].to_string_lossy());
+        let hooks = self.options.hooks.as_deref().map(HooksFile::read);
+        let hooks = hooks.transpose().map_err(Failure::bad_input)?;
         let test = self.options.test.as_deref().filter(|test| !test.is_empty());
         let file = match (&options.output, &self.options.output_dir) {
             (None, Some(folder)) => CaptureFile::in_folder(folder, &program, test)?,
@@ -81,8 +84,8 @@ impl Job<'_> {
         checkpoints.is_name_made_up = test.is_none();
 
         let relay = Relay::start();
-        let (collected, ending) =
-            track(self, &relay, &mut checkpoints).inspect_err(|_| checkpoints.abandon())?;
+        let (collected, ending) = track(self, hooks.as_ref(), &relay, &mut checkpoints)
+            .inspect_err(|_| checkpoints.abandon())?;
         drop(relay);
         let failure = checkpoints.take_failure();
         let (mut capture, file) = checkpoints.finish(vec![collected]);
@@ -98,10 +101,11 @@ impl Job<'_> {
 /// Runs the command to its end.
 fn track(
     job: &Job,
+    hooks: Option<&HooksFile>,
     relay: &Relay,
     checkpoints: &mut Checkpoints,
 ) -> Result<(Collected, Ending), Failure> {
-    let (mut collector, host) = start(job, relay)?;
+    let (mut collector, host) = start(job, hooks, relay)?;
     let mut ending = None;
     let mut round = |ending: &mut Option<Ending>, thorough: bool| {
         let round = collector.round(thorough);
@@ -130,7 +134,11 @@ fn track(
     Ok((collected, ending.unwrap_or(Ending::Ended)))
 }
 
-fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
+fn start(
+    job: &Job,
+    hooks: Option<&HooksFile>,
+    relay: &Relay,
+) -> Result<(Collector, Host), Failure> {
     let args = job.options;
     let library = launch::library()?;
     let clock = match args.clock {
@@ -144,6 +152,7 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
     }
     collector.take_snapshots(args.collecting.snapshot_every.0);
     collector.offer_reports(job.delivery.renderer());
+    collector.trace(job.delivery.tracer()?);
     if job.wipe {
         collector.session().ask_for_wiping();
     }
@@ -159,12 +168,18 @@ fn start(job: &Job, relay: &Relay) -> Result<(Collector, Host), Failure> {
         (folder::PAUSED, args.paused),
         (folder::FREE_STACKS, args.free_stacks),
         (folder::COLLECT_GARBAGE, job.collects_garbage),
+        (folder::TENSORS_ONLY, args.tensors_only),
+        (folder::NO_TENSORS, args.no_tensors),
     ]
     .into_iter()
     .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())
     .map(|(name, is_on)| (name, u8::from(is_on).to_string().into()));
-    let variables =
-        chosen.chain(switches).chain([(folder::OUTPUT, collector.folder().into())]).collect();
+    let hooks = hooks.map(|hooks| hooks.copy_to(collector.folder())).transpose()?;
+    let variables = chosen
+        .chain(switches)
+        .chain(hooks.map(|copy| (folder::HOOKS, copy.into())))
+        .chain([(folder::OUTPUT, collector.folder().into())])
+        .collect();
 
     let (session, program) = (collector.session(), Path::new(&job.command[0]));
     let started = session.clock().now();

@@ -21,6 +21,8 @@ pub(super) enum Gap {
     ReadByAnother,
     OwnAllocator,
     UnseenFrees(u64),
+    /// So many of this declared kind were made again while they lived.
+    MadeTwice(String, u64),
     TooManyKinds,
     Told(wire::Gap, String),
     /// Garbage was not collected before that, for this reason if it was tried.
@@ -49,7 +51,10 @@ impl Gap {
     pub(super) fn spoils_scan(&self) -> bool {
         !matches!(
             self,
-            Self::TooManyKinds | Self::Uncollected(..) | Self::Told(wire::Gap::BadSetting, _)
+            Self::TooManyKinds
+                | Self::MadeTwice(..)
+                | Self::Uncollected(..)
+                | Self::Told(wire::Gap::BadSetting, _)
         )
     }
 
@@ -71,6 +76,7 @@ impl Gap {
             Self::ReadByAnother => "gave its earlier events to another `dripline collect`; its blocks from before this one took over are missing, so look in that one's capture too".into(),
             Self::OwnAllocator => "has an allocator linked into its executable, which a preloaded library cannot hook; use a build with the system's, or link it as a shared library".into(),
             Self::UnseenFrees(count) => format!("freed at least {count} of its blocks through calls that dripline does not see, so others shown as allocated may be gone too; look for a library that calls the allocator directly"),
+            Self::MadeTwice(resource, count) => format!("got a {resource} that it already had, {count} time(s), so others shown as alive may be gone too; declare every function that destroys one, and none that only finds or shares one"),
             Self::TooManyKinds => format!("declared more than {} kinds of resource, and the rest are not tracked; declare fewer", ledger::MAX_KINDS),
             Self::Told(wire::Gap::DeepBind, library) => format!("loaded {library} with RTLD_DEEPBIND, so that library's calls bypass dripline; load it without that flag"),
             Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),

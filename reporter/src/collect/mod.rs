@@ -2,6 +2,7 @@
 
 mod adopt;
 mod answers;
+mod declared;
 mod events;
 mod fold;
 mod folder;
@@ -15,12 +16,14 @@ mod lifeline;
 mod managed;
 mod modules;
 mod naming;
+mod nd4j_ops;
 mod pack;
 mod pauses;
 mod scanning;
 mod store;
 mod threads;
 mod timeline;
+mod trace;
 mod tree;
 mod verdicts;
 mod watch;
@@ -47,6 +50,7 @@ pub(crate) use pack::Closing;
 pub(crate) use scanning::Referee;
 use store::Store;
 use timeline::Timeline;
+pub(crate) use trace::{Batch, Traced, Tracer};
 
 /// The pause between rounds. The longer one also bounds the error of a birth time.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
@@ -162,6 +166,11 @@ impl Collector {
         self.common.renderer = Some(renderer);
     }
 
+    /// Has each birth and death traced, in the processes that it has yet to meet.
+    pub(crate) fn trace(&mut self, tracer: Option<Tracer>) {
+        self.common.tracer = tracer;
+    }
+
     /// The folder that `DRIPLINE_OUTPUT` must name.
     pub(crate) fn folder(&self) -> &Path {
         &self.folder.path
@@ -219,7 +228,7 @@ impl Collector {
         let busy = self.images.iter_mut().map(|image| image.drain(&self.folder, &mut self.common));
         let is_busy = busy.filter(|&is_busy| is_busy).count() > 0;
         for image in self.images.extract_if(.., |image| all || image.ending.is_some()) {
-            let mut closed = image.retire(&self.folder, &self.common);
+            let mut closed = image.retire(&self.folder, &mut self.common);
             if self.common.history.command != Some(key_of(closed.identity)) {
                 self.budget.admit(&mut closed.process, &mut self.common.tree);
             }
@@ -303,6 +312,7 @@ impl Collector {
         if self.spares_past {
             capture.processes.iter_mut().for_each(|process| fold::fold(process, 0, tree));
         }
+        self.common.declared.judge(&mut capture, &self.common.modules);
         let stack_check = self.session().settings().check_stacks.then(|| self.common.check.clone());
         Collected::new(Capture { stack_check, ..capture }, &self.common)
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use indexmap::IndexSet;
 use wire::{Address, Corrupt};
 
 use super::tree::{ModuleId, Spot};
@@ -25,6 +26,11 @@ impl Modules {
 
     pub(super) fn get(&self, id: ModuleId) -> &Arc<Binary> {
         &self.binaries[id.0 as usize]
+    }
+
+    /// The symbols of the functions that any of them exports.
+    pub(super) fn functions(&self) -> IndexSet<String> {
+        self.binaries.iter().flat_map(|binary| binary.functions()).collect()
     }
 
     fn pin(&mut self, key: Key) -> ModuleId {

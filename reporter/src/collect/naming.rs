@@ -112,6 +112,7 @@ fn name_spots(
     let places = Vec::from_iter(spots.into_iter().map(|spot| match spot {
         Spot::Truncated => Place::Truncated,
         Spot::Unknown | Spot::Op(_) => Place::Unknown,
+        Spot::Inside => Place::Inside,
         Spot::Source(_) => {
             let Source { language, function, file, line } =
                 sources.next().expect("each source was kept");

@@ -6,7 +6,7 @@ use wire::Ticks;
 
 use super::verdicts::Verdicts;
 use crate::capture::{Block, Kind, Micros, Origin, Process, Resource, Snapshot};
-use crate::ledger::{Book, Ledger, Live};
+use crate::ledger::{Book, Ledger, Live, Tensors};
 use crate::scan::Class;
 
 const BLOCKS_PER_BREATH: usize = 1 << 16;
@@ -27,15 +27,16 @@ impl Closing<'_> {
     /// The same with the heap's verdicts. Calls `breathe` every few milliseconds.
     pub(super) fn pack(
         &self,
-        ledger: Ledger,
+        mut ledger: Ledger,
         mut verdicts: Option<&Verdicts>,
         process: &mut Process,
         mut breathe: impl FnMut(),
     ) {
         let snapshots = ledger.snapshots().to_vec();
         process.threads = ledger.threads.iter().copied().collect();
+        let tensors = std::mem::take(&mut ledger.tensors);
         // Only the first book, the heap's, has verdicts.
-        let pack = |book| pack(book, verdicts.take(), &snapshots, self, &mut breathe);
+        let pack = |book| pack(book, (verdicts.take(), &tensors), &snapshots, self, &mut breathe);
         process.resources = ledger.into_books().map(pack).collect();
         let timed = |Snapshot { number, name, at, is_periodic }| Snapshot {
             number,
@@ -49,7 +50,7 @@ impl Closing<'_> {
 
 fn pack(
     book: Book,
-    verdicts: Option<&Verdicts>,
+    (verdicts, tensors): (Option<&Verdicts>, &Tensors),
     snapshots: &[Snapshot<Ticks>],
     &Closing { end, time }: &Closing,
     breathe: &mut impl FnMut(),
@@ -57,40 +58,37 @@ fn pack(
     let (name, totals, cleaned) = (book.name.clone(), book.totals, book.cleaned.sums());
     let (past, marks, live) = book.close(end, snapshots.iter().map(|snapshot| snapshot.at), time);
     let mut classes = IndexSet::<_, DefaultHashBuilder>::default();
+    let mut details = IndexSet::<_, DefaultHashBuilder>::default();
     let live = live.zip(1..).map(|(live, count): (_, usize)| {
         if count.is_multiple_of(BLOCKS_PER_BREATH) {
             breathe();
         }
         let unscanned = Class::plain(live.stack, Kind::Unscanned);
         let class = verdicts.map_or(unscanned, |verdicts| verdicts.class_of(live));
+        let detail = tensors.detail(&name, live.address).map(|it| details.insert_full(it).0 as u32);
         Block {
             address: live.address,
             bytes: live.bytes,
             born: marks.place(live.born, time(live.born), &past),
-            origin: classes.insert_full(class).0 as u32,
+            origin: classes.insert_full((class, detail)).0 as u32,
             thread: Live::tid(live.thread),
         }
     });
     let live = live.collect();
-    let origin = |&class: &Class| {
+    let origin = |&(class, detail): &(Class, Option<u32>)| {
         let holder = class.holder.map(|stack| Class::plain(stack, Kind::Definite));
         Origin {
             stack: class.stack,
             op: None,
             kind: class.kind,
             holder: holder
-                .and_then(|holder| classes.get_index_of(&holder))
+                .and_then(|holder| classes.get_index_of(&(holder, None)))
                 .map(|index| index as u32),
             chain: verdicts.and_then(|verdicts| verdicts.chain_of(class)),
             tie: class.tie,
+            detail: detail.map(|index| details[index as usize].clone().into()),
         }
     };
-    Resource {
-        name,
-        totals,
-        live,
-        origins: classes.iter().map(origin).collect(),
-        past: Some(past),
-        cleaned,
-    }
+    let origins = classes.iter().map(origin).collect();
+    Resource { name, totals, live, origins, past: Some(past), cleaned, hooks: None }
 }

@@ -24,6 +24,8 @@ pub(super) struct Ring {
     pub(super) is_remapping: bool,
     /// The stack of the `realloc` or `mremap` that is under way. It has freed nothing if it fails.
     pub(super) mover: Option<Stack>,
+    /// The same of a declared function that destroys.
+    pub(super) releaser: Option<Stack>,
     /// That of the stack that the thread is about to attach.
     pub(super) stack_text: String,
 }

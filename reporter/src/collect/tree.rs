@@ -1,10 +1,11 @@
 //! One prefix tree for the stacks of all processes, in terms of modules rather than addresses.
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 use wire::Language;
 
 use crate::capture::Stack;
+use crate::ledger::OpNumbers;
 
 /// An index into the run's modules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +39,8 @@ pub(super) enum Spot {
     Source(u32),
     /// No frame, but the op of the stack around it. So whatever is kept by stack is kept by op too.
     Op(Op),
+    /// No frame either. See [`Place::Inside`](crate::capture::Place::Inside).
+    Inside,
 }
 
 #[derive(Default)]
@@ -48,7 +51,10 @@ pub(super) struct Tree {
     branches: HashMap<(Stack, Spot), Stack>,
     /// For each node, the language of its innermost frame that is not native.
     owners: Vec<Language>,
-    ops: IndexSet<String>,
+    ops: IndexSet<String, DefaultHashBuilder>,
+    /// Those that hooks tell of by another name.
+    aliases: HashMap<String, Op>,
+    pub(super) op_numbers: OpNumbers,
     sources: IndexSet<Source>,
 }
 
@@ -62,8 +68,11 @@ impl Tree {
         };
         if child == new {
             let own = self.source_at(spot).map(|source| source.language);
-            self.owners
-                .push(own.filter(|&own| own != Language::Native).unwrap_or(self.owner(parent)));
+            let outer = if spot == Spot::Inside { Language::Native } else { self.owner(parent) };
+            self.owners.push(own.filter(|&own| own != Language::Native).unwrap_or(outer));
+            if let Spot::Op(op) = spot {
+                self.op_numbers.borrow_mut().insert(child, op.0);
+            }
             self.nodes.push((parent, spot));
         }
         child
@@ -91,6 +100,17 @@ impl Tree {
             self.ops.insert_full(if self.ops.len() < MOST_OPS { name } else { OTHER_OPS }.into()).0
         });
         Op(index as u32)
+    }
+
+    /// The op whose name `translate` gives for `alias`.
+    pub(super) fn op_for(&mut self, alias: &str, translate: fn(&str) -> String) -> Op {
+        self.aliases.get(alias).copied().unwrap_or_else(|| {
+            let op = self.op(&translate(alias));
+            if self.aliases.len() < MOST_OPS {
+                self.aliases.insert(alias.into(), op);
+            }
+            op
+        })
     }
 
     pub(super) fn known_op(&self, name: &str) -> Option<Op> {

@@ -5,10 +5,10 @@ use indexmap::IndexMap;
 
 use super::Waivers;
 use crate::analyse::{Gap, Report};
-use crate::capture::{Capture, Ending, Process, Scan};
+use crate::capture::{Capture, Ending, Kind, Process, Scan};
 use crate::text::file_name;
 
-pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec<Gap> {
+pub(super) fn of(capture: &Capture, waivers: &Waivers, kinds: &[Kind]) -> Vec<Gap> {
     let gap = |reason: String, is_waived| Gap { test: capture.test.clone(), reason, is_waived };
     let mut gaps = Vec::new();
     let mut is_named = vec![false; capture.processes.len()];
@@ -32,15 +32,19 @@ pub(super) fn of(capture: &Capture, waivers: &Waivers, needs_scans: bool) -> Vec
             format!("{} (pid {}) started paused and {why}", process.program(), process.pid);
         gap(reason, waivers.allows_process(process))
     }));
-    if !needs_scans {
+    if kinds.is_empty() {
         return gaps;
     }
+    let needs_heap = kinds.iter().any(|kind| Kind::SCANNED.contains(kind));
 
     // The first pid and the count.
     let mut unscanned = IndexMap::new();
     for (process, is_named) in capture.processes.iter().zip(is_named) {
         let Scan::Missing(clause) = &process.scan else { continue };
-        if !(is_named || (capture.is_checkpoint && process.ending == Ending::Running)) {
+        if !(is_named
+            || (process.is_judged() && !needs_heap)
+            || (capture.is_checkpoint && process.ending == Ending::Running))
+        {
             let key = (process.program(), clause, waivers.allows_process(process));
             unscanned.entry(key).or_insert((process.pid, 0)).1 += 1;
         }
@@ -73,6 +77,31 @@ fn never_resumed(capture: &Capture) -> impl Iterator<Item = (&Process, &'static 
     first.map(|first| (first, NONE)).into_iter().chain(missed.map(|process| (process, OWN)))
 }
 
+/// What keeps a gate from a verdict on tensors, if it is to give one.
+pub(super) fn of_tensors(report: &Report, waivers: &Waivers) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for each in report.lasting().filter(|_| report.query.judges_tensors) {
+        let (process, test) = (each.process, &each.capture.test);
+        gaps.extend(process.libraries.iter().filter(|it| !it.is_hooked).map(|library| Gap {
+            test: test.clone(),
+            reason: format!(
+                "{} (pid {}) has {} in {}, which could not be hooked, so its tensors are not known",
+                process.program(),
+                process.pid,
+                library.name,
+                library.module
+            ),
+            is_waived: waivers.allows_process(process),
+        }));
+    }
+    let is_blank = |process: &Process| process.is_tensors_only && process.resources.len() <= 1;
+    if !report.processes.is_empty() && report.processes.iter().all(|each| is_blank(each.process)) {
+        let reason = "no tensor and no declared resource was made, and --tensors-only leaves out all else; check that the library is one that dripline knows".into();
+        gaps.push(Gap { test: None, reason, is_waived: waivers.allows_all() });
+    }
+    gaps
+}
+
 /// What a capture may lack because its command failed.
 pub(super) fn failure(capture: &Capture, waivers: &Waivers) -> Option<Gap> {
     let has_failed = |process: &&Process| process.ending != Ending::Exited { status: 0 };
@@ -90,7 +119,7 @@ pub(super) fn failure(capture: &Capture, waivers: &Waivers) -> Option<Gap> {
 pub(super) fn blind_spots(report: &Report) -> Vec<Gap> {
     let gap = |test, reason| Gap { test, reason, is_waived: false };
     let is_unscanned_command = |process: &&Process| {
-        !process.is_child && process.ending != Ending::Replaced && process.scan != Scan::Done
+        !process.is_child && process.ending != Ending::Replaced && !process.is_judged()
     };
     let mut gaps = Vec::from_iter(report.captures.iter().filter_map(|capture| {
         let reason = match capture.processes.iter().find(is_unscanned_command) {

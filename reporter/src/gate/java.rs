@@ -4,7 +4,7 @@ use wire::Language;
 
 use super::Policy;
 use crate::analyse::{Gap, ProcessReport, Report};
-use crate::capture::Kind;
+use crate::capture::{Hooks, Kind};
 
 impl Policy<'_> {
     /// A kind that it fails on, and that only a collection of garbage can show.
@@ -14,10 +14,12 @@ impl Policy<'_> {
 }
 
 /// The kinds that the gate fails on. After a collection of garbage, what Java code has not released
-/// is as sure a leak as what is definitely lost.
+/// is as sure a leak as what is definitely lost, and so is a declared resource that is never destroyed.
 pub(super) fn kinds(report: &Report, policy: &Policy) -> Vec<Kind> {
     let has_collected = report.processes.iter().any(|it| it.process.is_garbage_collected);
-    let is_implied = has_collected && policy.fail_on.contains(&Kind::Definite);
+    let mut resources = report.processes.iter().flat_map(|it| &it.process.resources);
+    let has_declared = resources.any(|resource| resource.hooks == Some(Hooks::Declared));
+    let is_implied = (has_collected || has_declared) && policy.fail_on.contains(&Kind::Definite);
     let fails =
         |kind: &Kind| policy.fail_on.contains(kind) || (*kind == Kind::Unreleased && is_implied);
     Kind::FAULTS.into_iter().filter(fails).collect()

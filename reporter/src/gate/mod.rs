@@ -75,10 +75,10 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
     }
 
     let (captures, waivers) = (report.captures, &policy.waivers);
-    let needs_scans = !policy.fail_on.is_empty();
-    let gaps = captures.iter().flat_map(|capture| gaps::of(capture, waivers, needs_scans));
+    let gaps = captures.iter().flat_map(|capture| gaps::of(capture, waivers, &policy.fail_on));
     let mut gaps = Vec::from_iter(gaps);
     gaps.extend(java::gaps(report, policy, &fail_on));
+    gaps.extend(gaps::of_tensors(report, waivers));
     let growth = policy.fails_on_growth.then(|| growth::judge(report));
     gaps.extend(growth.iter().flat_map(|_| growth::gaps(report, waivers)));
     let failures = captures.iter().filter_map(|capture| gaps::failure(capture, waivers));

@@ -6,6 +6,7 @@ use wire::{Bytes, Ticks};
 use super::Live;
 use super::buckets::Buckets;
 use super::cohorts::{Cohorts, Fallen};
+use super::levels::Levels;
 use crate::capture::{Account, Amount, Flow, Flows, Freer, Micros, Past, Stack, Unlisted};
 
 const FIRST_BUCKET_MILLIS: u64 = 1;
@@ -17,6 +18,7 @@ struct Entry {
     flow: Flow,
     is_changed: bool,
     stack: Stack,
+    level: u32,
     threads: u64,
     smallest: Bytes,
     largest: Bytes,
@@ -44,6 +46,7 @@ pub(super) struct Accounts {
     changed: Vec<u32>,
     buckets: Buckets,
     pub(super) cohorts: Cohorts,
+    pub(super) levels: Levels,
     freers: HashMap<(u32, Stack), Amount>,
     brief_ticks: u64,
 }
@@ -63,10 +66,10 @@ impl Marks {
 impl Accounts {
     pub(super) fn new(since: Ticks, ticks_per_milli: u64) -> Self {
         let ticks = |millis: u64| ticks_per_milli.max(1).saturating_mul(millis);
-        let (pages, entries, closed, changed, cohorts, freers) = Default::default();
+        let (pages, entries, closed, changed, cohorts, levels, freers) = Default::default();
         let buckets = Buckets::new(since, ticks(FIRST_BUCKET_MILLIS));
         let brief_ticks = ticks(Account::BRIEF_MILLIS);
-        Self { pages, entries, closed, changed, buckets, cohorts, freers, brief_ticks }
+        Self { pages, entries, closed, changed, buckets, cohorts, levels, freers, brief_ticks }
     }
 
     #[inline(always)]
@@ -84,6 +87,7 @@ impl Accounts {
             flow,
             is_changed,
             stack,
+            level: self.levels.index(stack),
             threads,
             smallest,
             largest,
@@ -96,14 +100,15 @@ impl Accounts {
         count - 1
     }
 
-    /// The entry of `stack`, to be changed at `now`.
+    /// The entry of `stack`, whose live bytes are about to change by so much at `now`.
     #[inline(always)]
-    fn change(&mut self, stack: Stack, now: Ticks) -> (u32, &mut Entry, &mut Cohorts) {
+    fn change(&mut self, stack: Stack, bytes: i64, now: Ticks) -> (u32, &mut Entry, &mut Cohorts) {
         if self.buckets.is_due(now) {
             self.advance(now);
         }
         let index = self.index(stack);
         let entry = &mut self.entries[index as usize];
+        self.levels.add(entry.level, bytes);
         if !entry.is_changed {
             entry.is_changed = true;
             self.changed.push(index);
@@ -131,7 +136,7 @@ impl Accounts {
 
     #[inline(always)]
     pub(super) fn birth(&mut self, live: Live, now: Ticks) {
-        let (_, entry, _) = self.change(live.stack, now);
+        let (_, entry, _) = self.change(live.stack, Amount::one(live.bytes).bytes, now);
         entry.flow.allocations = entry.flow.allocations.wrapping_add(1);
         entry.flow.allocated = entry.flow.allocated.wrapping_add(Amount::one(live.bytes).bytes);
         entry.meet(live);
@@ -142,7 +147,7 @@ impl Accounts {
     pub(super) fn death(&mut self, live: Live, peak: Ticks, now: Ticks) {
         let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
         let amount = Amount::one(live.bytes);
-        let (index, entry, cohorts) = self.change(live.stack, now);
+        let (index, entry, cohorts) = self.change(live.stack, -amount.bytes, now);
         let flow = &mut entry.flow;
         flow.frees = flow.frees.wrapping_add(1);
         flow.freed = flow.freed.wrapping_add(amount.bytes);
@@ -155,7 +160,7 @@ impl Accounts {
     /// are about to come back.
     pub(super) fn amend(&mut self, live: Live, change: Flow, dips: bool, now: Ticks) {
         let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
-        let (index, entry, cohorts) = self.change(live.stack, now);
+        let (index, entry, cohorts) = self.change(live.stack, change.net_bytes(), now);
         entry.flow = entry.flow.beside(change);
         if dips {
             entry.flow = entry.flow.settled();
@@ -165,6 +170,12 @@ impl Accounts {
         cohorts.count((index, &mut entry.fallen), live.born, cohorts.peak, lost);
     }
 
+    /// Notes the size that a resource has come to.
+    pub(super) fn meet(&mut self, live: Live) {
+        let index = self.index(live.stack);
+        self.entries[index as usize].meet(live);
+    }
+
     /// Counts `live` as if `stack` had made it, back when it was born.
     pub(super) fn transfer(&mut self, live: Live, stack: Stack) {
         for (stack, sign) in [(live.stack, -1), (stack, 1)] {
@@ -172,11 +183,12 @@ impl Accounts {
             let (index, change) =
                 (self.index(stack), Flow { allocations: sign, allocated, ..Flow::default() });
             self.entries[index as usize].meet(live);
+            self.levels.add(self.entries[index as usize].level, allocated);
             let flow = if self.buckets.amend(live.born, index, change) {
                 self.closed.resize(self.entries.len(), Flow::default());
                 &mut self.closed[index as usize]
             } else {
-                &mut self.change(stack, live.born).1.flow
+                &mut self.change(stack, 0, live.born).1.flow
             };
             *flow = flow.beside(change);
         }
@@ -238,7 +250,8 @@ impl Accounts {
         freers.sort_unstable_by_key(|freer| (freer.account, freer.stack.0));
         let accounts = self.entries.into_iter().map(|entry| {
             let Entry { stack, threads, smallest, largest, brief, .. } = entry;
-            Account { stack, op: None, threads, smallest, largest, brief }
+            let op_peak = Some(self.levels.peak(entry.level));
+            Account { stack, op: None, threads, smallest, largest, brief, op_peak }
         });
         (Past { accounts: accounts.collect(), buckets, marks, peak, gone, freers }, Marks(ticks))
     }

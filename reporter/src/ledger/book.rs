@@ -5,6 +5,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 use super::Live;
 use super::accounts::{Accounts, Marks};
 use super::cleaned::Cleaned;
+use super::journal::Event;
 use super::table::Table;
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
 
@@ -30,16 +31,29 @@ pub(crate) struct Book {
     pub(super) table: Table,
     pub(super) accounts: Accounts,
     pub(crate) cleaned: Cleaned,
+    /// `None` unless its events are traced.
+    pub(super) journal: Option<Vec<Event>>,
     /// By ring.
     moving: Vec<Option<Moving>>,
 }
 
 impl Book {
     pub(super) fn new(name: String, since: Ticks, ticks_per_milli: u64, table: Table) -> Self {
-        let (since, (totals, unseen_deaths, cleaned, moving)) =
+        let (since, (totals, unseen_deaths, cleaned, journal, moving)) =
             (since.max(Ticks(1)), Default::default());
         let (newest, accounts) = (Ticks(since.0 - 1), Accounts::new(since, ticks_per_milli));
-        Self { name, totals, unseen_deaths, since, newest, table, accounts, cleaned, moving }
+        Self {
+            name,
+            totals,
+            unseen_deaths,
+            since,
+            newest,
+            table,
+            accounts,
+            cleaned,
+            journal,
+            moving,
+        }
     }
 
     #[inline(always)]
@@ -52,6 +66,53 @@ impl Book {
             self.accounts.cohorts.peak = live.born;
         }
         self.accounts.birth(live, live.born);
+        self.log(live, None);
+    }
+
+    #[inline(always)]
+    pub(super) fn log(&mut self, live: Live, died: Option<Ticks>) {
+        #[cold]
+        fn push(journal: &mut Vec<Event>, live: Live, died: Option<Ticks>) {
+            journal.push(Event { live, died, detail: None });
+        }
+        if let Some(journal) = self.journal.as_mut().filter(|_| live.born >= self.since) {
+            push(journal, live, died);
+        }
+    }
+
+    /// Has a live resource count as if it had been made with this size.
+    pub(super) fn resize(&mut self, address: Address, bytes: Bytes, now: Ticks) {
+        let Some(old) = self.own_at(address).filter(|old| old.bytes != bytes) else { return };
+        self.totals.allocated_bytes -= old.bytes;
+        self.totals.allocated_bytes += bytes;
+        let allocated = Amount::one(bytes).bytes - Amount::one(old.bytes).bytes;
+        self.set_size(old, bytes, Flow { allocated, ..Flow::default() }, now);
+    }
+
+    /// Counts all bytes of a live resource as freed.
+    pub(super) fn empty(&mut self, address: Address, now: Ticks) {
+        let Some(old) = self.own_at(address).filter(|old| old.bytes.0 != 0) else { return };
+        self.totals.freed_bytes += old.bytes;
+        let freed = Amount::one(old.bytes).bytes;
+        self.set_size(old, Bytes(0), Flow { freed, ..Flow::default() }, now);
+    }
+
+    fn own_at(&self, address: Address) -> Option<Live> {
+        self.table.get(address).filter(|&live| self.is_own(live))
+    }
+
+    fn set_size(&mut self, old: Live, bytes: Bytes, change: Flow, now: Ticks) {
+        self.accounts.amend(old, change, true, now);
+        self.accounts.meet(Live { bytes: bytes.max(old.bytes), ..old });
+        self.table.insert(Live { bytes, ..old });
+        self.totals.live_bytes -= old.bytes;
+        self.totals.live_bytes += bytes;
+        if self.totals.live_bytes > self.totals.peak_bytes {
+            // A peak needs a time of its own, as a birth has.
+            self.newest = now.max(Ticks(self.newest.0.wrapping_add(1)));
+            self.totals.peak_bytes = self.totals.live_bytes;
+            self.accounts.cohorts.peak = self.newest;
+        }
     }
 
     /// Takes in a resource that a scan must know of, and that counts in no sum.
@@ -79,6 +140,7 @@ impl Book {
         self.end_move(ring, at);
         let (live, index) = (self.take(address, at)?, ring.0 as usize);
         self.count_death(live);
+        self.log(live, Some(at));
         self.moving.resize(self.moving.len().max(index + 1), None);
         self.moving[index] = Some(Moving { live, at, peak: self.accounts.cohorts.peak });
         Some(live)
@@ -110,6 +172,14 @@ impl Book {
             self.totals.freed_bytes -= live.bytes;
         }
         self.enter(live, at);
+        // Unless the trace has shown its death, it shows nothing.
+        let logged = self.journal.as_mut().and_then(|journal| {
+            let index = journal.iter().rposition(|it| it.live == live && it.died.is_some())?;
+            Some(journal.remove(index))
+        });
+        if logged.is_none() {
+            self.log(live, None);
+        }
     }
 
     /// Has a live resource count as made by the stack that `change` gives for its own. Returns
@@ -119,9 +189,7 @@ impl Book {
         address: Address,
         change: impl FnOnce(Stack) -> Stack,
     ) -> bool {
-        let Some(live) = self.table.get(address).filter(|&live| self.is_own(live)) else {
-            return false;
-        };
+        let Some(live) = self.own_at(address) else { return false };
         let stack = change(live.stack);
         self.accounts.transfer(live, stack);
         self.table.insert(Live { stack, ..live });
@@ -162,6 +230,7 @@ impl Book {
     #[inline(always)]
     fn bury(&mut self, live: Live, now: Ticks) {
         self.count_death(live);
+        self.log(live, Some(now));
         self.charge(live, self.accounts.cohorts.peak, now);
     }
 

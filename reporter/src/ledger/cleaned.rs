@@ -64,6 +64,9 @@ impl Ledger {
     /// A cleaner on `thread` is about to release what is at `address`. What it has made itself is
     /// only its own work. A handle may have the address of the block that it lies in, and goes first.
     pub(crate) fn clean(&mut self, address: Address, thread: u32) {
+        if !self.is_closable(address) {
+            return;
+        }
         let mut books = self.others.iter_mut().chain([&mut self.heap, &mut self.mappings.book]);
         let found = books.find_map(|book| Some((book.table.get(address)?, book)));
         let Some((live, book)) = found else { return };

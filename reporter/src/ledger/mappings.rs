@@ -120,6 +120,11 @@ impl Mappings {
         for &whole in &wholes {
             let rests = rests(whole, &range);
             self.exchange(&[whole], &rests);
+            let (start, end) = (range.start.max(whole.address.0), range.end.min(whole.span().end));
+            self.book.log(
+                Live { address: Address(start), bytes: Bytes(end - start), ..whole },
+                Some(now),
+            );
             self.book.count_cut(whole, flow_of(whole, &rests, 1), !moves, now);
         }
         Cut { range, wholes }

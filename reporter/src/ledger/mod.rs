@@ -11,15 +11,19 @@ mod buckets;
 mod cleaned;
 mod cohorts;
 mod hints;
+mod journal;
+mod levels;
 mod mappings;
 mod shards;
 mod sizes;
 mod snapshots;
 mod table;
+mod tensors;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use indexmap::IndexSet;
 use wire::{Address, Bytes, Ticks};
@@ -27,12 +31,17 @@ use wire::{Address, Bytes, Ticks};
 use crate::capture::{Process, Snapshot, Stack};
 pub(crate) use book::Book;
 use hints::Hints;
+pub(crate) use journal::Event;
+pub(crate) use levels::OpNumbers;
 pub(crate) use mappings::Cut;
 use mappings::Mappings;
 use table::Table;
+pub(crate) use tensors::Tensors;
 
 pub(crate) const HEAP: &str = "heap";
 pub(crate) const MAPPING: &str = "mapping";
+pub(crate) const TENSOR: &str = "tensor";
+pub(crate) const BUFFER: &str = "buffer";
 /// The most kinds of resource in one process.
 pub(crate) const MAX_KINDS: usize = 256;
 
@@ -79,11 +88,29 @@ impl Live {
     }
 }
 
+/// What all books of a run are given.
+#[derive(Clone, Default)]
+pub(crate) struct Outfit {
+    pub(crate) ops: OpNumbers,
+    /// Whether the events of a kind are traced.
+    pub(crate) traces: Option<Rc<dyn Fn(&str) -> bool>>,
+}
+
+impl Outfit {
+    fn fit(&self, book: &mut Book) {
+        book.accounts.levels.numbers = self.ops.clone();
+        book.journal = self.traces.as_ref().filter(|takes| takes(&book.name)).map(|_| Vec::new());
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Ledger {
     pub(crate) heap: Book,
     pub(crate) mappings: Mappings,
     others: Vec<Book>,
+    pub(crate) tensors: Tensors,
+    outfit: Outfit,
+    is_child: bool,
     hints: Hints,
     /// Whether the address space has heap blocks that are not in it, which a scan would not read.
     pub(crate) is_partial: bool,
@@ -102,6 +129,9 @@ impl Ledger {
             heap: book(HEAP),
             mappings: Mappings::new(book(MAPPING)),
             others: Vec::new(),
+            tensors: Tensors::default(),
+            outfit: Outfit::default(),
+            is_child: false,
             hints: Hints::default(),
             is_partial: false,
             threads: IndexSet::new(),
@@ -110,6 +140,12 @@ impl Ledger {
             since,
             ticks_per_milli,
         }
+    }
+
+    /// For a ledger that is still empty.
+    pub(crate) fn with(mut self, outfit: Outfit) -> Self {
+        self.books_mut().for_each(|book| outfit.fit(book));
+        Self { outfit, ..self }
     }
 
     /// That of a child born at `since`: the same live resources, and no past.
@@ -122,6 +158,9 @@ impl Ledger {
             heap: inherit(&self.heap),
             mappings: self.mappings.with_book(inherit(&self.mappings.book)),
             others: self.others.iter().map(inherit).collect(),
+            tensors: Tensors::default(),
+            outfit: Outfit::default(),
+            is_child: true,
             hints: self.hints.clone(),
             threads: IndexSet::new(),
             snapshots: Vec::new(),
@@ -129,6 +168,7 @@ impl Ledger {
             since,
             ..*self
         }
+        .with(self.outfit.clone())
     }
 
     /// What stands for thread `tid` in a [`Live`].
@@ -150,6 +190,7 @@ impl Ledger {
         if self.book(name).is_none() && self.others.len() < MAX_KINDS {
             let mut book = Book::new(name.into(), self.since, self.ticks_per_milli, Table::new());
             self.snapshots.iter().for_each(|_| book.snapshot());
+            self.outfit.fit(&mut book);
             self.others.push(book);
         }
         self.book(name)

@@ -54,12 +54,13 @@ fn in_op(op: Option<&str>) -> String {
 
 /// What a report says of its filter, the runtimes, the suppressions and the baseline, as headings
 /// with their lines.
-pub(super) fn upkeep(report: &Report) -> [(&'static str, Vec<String>); 5] {
+pub(super) fn upkeep(report: &Report) -> [(&'static str, Vec<String>); 6] {
     let unused = report.unused_rules().map(|rule| format!("{}: {}", rule.source, rule.name));
     let gone = report.verdict.iter().flat_map(|verdict| &verdict.gone);
     [
         ("Filtered by", super::filter::lines(report)),
         ("Native stacks only", report.unwalked_runtimes()),
+        ("Tensor libraries", super::tensors::library_notes(report)),
         ("In the baseline, and gone", gone.cloned().collect()),
         ("Suppressions that matched nothing", unused.collect()),
         ("Suppressions that were passed over", report.rule_problems.clone()),

@@ -1,6 +1,7 @@
 //! Lays a report out. No renderer computes.
 #![forbid(unsafe_code)]
 
+mod advice;
 mod describe;
 mod filter;
 mod growth;
@@ -12,10 +13,14 @@ mod sarif;
 mod sparkline;
 mod suite;
 mod table;
+mod tensors;
 mod text;
+mod trace;
 mod units;
 
 use std::io::{self, Write};
+
+pub(crate) use trace::Trace;
 
 use crate::analyse::{Comparison, Diff, Report, View};
 pub(crate) use text::left;

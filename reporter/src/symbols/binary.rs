@@ -142,6 +142,15 @@ impl Binary {
         Some(found)
     }
 
+    /// The symbols of the functions that it exports.
+    pub(crate) fn functions(&self) -> Vec<String> {
+        let Ok(elf) = self.open() else { return Vec::new() };
+        let parsed = elf.parsed();
+        let all = parsed.dynamic_symbols();
+        let functions = all.filter(|it| it.is_definition() && it.kind() == SymbolKind::Text);
+        functions.filter_map(|symbol| Some(symbol.name().ok()?.into())).collect()
+    }
+
     pub(crate) fn cpython(&self) -> Option<&Cpython> {
         self.cpython.get_or_init(|| Cpython::of(&self.open().ok()?.parsed(), &self.path())).as_ref()
     }

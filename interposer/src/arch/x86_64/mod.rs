@@ -1,5 +1,6 @@
 //! x86-64, System V ABI.
 
+mod around;
 mod signal;
 mod stubs;
 
@@ -7,6 +8,7 @@ use core::arch::{asm, global_asm, naked_asm};
 
 use gimli::{Register, X86_64};
 
+pub(crate) use around::*;
 pub(crate) use signal::*;
 pub(crate) use stubs::*;
 

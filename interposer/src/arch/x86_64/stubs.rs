@@ -11,6 +11,12 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
+    /// Only for the frame of a stub.
+    #[inline(always)]
+    pub(super) fn new(entry_sp: u64, fp: u64) -> Self {
+        Self { entry_sp, fp }
+    }
+
     /// The caller's stack pointer, as it will be after the hook returns.
     #[inline(always)]
     pub(crate) fn sp(self) -> u64 {
@@ -19,7 +25,7 @@ impl Caller {
 
     #[inline(always)]
     pub(crate) fn return_address(self) -> u64 {
-        // SAFETY: only `export!` makes a `Caller`, for a hook that has not returned yet, and the
+        // SAFETY: only a stub makes a `Caller`, for a hook that has not returned yet, and the
         // call into that hook wrote this slot.
         unsafe { (self.entry_sp as *const u64).read() }
     }
@@ -149,13 +155,13 @@ macro_rules! export_wide {
 pub(crate) use export_wide;
 
 /// Defines `fn $stub(number) -> usize`: the address of one of `$count` functions that are exported
-/// nowhere, and that all lead to `$hook`.
+/// nowhere, and that all lead to the code of `$common`, with their number in `r11`.
 macro_rules! numbered_stubs {
-    ($stub:ident, $count:expr, $hook:path) => {
+    ($stub:ident, $count:expr, { $($common:tt)* }) => {
         fn $stub(number: usize) -> usize {
             #[unsafe(naked)]
             extern "C" fn common() {
-                $crate::arch::wide_stub!($hook, returns)
+                $($common)*
             }
 
             #[unsafe(naked)]

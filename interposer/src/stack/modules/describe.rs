@@ -9,7 +9,7 @@ use findshlibs::{Segment, SharedLibrary, SharedLibraryId, TargetSharedLibrary};
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use wire::{Address, Record, folder};
 
-use crate::exports::Dynamic;
+use crate::exports::{Code, Dynamic, Export};
 use crate::path::Path;
 use crate::real::Function;
 use crate::stack::cfi::Tables;
@@ -19,6 +19,9 @@ pub(crate) struct Module {
     /// From its lowest address to the end of its code. The kernel may put another module into the
     /// gap before the data of the loader or the executable, which older linkers make 2 MiB wide.
     pub(in crate::stack) code: Range<u64>,
+    /// Where its first executable segment starts.
+    code_start: u64,
+    is_executable: bool,
     pub(in crate::stack) tables: Option<Tables>,
     /// The address of the loader's copy of its name.
     pub(super) name: u64,
@@ -36,15 +39,17 @@ struct Parts<'a> {
     build_id: &'a [u8],
     eh_frame_hdr: Option<u64>,
     dynamic: Option<Range<usize>>,
-    /// Where its last executable segment ends, before the bias is added.
-    code_end: Option<u64>,
+    /// From its first executable segment to the end of its last, before the bias is added.
+    code: Option<Range<u64>>,
 }
 
 impl Module {
     fn new<I: Iterator<Item = Range<u64>>>(parts: Parts, segments: impl Fn() -> I) -> Option<Self> {
         let first = segments().min_by_key(|segment| segment.start)?;
-        let code =
-            first.start..parts.code_end.map_or(first.end, |end| end.wrapping_add(parts.bias));
+        let (code_start, code_end) = parts.code.as_ref().map_or((first.end, first.end), |code| {
+            (code.start.wrapping_add(parts.bias), code.end.wrapping_add(parts.bias))
+        });
+        let code = first.start..code_end;
         let mapped = |address: u64| {
             let segment = segments().find(|segment| segment.contains(&address))?;
             // SAFETY: the loader mapped the segment. The slice is used only while code of the module
@@ -64,6 +69,8 @@ impl Module {
             build_id.is_empty().then(|| rustix::fs::stat(Path::new(&[path])?.as_c_str()).ok());
         Some(Self {
             code,
+            code_start,
+            is_executable,
             tables: parts.eh_frame_hdr.and_then(|index| Tables::new(index, mapped)),
             name: parts.name.as_ptr() as u64,
             bias: parts.bias,
@@ -90,7 +97,7 @@ impl Module {
                 let start = dynamic.actual_virtual_memory_address(library).0;
                 start..start + dynamic.len()
             }),
-            code_end: code_end_of(library),
+            code: code_of(library),
         };
         Self::new(parts, || segments_of(library))
     }
@@ -112,12 +119,28 @@ impl Module {
     }
 
     /// Where the function or variable lies that it exports as `name`.
-    pub(in crate::stack) fn export(&self, name: &CStr) -> Option<Range<u64>> {
-        // SAFETY: it is this module's, and a module is used only while it is loaded.
-        unsafe { Dynamic::at(self.dynamic.clone()?, self.bias as usize) }.find(name)
+    pub(crate) fn export(&self, name: &CStr) -> Option<Range<u64>> {
+        self.dynamic()?.find(name)
     }
 
-    pub(in crate::stack) fn path(&self) -> &[u8] {
+    pub(crate) fn functions(&self) -> Option<impl Iterator<Item = Export<'_>>> {
+        self.dynamic()?.functions()
+    }
+
+    fn dynamic(&self) -> Option<Dynamic<'_>> {
+        // SAFETY: it is this module's, and a module is used only while it is loaded.
+        Some(unsafe { Dynamic::at(self.dynamic.clone()?, self.bias as usize) })
+    }
+
+    pub(crate) fn holds(&self, address: u64) -> bool {
+        self.code.contains(&address)
+    }
+
+    pub(crate) fn is_executable(&self) -> bool {
+        self.is_executable
+    }
+
+    pub(crate) fn path(&self) -> &[u8] {
         self.build_id_and_path().1
     }
 
@@ -125,7 +148,7 @@ impl Module {
         folder::module_name(self.build_id_and_path().0, self.fingerprint)
     }
 
-    pub(super) fn is_dripline(&self) -> bool {
+    pub(crate) fn is_dripline(&self) -> bool {
         self.code.contains(&own_address())
     }
 
@@ -144,6 +167,16 @@ impl Module {
     }
 }
 
+impl Code for Module {
+    fn has_code_in(&self, range: Range<usize>) -> bool {
+        self.code_start < range.end as u64 && (range.start as u64) < self.code.end
+    }
+}
+
+fn around(segments: impl Iterator<Item = Range<u64>>) -> Option<Range<u64>> {
+    segments.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end))
+}
+
 fn segments_of<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = Range<u64>> + 'a {
     let bias = library.virtual_memory_bias().0;
     library.segments().filter(Segment::is_load).map(move |segment| {
@@ -152,14 +185,16 @@ fn segments_of<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = Ran
     })
 }
 
-fn code_end_of(library: &TargetSharedLibrary) -> Option<u64> {
-    let code = library.segments().filter(Segment::is_code);
-    code.map(|code| (code.stated_virtual_memory_address().0 + code.len()) as u64).max()
+fn code_of(library: &TargetSharedLibrary) -> Option<Range<u64>> {
+    around(library.segments().filter(Segment::is_code).map(|code| {
+        let start = code.stated_virtual_memory_address().0;
+        start as u64..(start + code.len()) as u64
+    }))
 }
 
 /// What would be its [`Module::code`], if it has any code.
 pub(crate) fn span_of(library: &TargetSharedLibrary) -> Option<Range<u64>> {
-    let end = code_end_of(library)?.wrapping_add(library.virtual_memory_bias().0 as u64);
+    let end = code_of(library)?.end.wrapping_add(library.virtual_memory_bias().0 as u64);
     Some(segments_of(library).map(|segment| segment.start).min()?..end)
 }
 
@@ -229,10 +264,11 @@ impl LinkMap {
             build_id: build_id.unwrap_or_default(),
             eh_frame_hdr: of_type(libc::PT_GNU_EH_FRAME).next().map(address),
             dynamic: Some(self.dynamic as usize..(self.dynamic + dynamic.p_memsz) as usize),
-            code_end: of_type(libc::PT_LOAD)
-                .filter(|segment| segment.p_flags & libc::PF_X != 0)
-                .map(|code| code.p_vaddr.wrapping_add(code.p_memsz))
-                .max(),
+            code: around(
+                of_type(libc::PT_LOAD)
+                    .filter(|segment| segment.p_flags & libc::PF_X != 0)
+                    .map(|code| code.p_vaddr..code.p_vaddr.wrapping_add(code.p_memsz)),
+            ),
         };
         Module::new(parts, || {
             of_type(libc::PT_LOAD)

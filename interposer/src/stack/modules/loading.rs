@@ -13,6 +13,7 @@ use wire::{Gap, Record};
 
 use super::describe::LinkMap;
 use super::{IS_LIST_STALE, add, keep, known};
+use crate::divert::Arrival;
 use crate::recorder::record;
 use crate::{arch, guard, os};
 
@@ -70,7 +71,7 @@ pub(crate) fn notice_allocation_by_loader() {
                 IS_LIST_STALE.store(true, Relaxed);
                 return Some(());
             };
-            let module = add(module, recorder.pen())?;
+            let module = add(module, Arrival::Early, recorder.pen())?;
             for (gap, _) in
                 EXPECTED.iter().filter(|(_, name)| name.load(Relaxed) == hash(map.name()))
             {

@@ -15,15 +15,15 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::{Address, Record};
 
-pub(super) use describe::Module;
-pub(crate) use describe::{holds, is_dripline, span_of};
+pub(crate) use describe::{Module, holds, is_dripline, span_of};
 pub(crate) use loading::{expect, notice_allocation_by_loader, notice_zeros_for_loader};
 
 use super::{managed, rule};
 use crate::arch::Caller;
+use crate::divert::{self, Arrival};
 use crate::list::List;
 use crate::recorder::{Pen, record};
-use crate::{jvm, real};
+use crate::{jvm, libraries, real};
 
 const FREE: u8 = 0;
 const FILLING: u8 = 1;
@@ -105,6 +105,7 @@ pub(crate) fn notice_free_by_loader(block: usize) {
         slot.state.store(FREE, Release);
         rule::forget(&code);
         managed::notice_unload(&code);
+        divert::notice_unload(&code);
         record(|recorder| {
             recorder.process().tree.forget(&code);
             recorder.write(Record::Unload { start: Address(code.start) })
@@ -117,7 +118,9 @@ pub(crate) fn notice_free_by_loader(block: usize) {
 /// a thread that no longer exists may hold the loader's lock.
 pub(crate) fn introduce(pen: &mut Pen) -> Option<()> {
     if SLOTS.iter().next().is_none() {
-        list(pen)?;
+        libraries::introduce(pen)?;
+        list(Arrival::Early, pen)?;
+        divert::rebind().or_else(|| libraries::miss_all(pen))?;
         if SLOTS.iter().filter_map(Slot::module).any(keep::may_vanish) {
             pen.process.outbox.let_collector_catch_up();
         }
@@ -152,25 +155,27 @@ pub(super) fn find(address: u64, pen: &mut Pen) -> Option<Option<&'static Module
     let Some(find_object) = real::find_object() else {
         // Before glibc 2.35 only the list tells, under the loader's lock.
         if known(address).next().is_none() && IS_LIST_STALE.load(Relaxed) {
-            list(pen)?;
+            list(Arrival::Late, pen)?;
         }
         return Some(known(address).next());
     };
     let Some(found) = describe::Found::at(find_object, address) else { return Some(None) };
     match known(address).find(|module| found.is(module)) {
         Some(module) => Some(Some(module)),
-        None => found.describe().map_or(Some(None), |module| add(module, pen).map(Some)),
+        None => {
+            found.describe().map_or(Some(None), |module| add(module, Arrival::Late, pen).map(Some))
+        }
     }
 }
 
 /// Adds the loaded modules that are not known yet. This takes the loader's lock.
-fn list(pen: &mut Pen) -> Option<()> {
+fn list(arrival: Arrival, pen: &mut Pen) -> Option<()> {
     IS_LIST_STALE.store(false, Relaxed);
     let mut outcome = Some(());
     TargetSharedLibrary::each(|library| {
         let is_new = span_of(library).is_some_and(|span| known(span.start).next().is_none());
         if let Some(module) = is_new.then(|| Module::of_library(library)).flatten() {
-            outcome = outcome.and(add(module, pen).map(drop));
+            outcome = outcome.and(add(module, arrival, pen).map(drop));
         }
     });
     outcome
@@ -183,8 +188,9 @@ fn publish(module: &Module, pen: &mut Pen) -> Option<()> {
 }
 
 /// Threads that race here add one module twice, which does no harm.
-fn add(module: Module, pen: &mut Pen) -> Option<&'static Module> {
+fn add(module: Module, arrival: Arrival, pen: &mut Pen) -> Option<&'static Module> {
     publish(&module, pen)?;
+    libraries::notice_load(&module, arrival, pen)?;
     let is_free = |slot: &&Slot| {
         let is_taken = slot.state.compare_exchange(FREE, FILLING, SeqCst, Relaxed).is_ok();
         let is_watched = is_taken && IS_INTRODUCING.load(SeqCst);

@@ -2,12 +2,21 @@
 
 use crate::analyse::{Extent, Past, ProcessReport};
 use crate::capture::{Block, Resource};
+use crate::ledger::{BUFFER, HEAP};
 
 impl<'a> ProcessReport<'a> {
     /// The kinds of resource that the filter takes.
     pub(crate) fn resources(&self) -> impl Iterator<Item = &'a Resource> + use<'_, 'a> {
         let all = self.process.resources.iter();
         all.filter(|resource| self.sieve.filter.takes_resource(&resource.name))
+    }
+
+    /// The same as a text report has them: what hooks follow comes before the memory that it is in.
+    pub(crate) fn resources_by_interest(&self) -> Vec<&'a Resource> {
+        let is_left_out = |it: &&Resource| self.process.is_tensors_only && it.name == HEAP;
+        let mut all = Vec::from_iter(self.resources().filter(|it| !is_left_out(it)));
+        all.sort_by_key(|it| (it.hooks.is_none(), it.hooks.is_some() && it.name == BUFFER));
+        all
     }
 
     /// Whether the filter may leave out a part of a kind of resource that it takes.

@@ -8,7 +8,7 @@ use super::nature::{self, MOST_KEPT, Nature};
 use super::{Custody, Ruling};
 use crate::analyse::site_id::StackKeys;
 use crate::analyse::suppressed::Suppressor;
-use crate::analyse::{ProcessReport, frames};
+use crate::analyse::{ProcessReport, frames, hooked};
 use crate::capture::{Kind, Origin, Resource, Stacks, Tie};
 use crate::ledger::{HEAP, MAPPING};
 
@@ -91,9 +91,11 @@ pub(in crate::analyse) fn rulings<'a>(
         rule,
         holder: origin.holder,
         custody: None,
+        is_of_tensor: hooked::is_of_tensor(process, resource, origin, stacks),
     }));
     let groups = groups(resource, (stacks, keys), |index| {
         keys.owner(origins[index].stack) == Language::Java
+            && !rulings[index].is_of_tensor
             && rules[index].is_none_or(|rule| suppressor.is_users(rule))
     });
     let heads = groups.iter().filter(|(_, group)| group.has_handles());

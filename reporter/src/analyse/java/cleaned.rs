@@ -9,8 +9,9 @@ use wire::Bytes;
 use super::Custody;
 use super::nature::{self, Nature};
 use crate::analyse::suppressed::Suppressor;
-use crate::analyse::{Extent, ProcessReport, Site, Standing};
+use crate::analyse::{Extent, ProcessReport, Site, Standing, hooked};
 use crate::capture::{Cleaned, Kind, Resource};
+use crate::ledger::TENSOR;
 
 /// Those that the program could have closed come first, and of those the highest peak.
 pub(in crate::analyse) fn never_closed<'a>(
@@ -22,6 +23,10 @@ pub(in crate::analyse) fn never_closed<'a>(
     for resource in &process.resources {
         for cleaned @ &Cleaned { stack, op, .. } in &resource.cleaned {
             let frames = Vec::from_iter(report.frames_of(stack));
+            // ND4J has a `close()` only for its arrays.
+            if resource.name != TENSOR && frames.iter().any(hooked::is_nd4js) {
+                continue;
+            }
             let nature = Nature::of(&frames);
             let is_its_own = |it: &Nature| !matches!(it, Nature::Once | Nature::Pooled(_));
             let Some(nature) = nature.filter(is_its_own) else { continue };
@@ -84,6 +89,8 @@ fn empty<'a>(
         threads: 1,
         share: 0.0,
         samples: Vec::new(),
+        details: Vec::new(),
+        is_of_tensors: false,
         suppressed_by: None,
         holders: Vec::new(),
         held: Vec::new(),

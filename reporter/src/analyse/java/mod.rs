@@ -38,6 +38,8 @@ pub(super) struct Ruling {
     /// The index of the origin that its blocks stand under.
     pub(super) holder: Option<u32>,
     pub(super) custody: Option<Custody>,
+    /// As in [`Site`].
+    pub(super) is_of_tensor: bool,
 }
 
 impl Site<'_> {

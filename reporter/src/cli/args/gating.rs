@@ -15,9 +15,10 @@ const BASELINES: &str = "Baselines";
 
 #[derive(Args)]
 pub(crate) struct Gating {
-    /// What to fail on: definite, indirect, possible or reachable blocks, growth, and what Java
-    /// code leaves unreleased or never-closed
-    #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', default_value = "definite,indirect", value_parser = fault, help_heading = GATE)]
+    /// What to fail on: definite, indirect, possible or reachable blocks, growth, unreleased
+    /// (tensors, and what Java code leaves) or never-closed [default: definite,indirect, or
+    /// unreleased with --tensors-only]
+    #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', value_parser = fault, help_heading = GATE)]
     fail_on: Vec<Fault>,
     /// Pass if no more than so many bytes leak in all
     #[arg(long, value_name = "SIZE", env = "DRIPLINE_MAX_BYTES", value_parser = size, help_heading = GATE)]
@@ -47,8 +48,13 @@ impl Gating {
     /// The variables that have a baseline changed.
     pub(crate) const CHANGES: [&str; 2] = ["DRIPLINE_PRUNE_BASELINE", "DRIPLINE_WRITE_BASELINE"];
 
-    pub(crate) fn kinds(&self) -> Vec<Kind> {
-        Kind::FAULTS.into_iter().filter(|&kind| self.fail_on.contains(&Fault::Kind(kind))).collect()
+    pub(crate) fn kinds(&self, is_tensors_only: bool) -> Vec<Kind> {
+        let is_named = |&kind: &Kind| self.fail_on.contains(&Fault::Kind(kind));
+        match self.fail_on[..] {
+            [] if is_tensors_only => vec![Kind::Unreleased],
+            [] => vec![Kind::Definite, Kind::Indirect],
+            _ => Kind::FAULTS.into_iter().filter(is_named).collect(),
+        }
     }
 
     pub(crate) fn fails_on_growth(&self) -> bool {

@@ -18,6 +18,9 @@ pub(crate) struct Collecting {
     /// Also write the report to a file, or with - to standard output (repeatable)
     #[arg(long, value_name = "FORMAT=FILE", env = "DRIPLINE_REPORT", value_parser = OsStringValueParser::new().try_map(report_files))]
     pub(crate) report: Vec<ReportFiles>,
+    /// Write a line for each birth and death to this file as it happens, or with - to standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) trace: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) shown: Shown,
     #[command(flatten)]
@@ -74,6 +77,15 @@ pub(crate) struct Tracking {
     /// Have each JVM collect garbage and run its cleaners before its end and before each snapshot
     #[arg(long, env = folder::COLLECT_GARBAGE, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) collect_garbage: bool,
+    /// Track the resources that this file declares, by their create and destroy functions
+    #[arg(long, value_name = "FILE", env = folder::HOOKS, value_hint = ValueHint::FilePath, help_heading = "Tracking")]
+    pub(crate) hooks: Option<PathBuf>,
+    /// Track tensors and declared resources alone, and leave out the heap and mappings (faster)
+    #[arg(long, env = folder::TENSORS_ONLY, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) tensors_only: bool,
+    /// Leave PyTorch, ND4J and ggml unhooked
+    #[arg(long, env = folder::NO_TENSORS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) no_tensors: bool,
     /// Clear leftover pointers out of new blocks, so that they cannot hide a leak [default: on for
     /// `check`, off for `run`]
     #[arg(long, value_name = "BOOL", env = "DRIPLINE_WIPE", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Tracking")]

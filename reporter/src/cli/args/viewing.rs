@@ -31,9 +31,9 @@ pub(crate) struct Viewing {
     /// For `ages`: how many of the oldest resources to list
     #[arg(long, value_name = "N", default_value_t = 5, help_heading = VIEWS)]
     oldest: usize,
-    /// For `allocations` and `frees`: which sites come first
-    #[arg(long, value_name = "ORDER", default_value = "count", help_heading = VIEWS)]
-    sort: Order,
+    /// What comes first [default: count for `allocations` and `frees`, bytes for `ops`]
+    #[arg(long, value_name = "ORDER", help_heading = VIEWS)]
+    sort: Option<Order>,
 }
 
 /// `None` is `all`.
@@ -67,7 +67,8 @@ impl Viewing {
         let ages = Vec::from_iter(BTreeSet::from_iter(self.ages.iter().copied()));
         let Self { windows, oldest, sort: order, .. } = *self;
         let warm_up = self.warm_up.unwrap_or_default().seconds_since(Micros(0));
-        Query { views, filter, samples: shown.samples, windows, ages, oldest, order, warm_up }
+        let (samples, judges_tensors) = (shown.samples, false);
+        Query { views, filter, samples, windows, ages, oldest, order, judges_tensors, warm_up }
     }
 
     /// Refuses a view that the main report cannot show.

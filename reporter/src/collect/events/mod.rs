@@ -1,6 +1,7 @@
 //! Applies one address space's records to its ledger.
 
 mod resources;
+mod tensors;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -12,6 +13,7 @@ use wire::{
     Topic,
 };
 
+use super::declared::Declared;
 use super::garbage::Collections;
 use super::history::{Event, History, Launch};
 use super::image::Renderer;
@@ -23,10 +25,11 @@ use super::scanning::{Referee, Request};
 use super::store::Store;
 use super::threads::{Ops, Threads};
 use super::timeline::Timeline;
+use super::trace::Tracer;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
-use crate::capture::{Ending, Stack, StackCheck};
-use crate::ledger::{Ledger, Live};
+use crate::capture::{Ending, Library, Stack, StackCheck};
+use crate::ledger::{Book, Ledger, Live, Outfit};
 use crate::resident::Worker;
 use resources::{Birth, op_named};
 
@@ -55,6 +58,8 @@ pub(super) struct Common {
     pub(super) snapshot_every: Option<Duration>,
     pub(super) sampler: Worker,
     pub(super) renderer: Option<Renderer>,
+    pub(super) tracer: Option<Tracer>,
+    pub(super) declared: Declared,
 }
 
 impl Common {
@@ -71,6 +76,8 @@ impl Common {
             snapshot_every: None,
             sampler: Worker::default(),
             renderer: None,
+            tracer: None,
+            declared: Declared::default(),
         }
     }
 }
@@ -106,6 +113,9 @@ pub(super) struct State {
     pub(super) has_too_many_kinds: bool,
     pub(super) layout: Layout,
     pub(super) managed: Managed,
+    pub(super) libraries: Vec<Library>,
+    /// When its interpreter began to finalize.
+    python_shutdown: Option<Ticks>,
     pub(super) collections: Collections,
     pub(super) cleaned: Cleaned,
     /// The scan that it has asked for last, until that is taken up.
@@ -120,18 +130,22 @@ pub(super) struct State {
 }
 
 impl State {
-    pub(super) fn new(identity: Identity, timeline: Timeline, tree: &mut Tree) -> Self {
+    pub(super) fn new(identity: Identity, timeline: Timeline, common: &mut Common) -> Self {
         const { assert!(StackId::ROOT.0 == 0 && StackId::TRUNCATED.0 == 1 && StackId::FIRST.0 == 2) };
+        let (tree, traces) = (&mut common.tree, common.tracer.as_ref().map(|it| it.takes.clone()));
+        let outfit = Outfit { ops: tree.op_numbers.clone(), traces };
         Self {
             identity,
             exit: None,
             gaps: Vec::new(),
-            ledger: Ledger::new(identity.born, timeline.ticks_per_milli()),
+            ledger: Ledger::new(identity.born, timeline.ticks_per_milli()).with(outfit),
             command: Vec::new(),
             first_module: None,
             has_too_many_kinds: false,
             layout: Layout::default(),
             managed: Managed::default(),
+            libraries: Vec::new(),
+            python_shutdown: None,
             collections: Collections::default(),
             cleaned: Cleaned::default(),
             request: None,
@@ -229,7 +243,13 @@ impl Applier<'_> {
                 let op = op_named(&String::from_utf8_lossy(name), &mut common.tree);
                 state.threads.enter(ring, depth, |_| op)?
             }
+            Record::Tensor(event) => self.tensor(ring, stamp, event)?,
+            Record::Hook(event) => self.hook(ring, stamp, event)?,
             Record::Snapshot { name } => {
+                if name == wire::PYTHON_SHUTDOWN.as_bytes() {
+                    let newest = state.ledger.books().map(Book::newest);
+                    state.python_shutdown = Some(newest.fold(stamp, Ticks::max));
+                }
                 let name = (!name.is_empty()).then(|| String::from_utf8_lossy(name).into());
                 state.ledger.snapshot(name, false, stamp);
             }

@@ -182,7 +182,10 @@ impl Applier<'_> {
         Ok(())
     }
 
-    fn freer(&self, id: Option<StackId>) -> Result<Option<crate::capture::Stack>, Corrupt> {
+    pub(super) fn freer(
+        &self,
+        id: Option<StackId>,
+    ) -> Result<Option<crate::capture::Stack>, Corrupt> {
         let id = id.filter(|_| self.state.switchboard.switches.has_free_stacks());
         id.map(|id| self.state.stack(id)).transpose()
     }

@@ -17,10 +17,11 @@ use super::pauses::Switchboard;
 use super::scanning::Scanning;
 use super::store::Store;
 use super::timeline::Timeline;
+use super::trace;
 use super::verdicts::Verdicts;
 use super::watch::Watch;
-use crate::capture::{Ending, Process};
-use crate::ledger::{Book, Ledger};
+use crate::capture::{Ending, Hooks, Process};
+use crate::ledger::{BUFFER, Book, Ledger, TENSOR};
 use questions::Reports;
 pub(crate) use questions::{Renderer, Wish};
 use sampling::Sampling;
@@ -56,6 +57,7 @@ pub(super) struct Frozen {
     ledger: Ledger,
     switchboard: Switchboard,
     verdicts: Option<Rc<Verdicts>>,
+    hooks: Vec<(String, Hooks)>,
 }
 
 fn channel(store: &Store, lodging: Option<ChunkId>) -> Option<Channel<'_>> {
@@ -84,7 +86,7 @@ impl Image {
             lodging,
             watch,
             merger: Merger::default(),
-            state: State::new(identity, timeline, &mut common.tree),
+            state: State::new(identity, timeline, common),
             is_new: true,
             period,
             corrupt: None,
@@ -145,6 +147,11 @@ impl Image {
         }
         channel.wake_writers();
         let has_filled = channel.returns() != returns;
+        if common.tracer.is_some() {
+            let delay = trace::DELAY_MILLIS * Timeline::of(folder).ticks_per_milli();
+            let end = Ticks(now.0.saturating_sub(delay));
+            trace::send(&mut self.state, self.identity.pid, end, folder, common);
+        }
         self.answer(folder, common);
         let must_wait = self.sample(sample, folder, common);
         (!must_wait && self.attend(folder, common)) || has_filled
@@ -164,12 +171,14 @@ impl Image {
             ledger: self.state.ledger.clone(),
             switchboard: self.state.switchboard.clone(),
             verdicts: self.found(),
+            hooks: self.hooks(common),
         }
     }
 
     /// Closes its books. A lodger that has ended gives its chunks back.
-    pub(super) fn retire(self, folder: &Folder, common: &Common) -> Closed {
-        let timeline = Timeline::of(folder);
+    pub(super) fn retire(mut self, folder: &Folder, common: &mut Common) -> Closed {
+        trace::send(&mut self.state, self.identity.pid, Ticks(u64::MAX), folder, common);
+        let (timeline, hooks) = (Timeline::of(folder), self.hooks(common));
         let (closed, end, verdicts) =
             (self.summary(folder, common), self.end(timeline), self.found());
         let has_left =
@@ -184,6 +193,7 @@ impl Image {
             ledger: self.state.ledger,
             switchboard: self.state.switchboard,
             verdicts,
+            hooks,
         }
         .close(timeline, || folder.show_life())
     }
@@ -226,6 +236,8 @@ impl Image {
             memory: Some(self.memory(common)),
             runtimes: super::managed::runtimes(state, common),
             is_garbage_collected: state.collections.has_had_last(),
+            is_tensors_only: !state.switchboard.switches.has_heap(),
+            libraries: state.libraries.clone(),
             ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }
@@ -246,14 +258,31 @@ impl Image {
             state.collections.gap(self.ending.is_some() || state.exit.is_some()),
         ];
         let told = state.gaps.iter().map(|(gap, subject)| Gap::Told(*gap, subject.clone()));
-        gaps.into_iter().flatten().chain(told).collect()
+        let twice =
+            state.ledger.books().filter(|it| it.unseen_deaths > 0 && common.declared.has(&it.name));
+        let twice = twice.map(|book| Gap::MadeTwice(book.name.clone(), book.unseen_deaths));
+        gaps.into_iter().flatten().chain(told).chain(twice).collect()
+    }
+
+    /// The kinds of resource that hooks have followed without a gap.
+    fn hooks(&self, common: &Common) -> Vec<(String, Hooks)> {
+        let (ledger, is_whole) =
+            (&self.state.ledger, !self.gaps(common).iter().any(Gap::hides_children));
+        let of_book = |book: &Book| match book.name.as_str() {
+            TENSOR | BUFFER => ledger.tensors.is_used.then_some(Hooks::Library),
+            name => {
+                (common.declared.has(name) && book.unseen_deaths == 0).then_some(Hooks::Declared)
+            }
+        };
+        let books = ledger.books().filter(|_| is_whole);
+        books.filter_map(|book| Some((book.name.clone(), of_book(book)?))).collect()
     }
 }
 
 impl Frozen {
     /// Packs its resources, and calls `breathe` every few milliseconds.
     pub(super) fn close(self, timeline: Timeline, breathe: impl FnMut()) -> Closed {
-        let Self { mut closed, end, ledger, switchboard, verdicts } = self;
+        let Self { mut closed, end, ledger, switchboard, verdicts, hooks } = self;
         // One timeline for all of its times, so that they agree.
         let process = &mut closed.process;
         (process.started, process.ended) =
@@ -262,6 +291,9 @@ impl Frozen {
         process.pauses = switchboard.pauses(end, timeline);
         let closing = Closing { end, time: &|ticks| timeline.time(ticks) };
         closing.pack(ledger, verdicts.as_deref(), process, breathe);
+        for resource in &mut process.resources {
+            resource.hooks = hooks.iter().find(|(name, _)| *name == resource.name).map(|it| it.1);
+        }
         closed
     }
 }

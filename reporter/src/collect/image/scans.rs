@@ -107,6 +107,7 @@ impl Image {
         Scan::Missing(String::from(match &self.verdicts {
             Some(Ok(_)) => return Scan::Done,
             Some(Err(clause)) => clause,
+            None if !self.state.switchboard.switches.has_heap() => "it was run with --tensors-only",
             None if folder.collector.is_none() => {
                 "a bare preload only records; keep `dripline collect` running beside it"
             }

@@ -1,12 +1,14 @@
 //! The JSON report (see `docs/formats.md`). Fields may be added; none may go or change its meaning.
 
 mod acceptance;
+mod advice;
 mod ages;
 mod changes;
 mod frame;
 mod growth;
 mod java;
 mod memory;
+mod ops;
 mod owners;
 mod peak;
 mod shutdown;
@@ -88,6 +90,8 @@ struct Process<'a, 'r, S> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     folded: bool,
     runtimes: Vec<owners::Runtime<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     totals: IndexMap<&'a str, Totals>,
     sites: S,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -124,6 +128,8 @@ impl Serialize for Views<'_, '_> {
             match view {
                 // Every process has its `sites`, its `growth` and its `owners`.
                 View::Leaks | View::Growth | View::Owners => {}
+                View::Ops => keys.serialize_entry(key, &ops::ops(process, query))?,
+                View::Advice => keys.serialize_entry(key, &advice::advice(process))?,
                 View::Windows => keys.serialize_entry(key, &windows::windows(process, query))?,
                 View::Ages => keys.serialize_entry(key, &ages::ages(process, query))?,
                 View::Peak => keys.serialize_entry(key, &peak::peak(process))?,
@@ -225,6 +231,7 @@ fn process<'a, 'r>(
         paused_seconds: process.pauses.seconds(),
         folded: process.is_folded && whole.query.reads_what_is_gone(),
         runtimes: process.runtimes.iter().map(owners::runtime).collect(),
+        notes: process.libraries.iter().map(super::tensors::library_note).collect(),
         totals: report
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))

@@ -7,7 +7,7 @@ use super::Lazy;
 use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
 use crate::analyse::{self, Listed, ProcessReport, Root};
-use crate::capture::Kind;
+use crate::capture::{Detail, Kind};
 use crate::suppress::ready_rule;
 
 #[derive(Serialize)]
@@ -66,6 +66,35 @@ pub(super) struct Sample {
     bytes: Bytes,
     age_seconds: f64,
     thread: u32,
+    #[serde(flatten)]
+    attributes: Option<Attributes>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Attributes {
+    shape: Option<Vec<u64>>,
+    dtype: Option<String>,
+    view: Option<bool>,
+    device: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    graph: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    small_view: Option<SmallView>,
+}
+
+#[derive(Serialize)]
+struct SmallView {
+    bytes: Bytes,
+    keeps_bytes: Bytes,
+}
+
+impl Attributes {
+    pub(super) fn of(detail: &Detail) -> Self {
+        let Detail { shape, dtype, device, is_view: view, has_graph: graph, small_view, .. } =
+            detail.clone();
+        let small_view = small_view.map(|[bytes, keeps_bytes]| SmallView { bytes, keeps_bytes });
+        Self { shape, dtype, view, device, graph, small_view }
+    }
 }
 
 pub(super) fn site<'a>(
@@ -106,8 +135,9 @@ pub(super) fn site<'a>(
 }
 
 pub(super) fn sample(sample: &analyse::Sample) -> Sample {
-    let &analyse::Sample { address, bytes, age_seconds, thread } = sample;
-    Sample { address: format!("{:#x}", address.0), bytes, age_seconds, thread }
+    let &analyse::Sample { address, bytes, age_seconds, thread, ref detail } = sample;
+    let attributes = detail.as_deref().map(Attributes::of);
+    Sample { address: format!("{:#x}", address.0), bytes, age_seconds, thread, attributes }
 }
 
 fn chain(chain: analyse::Chain) -> Chain {

@@ -37,7 +37,9 @@ struct Freer<F> {
 
 pub(super) fn traffic(process: &ProcessReport, query: &Query, side: Side) -> impl Serialize {
     ByResource(process, move |resource| {
-        process.traffic(resource, side, query.order).map(|traffic| Of(process, (traffic, side)))
+        process
+            .traffic(resource, side, query.traffic_order())
+            .map(|traffic| Of(process, (traffic, side)))
     })
 }
 

@@ -2,24 +2,50 @@
 
 use std::io;
 
+use wire::Language;
+
 use super::{FAINT, Page};
 use crate::analyse::{Custody, ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::Kind;
+use crate::ledger::{BUFFER, HEAP, TENSOR};
 use crate::render::describe::peak;
+use crate::text::printable;
 
 /// Unless all sites are asked for: how many of those that fail no gate are shown.
 const NEVER_CLOSED: usize = 3;
 
 impl<'r> Page<'_, 'r> {
-    /// Returns whether there is any.
+    /// Returns whether a JVM has any.
     pub(super) fn unreleased(&mut self, process: &ProcessReport<'r>) -> io::Result<bool> {
         let sum = process.sum(Kind::Unreleased);
         if sum.sites > 0 || process.process.is_garbage_collected {
+            let mut sites = process
+                .sites
+                .iter()
+                .filter(|it| it.kind == Kind::Unreleased && it.suppressed_by.is_none());
+            // What hooks follow is not added to anything else.
+            let hooked = Vec::from_iter(
+                process.resources().filter(|it| it.hooks.is_some()).map(|it| &*it.name),
+            );
+            let amounts = hooked.iter().chain([&HEAP]).filter_map(|&name| {
+                let is_of = |site: &&Site| {
+                    site.resource == name || (name == HEAP && !hooked.contains(&site.resource))
+                };
+                let sum = Some(Sum::of(sites.clone().filter(is_of))).filter(|sum| sum.sites > 0)?;
+                let amount = self.amount_of(name, sum.bytes, sum.blocks);
+                Some(if [HEAP, TENSOR, BUFFER].contains(&name) {
+                    amount
+                } else {
+                    format!("{amount} of {}", printable(name))
+                })
+            });
             let amount =
-                if sum.sites == 0 { "nothing".into() } else { self.amount(sum.bytes, sum.blocks) };
-            writeln!(self.out, "not released by Java code: {amount}")?;
+                if sum.sites == 0 { "nothing".into() } else { Vec::from_iter(amounts).join(", ") };
+            let by =
+                if sites.all(|site| site.owner == Language::Java) { " by Java code" } else { "" };
+            writeln!(self.out, "not released{by}: {amount}")?;
         }
-        Ok(sum.sites > 0)
+        Ok(sum.sites > 0 && process.process.is_garbage_collected)
     }
 
     pub(super) fn never_closed(

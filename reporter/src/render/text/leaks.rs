@@ -32,11 +32,14 @@ impl<'r> Page<'_, 'r> {
             ),
         };
         // Only heap blocks can be lost.
-        if report.query.filter.takes_resource("heap") && !is_all_javas {
+        if report.query.filter.takes_resource("heap")
+            && !is_all_javas
+            && !process.process.is_tensors_only
+        {
             let scope = if process.is_sifted() { ", of what the filter takes" } else { "" };
             writeln!(self.out, "lost{scope}: {lost}")?;
         }
-        for (index, resource) in process.resources().enumerate() {
+        for (index, resource) in process.resources_by_interest().into_iter().enumerate() {
             let totals = resource.totals;
             writeln!(
                 self.out,
@@ -50,7 +53,9 @@ impl<'r> Page<'_, 'r> {
                 self.taken(process, resource),
             )?;
             self.sites(report, process, resource)?;
-            self.owners_in_short(report, process, resource)?;
+            if resource.hooks.is_none() {
+                self.owners_in_short(report, process, resource)?;
+            }
         }
         self.never_closed(report, process)
     }
@@ -60,7 +65,10 @@ impl<'r> Page<'_, 'r> {
             0 if resource.totals.allocations == 0 => "no allocations seen".into(),
             0 => "nothing still allocated".into(),
             blocks => {
-                format!("{} still allocated", self.amount(resource.totals.live_bytes, blocks))
+                format!(
+                    "{} still allocated",
+                    self.amount_of(&resource.name, resource.totals.live_bytes, blocks)
+                )
             }
         }
     }

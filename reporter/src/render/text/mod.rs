@@ -1,5 +1,6 @@
 //! The text report: for each process a line on how it ended, then each view.
 
+mod advice;
 mod ages;
 mod changes;
 mod compare;
@@ -9,6 +10,7 @@ mod leaks;
 mod left;
 mod memory;
 mod notes;
+mod ops;
 mod owners;
 mod pauses;
 mod peak;
@@ -32,6 +34,7 @@ use super::units::{count, duration, size};
 use super::{Sheet, Style, names};
 use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
 use crate::capture::{Ending, Module, Process};
+use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
 use crate::text::{command_line, printable};
 pub(crate) use left::left;
 
@@ -200,6 +203,8 @@ impl<'a, 'r> Page<'a, 'r> {
                 self.growth(report, process)?;
                 if views.contains(&View::Leaks) { Ok(()) } else { self.memory_note(process, views) }
             }
+            View::Ops => self.ops(process, &report.query),
+            View::Advice => self.advice(process),
             View::Windows => self.windows(process, &report.query),
             View::Ages => self.ages(process, &report.query),
             View::Owners => self.owners(report, process),
@@ -211,7 +216,17 @@ impl<'a, 'r> Page<'a, 'r> {
     }
 
     fn amount(&self, bytes: wire::Bytes, blocks: u64) -> String {
-        format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, "block"))
+        self.amount_of(HEAP, bytes, blocks)
+    }
+
+    fn amount_of(&self, resource: &str, bytes: wire::Bytes, blocks: u64) -> String {
+        let noun = match resource {
+            TENSOR | BUFFER => resource,
+            HEAP | MAPPING => "block",
+            _ if bytes.0 == 0 => return self.paint(AMOUNT, count(blocks, "handle")),
+            _ => "block",
+        };
+        format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, noun))
     }
 
     /// One process, or several of its program.

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::{LISTED, Page, STRONG, SUCCESS, WARNING, ending};
 use crate::analyse::{Gap, Outcome, Report, Verdict};
 use crate::render::filter::Notice;
+use crate::render::tensors::library_notes;
 use crate::render::units::{count, number};
 use crate::text::printable;
 
@@ -28,6 +29,7 @@ impl Page<'_, '_> {
 
     pub(super) fn notes(&mut self, report: &Report) -> io::Result<()> {
         self.runtimes_note(&[report])?;
+        self.note("Tensor libraries:", &library_notes(report), "note")?;
         if let Some(check) = &report.stack_check {
             let (compared, different) = (count(check.compared, "stack"), number(check.different));
             self.paragraph(format_args!(

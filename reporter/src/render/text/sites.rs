@@ -4,17 +4,22 @@ use std::io;
 
 use super::{FAINT, Page, WARNING};
 use crate::analyse::{
-    Chain, Custody, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Site, Standing, Sum,
+    Chain, Custody, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Sample, Site, Standing,
+    Sum,
 };
 use crate::capture::{Kind, Resource};
+use crate::ledger::HEAP;
 use crate::render::describe::{advice, grew};
 use crate::render::names;
+use crate::render::tensors::attributes;
 use crate::render::units::{count, duration, number, percent, size};
 use crate::suppress::ready_rule;
 use crate::text::printable;
 
 /// Unless all sites are asked for: how many indirect ones stand under a definite one.
 const HELD: usize = 3;
+/// And how many shapes under a site of tensors.
+const DETAILS: usize = 3;
 
 impl<'r> Page<'_, 'r> {
     pub(super) fn sites(
@@ -27,19 +32,16 @@ impl<'r> Page<'_, 'r> {
         let focus = Focus { most: self.limit(top), has_reachable, has_accepted: top == 0 };
         let outline = report.outline(process, &resource.name, focus);
         for (rank, (site, held)) in (1..).zip(&outline.shown) {
-            let headline = self.headline(
-                report,
-                site,
-                &format!("({})", percent(site.share)),
-                site.bytes,
-                site.blocks,
-            );
+            let share =
+                (resource.totals.live_bytes.0 > 0).then(|| format!("({})", percent(site.share)));
+            let headline =
+                self.headline(report, site, &share.unwrap_or_default(), site.bytes, site.blocks);
             self.paragraph(format_args!("{rank}. {headline}"))?;
             self.site(process, site)?;
             self.held(report, process, held)?;
         }
         if outline.cut.sites > 0 {
-            let rest = self.sum(outline.cut, "", "smaller site");
+            let rest = self.sum_of(&resource.name, outline.cut, "", "smaller site");
             self.paragraph(format_args!("… and {rest} (--top 0 shows all)"))?;
         }
         // The line of its totals has said as much.
@@ -48,13 +50,14 @@ impl<'r> Page<'_, 'r> {
             let (what, flag) = match fold {
                 Fold::Kind(Kind::Reachable) => (Kind::Reachable.phrase(), "--show-reachable"),
                 Fold::Kind(kind) => (kind.phrase(), "--top 0"),
+                Fold::OfTensors => ("of live tensors", "--top 0"),
                 Fold::Known => ("in the baseline", "--top 0"),
                 Fold::Runtime(name) => (name, "--top 0"),
                 Fold::Suppressed => ("suppressed", "--top 0"),
             };
             let gap = if index == 0 && !outline.shown.is_empty() { "\n" } else { "" };
             let (sum, hint) = (
-                self.sum(sum, what, "site"),
+                self.sum_of(&resource.name, sum, what, "site"),
                 self.paint(FAINT, format_args!("({flag} shows them)")),
             );
             writeln!(self.out, "{gap}{sum} {hint}")?;
@@ -63,7 +66,11 @@ impl<'r> Page<'_, 'r> {
     }
 
     pub(super) fn sum(&self, sum: Sum, what: &str, noun: &str) -> String {
-        let amount = self.amount(sum.bytes, sum.blocks);
+        self.sum_of(HEAP, sum, what, noun)
+    }
+
+    fn sum_of(&self, resource: &str, sum: Sum, what: &str, noun: &str) -> String {
+        let amount = self.amount_of(resource, sum.bytes, sum.blocks);
         format!("{} at {}", format!("{amount} {what}").trim_end(), count(sum.sites, noun))
     }
 
@@ -85,7 +92,7 @@ impl<'r> Page<'_, 'r> {
             (_, Standing::Tolerated) => self.paint(FAINT, "within the thresholds"),
             _ => String::new(),
         };
-        let amount = self.amount(bytes, blocks);
+        let amount = self.amount_of(site.resource, bytes, blocks);
         let what = Vec::from_iter(
             [amount.as_str(), kind, share].into_iter().filter(|part| !part.is_empty()),
         );
@@ -95,6 +102,7 @@ impl<'r> Page<'_, 'r> {
 
     pub(super) fn site(&mut self, process: &ProcessReport<'r>, site: &Site) -> io::Result<()> {
         let frames = Vec::from_iter(process.frames(site));
+        self.details(site)?;
         self.stack(&frames, "")?;
         // That would only name the Java heap.
         let is_javas = site.custody.is_some_and(|it| it <= Custody::Part);
@@ -107,15 +115,32 @@ impl<'r> Page<'_, 'r> {
             let chain = self.chain(&chain, site.kind);
             writeln!(self.out, "     {}", printable(&chain))?;
         }
-        for (index, sample) in site.samples.iter().enumerate() {
-            let head = if index == 0 { "oldest:" } else { "" };
-            let (bytes, age) = (size(sample.bytes), duration(sample.age_seconds));
-            self.aside(format_args!("{head:7} {bytes} at {:#x}, {age} old", sample.address.0))?;
-        }
+        self.samples(&site.samples)?;
         if site.standing.fails() {
             self.advise(&ready_rule(&format!("site {}", site.id), &frames, site.kind))?;
         }
         Ok(())
+    }
+
+    fn details(&mut self, site: &Site) -> io::Result<()> {
+        let details = site.details.iter().map(|(detail, part)| (attributes(detail), part.blocks));
+        let details = Vec::from_iter(details.filter(|(words, _)| !words.is_empty()));
+        let (shown, rest) = details.split_at(details.len().min(self.limit(DETAILS)));
+        for (words, blocks) in shown {
+            writeln!(self.out, "   {} × {}", number(*blocks), printable(words))?;
+        }
+        match rest.iter().map(|(_, blocks)| blocks).sum() {
+            0 => Ok(()),
+            blocks => writeln!(self.out, "   … and {} of other shapes", number(blocks)),
+        }
+    }
+
+    pub(super) fn samples(&mut self, samples: &[Sample]) -> io::Result<()> {
+        samples.iter().enumerate().try_for_each(|(index, sample)| {
+            let head = if index == 0 { "oldest:" } else { "" };
+            let (bytes, age) = (size(sample.bytes), duration(sample.age_seconds));
+            self.aside(format_args!("{head:7} {bytes} at {:#x}, {age} old", sample.address.0))
+        })
     }
 
     pub(super) fn advise(&mut self, rule: &str) -> io::Result<()> {

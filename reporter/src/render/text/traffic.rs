@@ -23,14 +23,14 @@ impl<'r> Page<'_, 'r> {
             Side::Frees => (View::Frees, "free", "no frees seen"),
         };
         let (mut has_sites, mut has_freers) = (false, false);
-        let analyse = |resource| process.traffic(resource, side, query.order);
+        let analyse = |resource| process.traffic(resource, side, query.traffic_order());
         self.each_resource(process, view, analyse, |page, resource, traffic| {
             has_freers |= traffic.has_freers;
             if traffic.sites.is_empty() {
                 return page.heading(resource, view, nothing(process, none));
             }
             has_sites = true;
-            let summary = page.traffic_summary(process, &traffic, noun, query.order);
+            let summary = page.traffic_summary(process, &traffic, noun, query.traffic_order());
             page.heading(resource, view, summary)?;
             let (shown, rest) = page.top(&traffic.sites);
             for (rank, site) in (1..).zip(shown) {

@@ -24,13 +24,15 @@ impl<'r> Page<'_, 'r> {
         analyse: impl Fn(&'r Resource) -> Option<T>,
         mut show: impl FnMut(&mut Self, &'r Resource, T) -> io::Result<()>,
     ) -> io::Result<()> {
-        process.resources().try_for_each(|resource| match analyse(resource) {
-            Some(answer) => show(self, resource, answer),
-            None => self.heading(
-                resource,
-                view,
-                "not in this capture, which an older dripline made; run the program again",
-            ),
+        process.resources_by_interest().into_iter().try_for_each(|resource| {
+            match analyse(resource) {
+                Some(answer) => show(self, resource, answer),
+                None => self.heading(
+                    resource,
+                    view,
+                    "not in this capture, which an older dripline made; run the program again",
+                ),
+            }
         })?;
         if process.process.is_folded {
             self.paragraph("The run had so many sites that this process's lesser ones are added up as [truncated].")?;

@@ -11,13 +11,14 @@ use crate::process::Process;
 use crate::stack::map::PcMap;
 
 /// Each a class and a method, as globs.
-const METHODS: [(&str, &str); 6] = [
+const METHODS: [(&str, &str); 7] = [
     ("jdk/internal/ref/CleanerImpl", "run"),
     ("java/lang/ref/Finalizer", "runFinalizer"),
     ("java/lang/ref/Reference", "processPendingReferences"),
     ("java/lang/ref/Reference", "tryHandlePending"),
     ("com/sun/jna/internal/Cleaner$*", "run"),
     ("org/bytedeco/javacpp/Pointer$DeallocatorThread", "run"),
+    ("org/nd4j/*/DeallocatorService$DeallocatorServiceThread", "run"),
 ];
 
 /// The places in them, by their process and their id.

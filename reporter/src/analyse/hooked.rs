@@ -1,0 +1,83 @@
+//! The verdict on what hooks follow. No scan can judge a handle or a tensor, so what counts is
+//! whether it outlives its process.
+
+use wire::Language;
+
+use super::java::Ruling;
+use super::suppressed::Suppressor;
+use super::{Frame, ProcessReport, Query, frames};
+use crate::capture::{Ending, Hooks, Kind, Origin, Process, Resource, Stack, Stacks};
+use crate::ledger::{BUFFER, HEAP};
+use crate::text::file_name;
+
+impl Process {
+    pub(crate) fn has_tensors(&self) -> bool {
+        self.resources.iter().any(|resource| resource.hooks == Some(Hooks::Library))
+    }
+}
+
+/// Whether ND4J has made it on the way to a handle for Java.
+fn is_for_handle(frames: &[Frame]) -> bool {
+    const MAKERS: [&str; 4] = [
+        "allocateDataBuffer",
+        "dbAllocateDataBuffer",
+        "dbCreateExternalDataBuffer",
+        "dbCreateView",
+    ];
+    frames.iter().any(|frame| is_nd4js(frame) && MAKERS.contains(&&*frame.steady_label()))
+}
+
+pub(super) fn is_nd4js(frame: &Frame) -> bool {
+    frame.code.is_some_and(|(module, _)| file_name(&module.path).starts_with("libnd4j"))
+}
+
+/// Whether a stack of the heap makes PyTorch's buffers, which a report has as such.
+pub(super) fn has_buffers(report: &ProcessReport, stack: Stack) -> bool {
+    let is_allocator = |frame: Frame| frame.steady_label().starts_with("c10::alloc_cpu");
+    report.process.has_tensors() && report.frames_of(stack).take(2).any(is_allocator)
+}
+
+/// Whether it is memory that a live tensor stands for, and that must not count a second time.
+pub(super) fn is_of_tensor(
+    process: &Process,
+    resource: &Resource,
+    origin: &Origin,
+    stacks: &Stacks,
+) -> bool {
+    match resource.name.as_str() {
+        BUFFER => origin.detail.is_some(),
+        HEAP if process.has_tensors() && !origin.kind.is_lost() => {
+            let has_jvm = process.runtimes.iter().any(|it| it.language == Language::Java);
+            has_jvm && is_for_handle(&frames::for_rules(origin.stack, stacks))
+        }
+        _ => false,
+    }
+}
+
+/// A declared resource that is alive after a normal end has not been released. Programs leave their
+/// models to the end on purpose, so the same goes for tensors only if the query says so.
+pub(super) fn amend<'a>(
+    rulings: &mut [Ruling],
+    (report, resource): (&ProcessReport<'a>, &Resource),
+    query: &Query,
+    suppressor: &mut Suppressor<'a>,
+) {
+    let (process, stacks) = (report.process, &report.capture.stacks);
+    let is_judged = match resource.hooks {
+        None => return,
+        Some(Hooks::Declared) => true,
+        Some(Hooks::Library) => query.judges_tensors,
+    };
+    let has_ended = matches!(process.ending, Ending::Exited { .. });
+    for (ruling, origin) in rulings.iter_mut().zip(&resource.origins) {
+        if ruling.is_of_tensor || ruling.kind == Kind::Unreleased {
+            continue;
+        }
+        ruling.rule =
+            ruling.rule.or_else(|| suppressor.rule_for_held(process, origin.stack, stacks));
+        // What Java code holds is judged only after a collection of garbage.
+        if is_judged && has_ended && report.owner(origin.stack) != Language::Java {
+            ruling.kind = Kind::Unreleased;
+        }
+    }
+}
