@@ -146,3 +146,11 @@ pub fn python_with_numpy() -> Option<String> {
     can_run("NumPy, which `make test` fetches", &format!("'{command}' -c 'import numpy'"))
         .then(|| command.into())
 }
+
+/// The folder of a tensor library that `scripts/runtimes` has fetched.
+pub fn library(name: &str) -> Option<String> {
+    let folder = fetched(name).first().map(|folder| folder.to_str().unwrap().to_owned());
+    let probe = if folder.is_some() { "true" } else { "false" };
+    can_run(&format!("{name}, which `make test` fetches with micromamba"), probe);
+    folder
+}

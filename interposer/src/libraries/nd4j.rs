@@ -19,15 +19,20 @@ use crate::stack::modules::Module;
 pub(super) static ND4J: Library = Library { name: "ND4J", sign: c"dbCreateView", survey, choose };
 
 /// These need no field of any object.
-static HANDLE_TASKS: [(&str, &Task); 6] = [
+static HANDLE_TASKS: [(&str, &Task); 10] = [
     ("allocateDataBuffer", &Task { before: enter_handles, after: made_handle }),
     ("dbAllocateDataBuffer", &Task { before: enter_handles, after: made_handle }),
     ("dbCreateExternalDataBuffer", &Task { before: enter_handles, after: made_handle }),
     ("dbCreateView", &Task { before: enter_handles, after: made_handle }),
     ("dbClose", &Task::before(|call, _| end_tensor(call, true))),
     ("deleteDataBuffer", &Task::before(|call, _| end_tensor(call, false))),
+    ("getConstantShapeBufferPrimary", &LOOK_UP),
+    ("getConstantDataBufferPrimary", &LOOK_UP),
+    ("getPrimaryShapeInfo", &LOOK_UP),
+    ("getPrimaryOffsets", &LOOK_UP),
 ];
 
+static LOOK_UP: Task = Task { before: |_, _| Then::Return(0), after: looked_up };
 static CHANGE_HANDLE: Task = Task { before: enter_handles, after: changed_handle };
 static EXECUTE: Task = Task { before: execute, after: |_, _| record(leave_op) };
 
@@ -134,6 +139,9 @@ pub(super) struct State {
     outputs: Vec<usize>,
     /// The last arrays that have memory, but have not been constructed.
     blank: [usize; 4],
+    /// The last shapes and constants that Java has looked up. It wraps each in a handle, which is
+    /// no array of the program's.
+    constants: [usize; 4],
 }
 
 /// What is known of one copy of the library.
@@ -188,18 +196,31 @@ unsafe fn buffer_of(handle: usize) -> Option<Buffer> {
 
 fn made_handle(call: &Call, entry: &Entry) {
     let (handle, is_view) = (call.result(), entry.name() == c"dbCreateView");
+    let is_external = entry.name() == c"dbCreateExternalDataBuffer";
+    let wrapped = Some(call.word(2)).filter(|&memory| is_external && memory != 0);
     // SAFETY: it was just made.
     let buffer =
         op_name_of(entry).filter(|_| handle != 0).and_then(|_| unsafe { buffer_of(handle) });
     record(|recorder| {
-        recorder.libraries().nd4j.handles.leave();
-        if handle != 0 {
-            let storage = buffer.map(Buffer::storage).unwrap_or_default();
-            Birth::tensor(handle, storage).tell(false, call.caller(), recorder)?;
+        let state = &mut recorder.libraries().nd4j;
+        state.handles.leave();
+        if handle == 0 || wrapped.is_some_and(|memory| state.constants.contains(&memory)) {
+            return Some(());
         }
+        let storage = buffer.map(Buffer::storage).unwrap_or_default();
+        Birth::tensor(handle, storage).tell(false, call.caller(), recorder)?;
         let Some(buffer) = buffer else { return Some(()) };
         let bytes = if is_view { call.word(1) } else { buffer.bytes };
         describe_handle(handle, buffer, (bytes, Some(is_view)), recorder)
+    });
+}
+
+fn looked_up(call: &Call, _: &Entry) {
+    record(|recorder| {
+        let constants = &mut recorder.libraries().nd4j.constants;
+        constants.rotate_right(1);
+        constants[0] = call.result();
+        Some(())
     });
 }
 

@@ -32,6 +32,10 @@ pub(super) struct Ticket {
 }
 
 impl Ticket {
+    pub(super) fn is_open(&self) -> bool {
+        self.slot.load(Relaxed) == self.word
+    }
+
     /// Takes the tensor out and gives it to `read`, unless somebody else has.
     pub(super) fn redeem(self, read: impl FnOnce(usize) -> Option<()>) -> Option<()> {
         if self.slot.compare_exchange(self.word, self.word | BUSY, Acquire, Relaxed).is_err() {
@@ -60,7 +64,9 @@ impl Pending {
     }
 
     fn bucket(table: &'static Table, tensor: usize) -> &'static [AtomicUsize] {
-        let index = tensor.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - BUCKETS.ilog2());
+        // One multiplication would crowd addresses of some strides into a few buckets.
+        let mix = |word: usize| (word ^ word >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let index = mix(mix(tensor)) >> (usize::BITS - BUCKETS.ilog2());
         table.get(index).map_or(&[], |bucket| bucket)
     }
 

@@ -261,8 +261,12 @@ fn describe_later(tensor: usize, recorder: &mut Recorder) -> Option<()> {
     /// A thread outside any op, or in one that makes very many tensors, describes them in batches.
     const MOST_PENDING: usize = 4096;
     static TAGS: AtomicU16 = AtomicU16::new(0);
-    if recorder.libraries().pytorch.pending.len() >= MOST_PENDING {
-        settle(Moment::Early, recorder)?;
+    let pending = &mut recorder.libraries().pytorch.pending;
+    if pending.len() >= 2 * MOST_PENDING {
+        pending.retain(Ticket::is_open);
+        if pending.len() >= MOST_PENDING {
+            settle(Moment::Early, recorder)?;
+        }
     }
     let (process, state) = (recorder.process(), &mut recorder.libraries().pytorch);
     while state.tag == 0 {

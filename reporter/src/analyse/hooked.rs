@@ -5,10 +5,9 @@ use wire::Language;
 
 use super::java::Ruling;
 use super::suppressed::Suppressor;
-use super::{Frame, ProcessReport, Query, frames};
+use super::{Finding, Frame, ProcessReport, Query, frames, telling};
 use crate::capture::{Ending, Hooks, Kind, Origin, Process, Resource, Stack, Stacks};
-use crate::ledger::{BUFFER, HEAP};
-use crate::text::file_name;
+use crate::ledger::{BUFFER, HEAP, TENSOR};
 
 impl Process {
     pub(crate) fn has_tensors(&self) -> bool {
@@ -27,14 +26,32 @@ fn is_for_handle(frames: &[Frame]) -> bool {
     frames.iter().any(|frame| is_nd4js(frame) && MAKERS.contains(&&*frame.steady_label()))
 }
 
-pub(super) fn is_nd4js(frame: &Frame) -> bool {
-    frame.code.is_some_and(|(module, _)| file_name(&module.path).starts_with("libnd4j"))
+pub(crate) fn is_nd4js(frame: &Frame) -> bool {
+    frame.code.is_some_and(|(module, _)| module.path.contains("libnd4j"))
 }
 
 /// Whether a stack of the heap makes PyTorch's buffers, which a report has as such.
 pub(super) fn has_buffers(report: &ProcessReport, stack: Stack) -> bool {
-    let is_allocator = |frame: Frame| frame.steady_label().starts_with("c10::alloc_cpu");
-    report.process.has_tensors() && report.frames_of(stack).take(2).any(is_allocator)
+    report.process.has_tensors() && report.frames_of(stack).take(2).any(|it| is_allocator(&it))
+}
+
+fn is_allocator(frame: &Frame) -> bool {
+    frame.steady_label().starts_with("c10::alloc_cpu")
+}
+
+/// Puts the tensors that grow first, and leaves out the buffers and blocks that only follow them.
+pub(super) fn sort_growth(findings: &mut Vec<Finding>) {
+    let place = |it: &Finding| telling(&it.frames).map(|at| (at.label.to_string(), at.line));
+    let tensors = findings.iter().filter(|it| it.resource == TENSOR && it.suppressed_by.is_none());
+    let places = Vec::from_iter(tensors.map(place));
+    findings.retain(|finding| {
+        let frames = &finding.frames;
+        let is_theirs = finding.resource == BUFFER
+            || is_for_handle(frames)
+            || frames.iter().take(2).any(is_allocator);
+        !(is_theirs && finding.resource != TENSOR && places.contains(&place(finding)))
+    });
+    findings.sort_by_key(|finding| finding.resource != TENSOR);
 }
 
 /// Whether it is memory that a live tensor stands for, and that must not count a second time.

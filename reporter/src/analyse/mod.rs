@@ -52,6 +52,7 @@ pub(crate) use filter::{Filter, Miss, Patterns, Sieve, Span};
 pub(crate) use frames::{Frame, Label, managed_caller, telling};
 pub(crate) use groups::{Group, groups};
 pub(crate) use growth::{Doubt, Finding, Trends, Unjudged};
+pub(crate) use hooked::is_nd4js;
 pub(crate) use java::Custody;
 pub(crate) use left::Left;
 pub(crate) use makers::Maker;

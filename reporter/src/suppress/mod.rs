@@ -9,6 +9,7 @@ mod glibc;
 mod index;
 pub(crate) mod jvm;
 mod matcher;
+mod nd4j;
 mod pattern;
 mod python;
 mod read;

@@ -3,7 +3,7 @@
 //! No program can mend that, so they cover every kind of block, mappings and growth, and a report
 //! folds what they cover into one line.
 
-use super::{jvm, python};
+use super::{jvm, nd4j, python};
 use crate::analyse::Frame;
 use crate::capture::Kind;
 
@@ -28,6 +28,12 @@ pub(super) const ENTRIES: &[Entry] = &[
         name: "of RocksDB's own",
         reason: "its Java binding never closes a database's default ReadOptions",
         matches: jvm::is_rocksdbs_own,
+        may_grow: |_, _| false,
+    },
+    Entry {
+        name: "of ND4J's own",
+        reason: "its table of ops, its caches of shapes and constants, and each thread's random numbers",
+        matches: nd4j::is_its_own,
         may_grow: |_, _| false,
     },
     Entry {

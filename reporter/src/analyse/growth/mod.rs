@@ -36,7 +36,7 @@ const LEAST_BYTES: u64 = 8 << 10;
 /// What grows in one process.
 #[derive(Default)]
 pub(crate) struct Trends<'a> {
-    /// Each kind of resource in turn, and its fastest first.
+    /// Each kind of resource in turn, tensors first, and its fastest first.
     pub(crate) findings: Vec<Finding<'a>>,
     pub(crate) unjudged: Option<Unjudged>,
     /// Each finding's kind of resource, rate and usual size, also if the filter leaves it out.
@@ -97,6 +97,7 @@ impl<'a> Trends<'a> {
             }
             findings.extend(found);
         }
+        super::hooked::sort_growth(&mut findings);
         Self { findings, unjudged, rates }
     }
 

@@ -9,7 +9,7 @@ use wire::Bytes;
 use super::Custody;
 use super::nature::{self, Nature};
 use crate::analyse::suppressed::Suppressor;
-use crate::analyse::{Extent, ProcessReport, Site, Standing, hooked};
+use crate::analyse::{Extent, ProcessReport, Site, Standing, is_nd4js};
 use crate::capture::{Cleaned, Kind, Resource};
 use crate::ledger::TENSOR;
 
@@ -24,7 +24,9 @@ pub(in crate::analyse) fn never_closed<'a>(
         for cleaned @ &Cleaned { stack, op, .. } in &resource.cleaned {
             let frames = Vec::from_iter(report.frames_of(stack));
             // ND4J has a `close()` only for its arrays.
-            if resource.name != TENSOR && frames.iter().any(hooked::is_nd4js) {
+            if resource.name != TENSOR
+                && (frames.iter().any(is_nd4js) || nature::is_nd4js_pointer(&frames))
+            {
                 continue;
             }
             let nature = Nature::of(&frames);

@@ -21,6 +21,10 @@ const UNCLOSABLE: &str =
 const UNCLOSABLE_IN_JNA: &str = "com.sun.jna.NativeString com.sun.jna.StringArray com.sun.jna.Structure \
     com.sun.jna.Function. com.sun.jna.CallbackReference com.sun.jna.ptr.";
 
+/// The arrays that ND4J makes for an op's arguments, and for a product in another order.
+const UNCLOSABLE_IN_ND4J: &str = "org.nd4j.linalg.api.ndarray.BaseNDArray.mmuli";
+const ND4J_OPS: &str = "org.nd4j.linalg.api.ops.";
+
 const ASSERTION: &str = "dripline.Assertion.run";
 
 /// How the names of methods start that hand out something new.
@@ -100,4 +104,15 @@ pub(in crate::analyse) fn is_unclosable(frames: &[Frame]) -> bool {
     let is_buffer = inside("java. jdk. sun.").any(|name| starts(name, UNCLOSABLE));
     (is_buffer && !asker.is_some_and(|name| name.starts_with("io.netty.")))
         || inside("com.sun.jna.").any(|name| starts(name, UNCLOSABLE_IN_JNA))
+        || inside("org.nd4j.").any(|name| {
+            name == UNCLOSABLE_IN_ND4J || (name.starts_with(ND4J_OPS) && name.ends_with(".<init>"))
+        })
+}
+
+/// Whether it is a pointer of JavaCPP's that ND4J has made for a call.
+pub(super) fn is_nd4js_pointer(frames: &[Frame]) -> bool {
+    let mut names = frames.iter().filter(|frame| frame.is_managed()).map(name);
+    names
+        .find(|name| !name.starts_with("org.bytedeco."))
+        .is_some_and(|it| it.starts_with("org.nd4j."))
 }

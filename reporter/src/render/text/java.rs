@@ -74,7 +74,11 @@ impl<'r> Page<'_, 'r> {
             let headline = self.headline(report, site, &peak, site.bytes, site.blocks);
             self.paragraph(format_args!("{rank}. {headline}"))?;
             self.site(process, site)?;
-            if site.custody == Some(Custody::Cleaner) {
+            if site.custody == Some(Custody::Cleaner) && site.resource == TENSOR {
+                self.aside(
+                    "ND4J makes it for itself, so it fails no gate; a workspace lowers the peak",
+                )?;
+            } else if site.custody == Some(Custody::Cleaner) {
                 self.aside("it has no close(), so it fails no gate; reuse it to lower the peak")?;
             }
         }

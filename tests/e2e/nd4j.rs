@@ -1,0 +1,91 @@
+//! ND4J as Maven Central has it.
+
+use std::collections::HashMap;
+use std::env;
+
+use serde_json::{Value, json};
+
+use crate::runtimes::Jdk;
+use crate::sites::{advice, line_of, line_with, list, made_at, observe, op, sites, sum};
+use crate::support::{Scratch, can_run, line};
+
+const TRAIN: &str = "examples/nd4j/Train.java";
+
+/// Compiles `source`, and gives the command that runs its class.
+fn java(scratch: &Scratch, source: &str, class: &str) -> Option<[String; 6]> {
+    let (jdk, tools) = (Jdk::usual(), env::var("TOOLS").unwrap_or_default());
+    let path = format!(".:{tools}/nd4j/*");
+    can_run("ND4J, which `make test` fetches", "ls \"$TOOLS\"/nd4j/*.jar").then(|| {
+        jdk.compile(scratch, source, &["-cp", &path]);
+        let cache = format!("-Dorg.bytedeco.javacpp.cachedir={tools}/nd4j/unpacked");
+        [&jdk.tool("java"), "-Xmx256m", &cache, "-cp", &path, class].map(String::from)
+    })
+}
+
+#[test]
+fn outputs_have_their_ops_and_shapes_and_the_bytes_are_those_of_its_own_counter() {
+    let scratch = Scratch::new();
+    let Some(java) = java(&scratch, "tensors/Outputs.java", "Outputs") else { return };
+    let run = ["run", "--tensors-only", "--samples", "99", "--view", "leaks,advice", "--"];
+    let (printed, said, report) =
+        observe(&scratch, &[&run[..], &java.each_ref().map(|it| &**it)].concat(), 0);
+    let process = &report["processes"][0];
+    let tensors = sites(process, "tensor");
+    let samples =
+        tensors.iter().flat_map(|site| list(&site["samples"]).iter().map(move |it| (*site, it)));
+    let samples =
+        HashMap::<_, _>::from_iter(samples.map(|it| (it.1["address"].as_str().unwrap(), it)));
+    let outputs = Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("output ")));
+    assert_eq!(outputs.len(), 20);
+    let dtypes = HashMap::from([
+        ("FLOAT", "float32"),
+        ("DOUBLE", "float64"),
+        ("BOOL", "bool"),
+        ("LONG", "int64"),
+        ("INT", "int32"),
+    ]);
+    for output in outputs {
+        let [address, op, shape, dtype] = Vec::from_iter(output.split(' '))[..] else { panic!() };
+        let (site, sample) = samples[address];
+        let found = [&site["op"], &sample["dtype"], &sample["device"], &site["owner"]];
+        assert_eq!(found, [op, dtypes[dtype], "cpu", "java"], "{output}");
+        assert_eq!(sample["shape"], serde_json::from_str::<Value>(shape).unwrap(), "{output}");
+    }
+
+    let counter = printed.lines().find_map(|line| line.strip_prefix("counter ")).unwrap();
+    for kind in ["buffer", "tensor"] {
+        assert_eq!(process["totals"][kind]["live_bytes"].to_string(), counter, "{kind}");
+    }
+    let view = made_at(&tensors, "Outputs.java", line("tensors/Outputs.java", "view"));
+    assert_eq!((sum(&view).0, &view[0]["samples"][0]["view"]), (1, &json!(true)));
+    assert_eq!(view[0]["samples"][0]["small_view"], json!({"bytes": 400, "keeps_bytes": 400_000}));
+    let dropped = Some(line("tensors/Outputs.java", "dropped"));
+    let mut never_closed = list(&process["never_closed"]).iter();
+    let never_closed = never_closed.find(|site| line_of(site, "Outputs.java") == dropped).unwrap();
+    assert_eq!(sum(&[never_closed]), (20, 80_000));
+    assert!(said.contains("20 arrays made for Java and never closed"), "{said}");
+}
+
+#[test]
+fn a_training_loop_is_told_what_it_keeps_and_passes_once_it_is_mended() {
+    let scratch = Scratch::new();
+    let Some(java) = java(&scratch, &format!("../../{TRAIN}"), "Train") else { return };
+    let java = java.each_ref().map(|it| &**it);
+    let check = ["check", "--tensors-only", "--view", "ops,advice", "--"];
+    let (printed, said, report) = observe(&scratch, &[&check[..], &java].concat(), 23);
+    let process = &report["processes"][0];
+    let tensors = sites(process, "tensor");
+    let kept = made_at(&tensors, "Train.java", line_with(TRAIN, "Transforms.tanh"));
+    assert_eq!(
+        (&*printed, sum(&kept), sum(&tensors)),
+        ("the loss fell\n", (200, 200 * 6144), sum(&kept))
+    );
+    assert_eq!((&report["verdict"]["blocks"], advice(process)[0]), (&json!(200), "survivors"));
+    assert!(said.contains("the outputs of tanh survive in 100% of the calls here"), "{said}");
+    assert_eq!(op(process, "tanh")["owners"]["java"]["alive"]["blocks"], 200);
+    assert_eq!(op(process, "matmul")["alive"]["blocks"], 0);
+
+    let check = ["check", "--fail-on", "definite,indirect,never-closed", "--"];
+    let (_, _, report) = observe(&scratch, &[&check[..], &java, &["mended"]].concat(), 0);
+    assert_eq!(sum(&sites(&report["processes"][0], "tensor")), (0, 0));
+}
