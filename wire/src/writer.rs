@@ -62,6 +62,8 @@ impl<'a> Writer<'a> {
             self.chunk.body.get(self.used)?.store(stamp_word(stamp), Relaxed);
             self.used += 1;
         }
+        // The collector's core has read these lines last, and a fence would wait for each.
+        arch::expect_write(self.chunk.body.as_ptr().addr() + 8 * self.used + 256);
         self.chunk.body.get(self.used..self.used + words)
     }
 

@@ -46,6 +46,11 @@ impl Tree {
         Self { chains, branches: PcMap::new(), marks, next: StackId::FIRST.0.into() }
     }
 
+    /// No stack has this id or a higher one yet.
+    pub(super) fn next(&self) -> StackId {
+        StackId(self.next.load(Relaxed))
+    }
+
     #[inline(always)]
     pub(super) fn marks(&self, id: StackId) -> Marks {
         let word = self.marks.get(id.0 / 32).map_or(0, |word| word.load(Relaxed));

@@ -163,7 +163,7 @@ impl Walker {
         let mut outer = self.known.last().copied();
         self.evidence.truncate(outer.map_or(0, |outer| outer.evidence.into()));
         let tree = &pen.process.tree;
-        let mut remembers = true;
+        let (mut remembers, first_new) = (true, tree.next());
         for &Fresh { at, rule, is_reusable } in self.fresh.iter().rev() {
             if at.pc.0 != 0 {
                 id = tree.child(id, at.pc, pen)?;
@@ -191,10 +191,17 @@ impl Walker {
             push(&mut self.known, frame)?;
             outer = Some(frame);
         }
-        if let Some(innermost) = outer.filter(|_| remembers) {
+        // Most stacks that are new never come again.
+        if let Some(innermost) = outer.filter(|_| remembers && id.0 < first_new.0) {
             self.recent.keep(innermost, &self.evidence);
         }
         Some(id)
+    }
+
+    /// [`Tree::child`](super::Tree::child), which is faster for the stack that was just walked.
+    #[inline(always)]
+    pub(super) fn child(&mut self, parent: StackId, pc: Pc, pen: &mut Pen) -> Option<StackId> {
+        self.recent.child(parent, pc, || pen.process.tree.child(parent, pc, pen))
     }
 
     /// The size of the frame that `caller` calls from, without its return address, if a cached rule

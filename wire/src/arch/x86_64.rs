@@ -65,3 +65,12 @@ pub(crate) fn queue_signal(
     }
     if result == 0 { Ok(()) } else { Err(rustix::io::Errno::from_raw_os_error(-result as i32)) }
 }
+
+/// Asks for the cache line at `address`, which is about to be written. Any address will do.
+#[inline(always)]
+pub(crate) fn expect_write(address: usize) {
+    // SAFETY: it is only a hint, and never faults.
+    unsafe {
+        core::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
+    };
+}

@@ -221,3 +221,13 @@ pub(crate) unsafe fn truncate(path: usize, bytes: u64) -> i64 {
     }
     result
 }
+
+/// Asks for so many cache lines from `address` on, which are about to be read. Any address will do.
+#[inline(always)]
+pub(crate) fn expect_reads<const LINES: usize>(address: *const u8) {
+    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: it is only a hint, and never faults.
+    (0..LINES).for_each(|line| unsafe {
+        _mm_prefetch::<_MM_HINT_T0>(address.wrapping_add(64 * line).cast())
+    });
+}

@@ -80,7 +80,12 @@ impl Managed {
     ) -> Option<StackId> {
         let java = self.java.walk(caller, walker, pen)?;
         let python = self.python.walk(native, pen)?;
-        with(with(native, Language::Java, java, pen)?, Language::Python, python, pen)
+        let mut with = |stack, language, managed| match managed {
+            StackId::ROOT => Some(stack),
+            _ => walker.child(stack, Pc::weave(language, managed), pen),
+        };
+        let with_java = with(native, Language::Java, java)?;
+        with(with_java, Language::Python, python)
     }
 
     /// Whether the thread is one that releases what dead objects have left behind.
@@ -88,13 +93,5 @@ impl Managed {
     pub(crate) fn is_cleaning(&mut self, caller: Caller, pen: &mut Pen) -> Option<bool> {
         self.python.notice_release(caller, pen)?;
         self.java.is_cleaning(pen)
-    }
-}
-
-#[inline(always)]
-fn with(stack: StackId, language: Language, managed: StackId, pen: &mut Pen) -> Option<StackId> {
-    match managed {
-        StackId::ROOT => Some(stack),
-        _ => pen.process.tree.child(stack, Pc::weave(language, managed), pen),
     }
 }
