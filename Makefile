@@ -23,7 +23,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 	LD_LIBRARY_PATH="$${LD_LIBRARY_PATH:+$$LD_LIBRARY_PATH:}$(TOOLS)/usr/lib/x86_64-linux-gnu"
 
 # What the tests run on besides the system's JDKs and Pythons.
-RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy
+RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy pytorch ggml
 
 .PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
 
@@ -44,6 +44,7 @@ test:
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
 	-@$(WITH_TOOLS) scripts/jars
+	-@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:
@@ -52,7 +53,8 @@ lint:
 
 bench: all
 	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn python3 python3-venv sqlite3 valgrind
-	@$(WITH_TOOLS) scripts/runtimes memray
+	@$(WITH_TOOLS) scripts/runtimes memray pytorch
+	@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j
 	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
 
 stress stress-short: all

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import java_frames
 import python_frames
+import tensors
 import workloads
 from measuring import header, measure, row
 from workloads import Workload
 
-TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python")
+TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python", "tensors")
 LISTS = ("ordered", "shuffled", "lost")
 SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
@@ -174,6 +175,8 @@ def main() -> None:
             java_frames.tables(dripline, runs, work)
         if "python" in tables and options.only in "Python":
             python_frames.tables(dripline, runs, work)
+        if "tensors" in tables and options.only in "tensors":
+            tensors.table(dripline, runs, work)
 
 
 if __name__ == "__main__":

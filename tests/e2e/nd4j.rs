@@ -26,7 +26,7 @@ fn java(scratch: &Scratch, source: &str, class: &str) -> Option<[String; 6]> {
 fn outputs_have_their_ops_and_shapes_and_the_bytes_are_those_of_its_own_counter() {
     let scratch = Scratch::new();
     let Some(java) = java(&scratch, "tensors/Outputs.java", "Outputs") else { return };
-    let run = ["run", "--tensors-only", "--samples", "99", "--view", "leaks,advice", "--"];
+    let run = ["run", "--tensors-only", "--samples", "99", "--view", "leaks,ops,advice", "--"];
     let (printed, said, report) =
         observe(&scratch, &[&run[..], &java.each_ref().map(|it| &**it)].concat(), 0);
     let process = &report["processes"][0];
@@ -36,7 +36,7 @@ fn outputs_have_their_ops_and_shapes_and_the_bytes_are_those_of_its_own_counter(
     let samples =
         HashMap::<_, _>::from_iter(samples.map(|it| (it.1["address"].as_str().unwrap(), it)));
     let outputs = Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("output ")));
-    assert_eq!(outputs.len(), 20);
+    assert_eq!(outputs.len(), 21);
     let dtypes = HashMap::from([
         ("FLOAT", "float32"),
         ("DOUBLE", "float64"),
@@ -50,6 +50,20 @@ fn outputs_have_their_ops_and_shapes_and_the_bytes_are_those_of_its_own_counter(
         let found = [&site["op"], &sample["dtype"], &sample["device"], &site["owner"]];
         assert_eq!(found, [op, dtypes[dtype], "cpu", "java"], "{output}");
         assert_eq!(sample["shape"], serde_json::from_str::<Value>(shape).unwrap(), "{output}");
+    }
+
+    let results = printed.lines().filter_map(|line| line.strip_prefix("result ")?.split_once(' '));
+    let (named, unnamed): (Vec<_>, Vec<_>) =
+        results.partition(|it| samples[it.0].0["op"].is_string());
+    assert!(
+        named.len() >= 100 && named.len() >= 19 * unnamed.len(),
+        "{} and {unnamed:?}",
+        named.len()
+    );
+    for (kind, op) in [("buffer", json!("matrix_inverse")), ("tensor", Value::Null)] {
+        let row = list(&process["ops"][kind]).iter().find(|row| row["op"] == op).unwrap();
+        let made = ["native", "java"].map(|owner| row["owners"][owner]["made"]["blocks"].as_u64());
+        assert!(made.iter().all(|&made| made > Some(0)), "{row}");
     }
 
     let counter = printed.lines().find_map(|line| line.strip_prefix("counter ")).unwrap();

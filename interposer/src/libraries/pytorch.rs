@@ -135,10 +135,12 @@ const POLICY: (usize, u8) = (110, 0b1_1000);
 const DEVICE: usize = 24;
 const STORAGE_BYTES: usize = 32;
 
-/// An index into [`LAYOUTS`], or one of the next two.
+/// An index into [`LAYOUTS`], or one of the next three.
 static LAYOUT: AtomicUsize = AtomicUsize::new(UNSEEN);
 const UNSEEN: usize = usize::MAX;
-const UNKNOWN: usize = usize::MAX - 1;
+/// Some layouts fit, and no tensor with a storage has told them apart.
+const UNDECIDED: usize = usize::MAX - 1;
+const UNKNOWN: usize = usize::MAX - 2;
 
 static ADD_CALLBACK: AtomicUsize = AtomicUsize::new(0);
 static OP_NAME: AtomicUsize = AtomicUsize::new(0);
@@ -226,7 +228,7 @@ fn constructed(call: &Call, entry: &Entry) {
         if !recorder.libraries().births.is_new(count, (tensor, 0)) {
             return Some(());
         }
-        let layout = check_layout(|layout| layout.fits(tensor, storage, dtype), recorder)?;
+        let layout = check_layout(tensor, storage, dtype, recorder)?;
         // The one tensor without keys stands for every undefined one.
         if keys == 0 || recorder.switches().is_paused() {
             return Some(());
@@ -240,14 +242,22 @@ fn constructed(call: &Call, entry: &Entry) {
 }
 
 /// The layout, as long as every new tensor fits it.
-fn check_layout(fits: impl Fn(&Layout) -> bool, recorder: &mut Recorder) -> Option<Option<Layout>> {
-    let old = LAYOUT.load(Relaxed);
+fn check_layout(
+    tensor: usize,
+    storage: usize,
+    dtype: u16,
+    recorder: &mut Recorder,
+) -> Option<Option<Layout>> {
+    let (old, fits) = (LAYOUT.load(Relaxed), |layout: &Layout| layout.fits(tensor, storage, dtype));
     let new = match old {
-        UNSEEN => LAYOUTS.iter().position(fits),
+        UNSEEN | UNDECIDED if storage == 0 => LAYOUTS.iter().any(fits).then_some(UNDECIDED),
+        UNSEEN | UNDECIDED => LAYOUTS.iter().position(fits),
         _ => LAYOUTS.get(old).filter(|layout| fits(layout)).map(|_| old),
     };
     let new = new.unwrap_or(UNKNOWN);
-    if new != old && LAYOUT.swap(new, Relaxed) != UNKNOWN && new == UNKNOWN {
+    // Each later state is a lower number, but for the last.
+    let change = |now| (now != UNKNOWN && (new == UNKNOWN || new < now)).then_some(new);
+    if new != old && LAYOUT.fetch_update(Relaxed, Relaxed, change).is_ok() && new == UNKNOWN {
         super::tell(recorder.pen(), News::UnknownVersion, NAME.as_bytes(), b"libc10.so")?;
     }
     Some(LAYOUTS.get(new).copied())
@@ -314,12 +324,12 @@ unsafe fn describe(tensor: usize, moment: Moment, recorder: &mut Recorder) -> Op
     let Some(layout) = layout() else { return Some(()) };
     let (sizes, mut text) = (tensor + layout.sizes, Attributes::default());
     // SAFETY: the caller's promise, and every birth has confirmed the layout.
-    let (stored, number, rank, elements, policy, autograd) = unsafe {
+    let (stored, number, rank, first, policy, autograd) = unsafe {
         (
             layout.storage_of(tensor),
             usize::from(field::<u16>(sizes, DTYPE)),
             field::<usize>(sizes, 0),
-            field::<u64>(sizes, ELEMENTS),
+            field::<u64>(sizes, LENGTHS),
             field::<u8>(sizes, POLICY.0),
             field::<usize>(tensor, layout.storage + 8),
         )
@@ -345,9 +355,10 @@ unsafe fn describe(tensor: usize, moment: Moment, recorder: &mut Recorder) -> Op
         field(lengths, 8 * index)
     };
     let storage = stored.unwrap_or_default().0;
-    let may_be_blank = moment != Moment::Usual && (rank, elements) == (1, 0);
-    let has_shape =
-        policy & POLICY.1 == 0 && !may_be_blank && text.push_shape(rank, length) == Some(elements);
+    let may_be_blank = moment != Moment::Usual && (rank, first) == (1, 0);
+    let is_plain = policy & POLICY.1 == 0 && !may_be_blank;
+    // Some versions count the elements only after a change has returned.
+    let elements = is_plain.then(|| text.push_shape(rank, length)).flatten();
     // SAFETY: a `TensorBase` is one pointer, and this function only reads through it.
     let ask_autograd = || unsafe {
         let is_view = Function::at(IS_VIEW.load(Acquire)).filter(|_| moment != Moment::Outside)?;
@@ -356,9 +367,9 @@ unsafe fn describe(tensor: usize, moment: Moment, recorder: &mut Recorder) -> Op
     let is_view = if autograd == 0 { Some(false) } else { ask_autograd() };
     let description = Description {
         storage,
-        bytes: Bytes(if has_shape { elements.saturating_mul(element_bytes) } else { 0 }),
+        bytes: Bytes(elements.unwrap_or(0).saturating_mul(element_bytes)),
         is_view: is_view.filter(|&is_view| is_view || moment != Moment::Early),
-        has_shape,
+        has_shape: elements.is_some(),
         text: text.as_bytes(),
     };
     telling::describe(tensor, description, recorder)
@@ -425,7 +436,8 @@ struct Callback {
 
 /// The first op registers the callback. That takes a lock which PyTorch does not hold here.
 fn listen_to_ops(_: &mut Call, _: &Entry) -> Then {
-    if !IS_LISTENING.load(Relaxed) && layout().is_some() && !IS_LISTENING.swap(true, Acquire) {
+    let is_familiar = || ![UNSEEN, UNKNOWN].contains(&LAYOUT.load(Relaxed));
+    if !IS_LISTENING.load(Relaxed) && is_familiar() && !IS_LISTENING.swap(true, Acquire) {
         // Ops, and the nodes of a backward pass.
         let scopes = core::array::from_fn(|scope| scope < 2);
         let callback =

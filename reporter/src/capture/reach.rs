@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stack;
 
-/// Memcheck's four kinds of block, and the two that a report finds in Java code. Worst first.
+/// Memcheck's four kinds of block, and the two that a report finds by other means. Worst first.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -14,7 +14,8 @@ pub(crate) enum Kind {
     Definite,
     /// Only lost blocks point to it.
     Indirect,
-    /// Java code made it, and it outlived a collection of garbage. No capture has this kind.
+    /// It outlived a collection of garbage, or hooks have seen it outlive its process. No capture
+    /// has this kind.
     #[serde(skip_deserializing)]
     Unreleased,
     /// It is gone, but only a cleaner or a finalizer freed it. No capture has this kind.

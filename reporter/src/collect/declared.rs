@@ -56,6 +56,7 @@ impl Declared {
                 Fate { is_found: true, .. } => continue,
                 _ if capture.is_checkpoint => "is defined by no library so far".into(),
                 _ => match near(symbol, exported.get_or_insert_with(|| modules.functions())) {
+                    near if near.contains(symbol) => "is no plain function: its library chooses its code as it loads, so it cannot be hooked; name one that calls it".into(),
                     near if near.is_empty() => "is defined by no library of the whole run; `nm -DC LIBRARY` lists the names that one has".into(),
                     near => format!("is defined by no library of the whole run; did you mean `{}`?", near.join("`, `")),
                 },

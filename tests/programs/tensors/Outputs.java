@@ -1,3 +1,4 @@
+import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -32,11 +33,32 @@ public class Outputs {
     static void keep(String op, INDArray array) {
         KEPT.add(array);
         String shape = Arrays.toString(array.shape()).replace(" ", "");
-        long handle = ((BaseCpuDataBuffer)array.data()).getOpaqueDataBuffer().address();
-        System.out.printf("output 0x%x %s %s %s%n", handle, op, shape, array.dataType());
+        System.out.printf("output 0x%x %s %s %s%n", handle(array), op, shape, array.dataType());
     }
 
     static void run(Op op) { keep(op.opName(), Nd4j.getExecutioner().exec(op)); }
+
+    /** Calls each method of `owner` that takes arrays or numbers and gives an array of its own. */
+    static void callAll(Class<?> owner, INDArray x, INDArray y) {
+        for (Method method : owner.getMethods()) {
+            Object[] arguments = Arrays.stream(method.getParameterTypes())
+                                     .map(type -> type == INDArray.class ? y.dup() : type == Number.class ? 2 : type == int[].class ? new int[] {1} : null)
+                                     .toArray();
+            if (method.getReturnType() != INDArray.class || Arrays.asList(arguments).contains(null)
+                || method.getName().matches("(get|put|like|ulike|sparse|slice|permute|reshape|repmat|.*[iI]$).*")) continue;
+            try {
+                INDArray result = (INDArray)method.invoke(x, arguments);
+                if (result.data() != x.data() && !result.isView() && !Arrays.stream(arguments).anyMatch(it -> it == result)) {
+                    KEPT.add(result);
+                    System.out.printf("result 0x%x %s%n", handle(result), method.getName());
+                }
+            } catch (ReflectiveOperationException | RuntimeException refusal) {
+                // It wants another shape or type.
+            }
+        }
+    }
+
+    static long handle(INDArray array) { return ((BaseCpuDataBuffer)array.data()).getOpaqueDataBuffer().address(); }
 
     public static void main(String[] arguments) {
         INDArray x = Nd4j.rand(DataType.FLOAT, 6, 5), y = Nd4j.rand(DataType.FLOAT, 6, 5);
@@ -60,9 +82,15 @@ public class Outputs {
         keep("concat", Nd4j.concat(0, x, y));
         keep("softmax", Transforms.softmax(x, true));
         keep("argmax", x.argMax(1));
+        INDArray square = Nd4j.rand(DataType.FLOAT, 4, 4);
+        keep("matrix_inverse", Nd4j.exec(DynamicCustomOp.builder("matrix_inverse").addInputs(square).build())[0]);
         for (INDArray part : Nd4j.exec(DynamicCustomOp.builder("top_k").addInputs(x).addIntegerArguments(2).build())) {
             keep("top_k", part);
         }
+
+        KEPT.add(square);
+        callAll(Transforms.class, square, square);
+        callAll(INDArray.class, square, square);
 
         INDArray table = Nd4j.rand(DataType.FLOAT, 1000, 100);
         KEPT.add(table.get(NDArrayIndex.point(999), NDArrayIndex.all())); // @view

@@ -61,7 +61,7 @@ const RULES: [(Kind, &str, &str, &str); 6] = [
     (
         Kind::Unreleased,
         "NotReleased",
-        "Java code made these resources, and they outlived the last collection of garbage.",
+        "These resources outlived their program, or in Java code the last collection of garbage.",
         "Close or release the object that owns them.",
     ),
     (
