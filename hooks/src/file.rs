@@ -14,7 +14,7 @@ const LONGEST_NAME: usize = 100;
 const LONGEST_SYMBOL: usize = 2000;
 
 /// dripline keeps these kinds itself.
-const OWN_KINDS: [&str; 5] = ["heap", "mapping", "tensor", "buffer", "device"];
+const OWN_KINDS: [&str; 2] = ["heap", "mapping"];
 /// It hooks these itself, or runs them to record a call.
 const OWN_FUNCTIONS: &str = "malloc calloc realloc reallocarray free aligned_alloc memalign \
     posix_memalign valloc pvalloc mmap mmap64 mremap munmap brk sbrk syscall __errno_location \

@@ -44,6 +44,26 @@ fn tensors_end_with_their_context() {
 }
 
 #[test]
+fn a_declared_kind_may_be_named_tensor_unless_the_library_has_that_too() {
+    let Some(scratch) = built("../../examples/ggml/train.c") else { return };
+    for name in ["tensor", "buffer"] {
+        let hooks = format!(
+            "[[resource]]\nname = '{name}'\ncreate = [{{ symbol = 'ggml_init', handle = 'return' }}]\n\
+             destroy = [{{ symbol = 'ggml_free', handle = 'arg0' }}]"
+        );
+        std::fs::write(scratch.path("hooks.toml"), hooks).unwrap();
+        let check = ["check", "--hooks", "hooks.toml", "--fail-on", "unreleased"];
+        let alone = [&check[..], &["--no-tensors", "--", "./test"]].concat();
+        let (_, _, report) = observe(&scratch, &alone, 23);
+        assert_eq!(sum(&sites(&report["processes"][0], name)).0, 100);
+        observe(&scratch, &[&alone[..], &["mended"]].concat(), 0);
+        let (_, said, _) =
+            observe(&scratch, &[&check[..], &["--", "./test", "mended"]].concat(), 24);
+        assert!(said.contains(&format!("whose {name}s are mixed")), "{said}");
+    }
+}
+
+#[test]
 fn a_training_loop_is_told_what_it_keeps_and_passes_once_it_is_mended() {
     const TRAIN: &str = "examples/ggml/train.c";
     let Some(scratch) = built(&format!("../../{TRAIN}")) else { return };

@@ -23,6 +23,8 @@ pub(super) enum Gap {
     UnseenFrees(u64),
     /// So many of this declared kind were made again while they lived.
     MadeTwice(String, u64),
+    /// A hooks file declares this kind, and a tensor library has it too.
+    SharedKind(&'static str),
     TooManyKinds,
     Told(wire::Gap, String),
     /// Garbage was not collected before that, for this reason if it was tried.
@@ -53,6 +55,7 @@ impl Gap {
             self,
             Self::TooManyKinds
                 | Self::MadeTwice(..)
+                | Self::SharedKind(_)
                 | Self::Uncollected(..)
                 | Self::Told(wire::Gap::BadSetting, _)
         )
@@ -77,6 +80,7 @@ impl Gap {
             Self::OwnAllocator => "has an allocator linked into its executable, which a preloaded library cannot hook; use a build with the system's, or link it as a shared library".into(),
             Self::UnseenFrees(count) => format!("freed at least {count} of its blocks through calls that dripline does not see, so others shown as allocated may be gone too; look for a library that calls the allocator directly"),
             Self::MadeTwice(resource, count) => format!("got a {resource} that it already had, {count} time(s), so others shown as alive may be gone too; declare every function that destroys one, and none that only finds or shares one"),
+            Self::SharedKind(resource) => format!("has a tensor library, whose {resource}s are mixed with those of the hooks file; give the file's another name, or add --no-tensors"),
             Self::TooManyKinds => format!("declared more than {} kinds of resource, and the rest are not tracked; declare fewer", ledger::MAX_KINDS),
             Self::Told(wire::Gap::DeepBind, library) => format!("loaded {library} with RTLD_DEEPBIND, so that library's calls bypass dripline; load it without that flag"),
             Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),

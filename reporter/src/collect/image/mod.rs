@@ -261,7 +261,9 @@ impl Image {
         let twice =
             state.ledger.books().filter(|it| it.unseen_deaths > 0 && common.declared.has(&it.name));
         let twice = twice.map(|book| Gap::MadeTwice(book.name.clone(), book.unseen_deaths));
-        gaps.into_iter().flatten().chain(told).chain(twice).collect()
+        let is_shared = |name: &&str| state.ledger.tensors.is_used && common.declared.has(name);
+        let shared = [TENSOR, BUFFER].into_iter().filter(is_shared).map(Gap::SharedKind);
+        gaps.into_iter().flatten().chain(told).chain(twice).chain(shared).collect()
     }
 
     /// The kinds of resource that hooks have followed without a gap.
@@ -269,7 +271,7 @@ impl Image {
         let (ledger, is_whole) =
             (&self.state.ledger, !self.gaps(common).iter().any(Gap::hides_children));
         let of_book = |book: &Book| match book.name.as_str() {
-            TENSOR | BUFFER => ledger.tensors.is_used.then_some(Hooks::Library),
+            TENSOR | BUFFER if ledger.tensors.is_used => Some(Hooks::Library),
             name => {
                 (common.declared.has(name) && book.unseen_deaths == 0).then_some(Hooks::Declared)
             }
