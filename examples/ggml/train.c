@@ -14,7 +14,8 @@ static struct ggml_context *new_context(void) {
 /* Moves the weights towards adding up the inputs, and returns the loss. */
 static float step(struct ggml_context *context, struct ggml_tensor *weights) {
     struct ggml_tensor *inputs = ggml_new_tensor_2d(context, GGML_TYPE_F32, INPUTS, BATCH);
-    for (int i = 0; i < INPUTS * BATCH; i++) ggml_set_f32_1d(inputs, i, drand48() - 0.5);
+    for (int i = 0; i < INPUTS * BATCH; i++)
+        ggml_set_f32_1d(inputs, i, drand48() - 0.5);
     struct ggml_tensor *guess = ggml_mul_mat(context, weights, inputs);
     struct ggml_tensor *error = ggml_sub(context, guess, ggml_sum_rows(context, inputs));
     struct ggml_tensor *gradient = ggml_out_prod(context, inputs, error);
@@ -37,7 +38,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < STEPS; i++) {
         struct ggml_context *context = new_context();
         loss = step(context, weights);
-        if (is_mended) ggml_free(context);
+        if (is_mended)
+            ggml_free(context);
     }
     ggml_free(model);
     puts(loss < 0.01f ? "it has converged" : "it has not converged");

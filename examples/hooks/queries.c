@@ -14,10 +14,12 @@ enum { SQLITE_ROW = 100 };
 
 static int is_small(sqlite3 *database, int number, int is_mended) {
     sqlite3_stmt *query;
-    if (sqlite3_prepare_v2(database, "select 1 where ? < 7", -1, &query, NULL) != 0) return 0;
+    if (sqlite3_prepare_v2(database, "select 1 where ? < 7", -1, &query, NULL) != 0)
+        return 0;
     sqlite3_bind_int(query, 1, number);
     int has_row = sqlite3_step(query) == SQLITE_ROW;
-    if (has_row || is_mended) sqlite3_finalize(query);
+    if (has_row || is_mended)
+        sqlite3_finalize(query);
     return has_row;
 }
 
@@ -26,7 +28,8 @@ int main(int argc, char **argv) {
     sqlite3 *database;
     int small = 0;
     sqlite3_open(":memory:", &database);
-    for (int number = 0; number < 10; number++) small += is_small(database, number, argc > 1);
+    for (int number = 0; number < 10; number++)
+        small += is_small(database, number, argc > 1);
     sqlite3_close(database);
     printf("%d are small\n", small);
 }

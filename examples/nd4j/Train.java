@@ -14,11 +14,11 @@ public class Train {
         INDArray hidden;
         double loss;
         try (INDArray inputs = Nd4j.rand(DataType.FLOAT, 32, 64);
-                INDArray sums = inputs.mmul(first)) {
+             INDArray sums = inputs.mmul(first)) {
             hidden = Transforms.tanh(sums);
             try (INDArray error = hidden.mmul(second).subi(1.0);
-                    INDArray gradient = hidden.transpose().mmul(error);
-                    INDArray norm = error.norm2()) {
+                 INDArray gradient = hidden.transpose().mmul(error);
+                 INDArray norm = error.norm2()) {
                 second.subi(gradient.muli(0.0005));
                 loss = norm.getDouble(0);
             }
@@ -34,7 +34,7 @@ public class Train {
     public static void main(String[] arguments) {
         boolean isMended = arguments.length > 0 && arguments[0].equals("mended");
         try (INDArray first = Nd4j.rand(DataType.FLOAT, 64, 48).subi(0.5);
-                INDArray second = Nd4j.zeros(DataType.FLOAT, 48, 10)) {
+             INDArray second = Nd4j.zeros(DataType.FLOAT, 48, 10)) {
             double start = step(first, second, isMended);
             double end = start;
             for (int step = 1; step < STEPS; step++) {

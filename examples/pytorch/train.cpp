@@ -16,7 +16,8 @@ int main(int argc, char **) {
         const at::Tensor error = prediction->sub(inputs.mm(truth));
         weights.sub_(inputs.t().mm(error), 0.01);
         loss = error.square().mean().item<float>();
-        if (is_mended) delete prediction;
+        if (is_mended)
+            delete prediction;
     }
     std::printf("%s\n", loss < 0.01 ? "it has converged" : "it has not converged");
 }

@@ -9,7 +9,8 @@ public class Mlp {
     static final int ROUNDS = 40, STEPS = 100;
 
     static void step(INDArray inputs, INDArray labels, INDArray[] weights) {
-        try (INDArray hidden = Transforms.tanh(inputs.mmul(weights[0]).addiRowVector(weights[1]), false);
+        try (INDArray hidden =
+                 Transforms.tanh(inputs.mmul(weights[0]).addiRowVector(weights[1]), false);
              INDArray error = Transforms.softmax(hidden.mmul(weights[2]), false).subi(labels);
              INDArray slope = hidden.mul(hidden).rsubi(1);
              INDArray back = error.mmul(weights[2].transpose()).muli(slope);
@@ -21,16 +22,21 @@ public class Mlp {
         }
     }
 
-    static INDArray random(long... shape) { return Nd4j.rand(DataType.FLOAT, shape).subi(0.5).muli(0.1); }
+    static INDArray random(long... shape) {
+        return Nd4j.rand(DataType.FLOAT, shape).subi(0.5).muli(0.1);
+    }
 
     public static void main(String[] arguments) {
-        long[] sizes = Arrays.stream(String.join("-", arguments).split("-")).mapToLong(Long::parseLong).toArray();
+        long[] sizes = Arrays.stream(String.join("-", arguments).split("-"))
+                           .mapToLong(Long::parseLong)
+                           .toArray();
         INDArray inputs = random(sizes[0], sizes[1]), labels = random(sizes[0], 10).addi(0.1);
         INDArray[] weights = {random(sizes[1], sizes[2]), random(sizes[2]), random(sizes[2], 10)};
         long[] times = new long[ROUNDS];
         for (int round = 0; round < times.length; round++) {
             long start = System.nanoTime();
-            for (int step = 0; step < STEPS; step++) step(inputs, labels, weights);
+            for (int step = 0; step < STEPS; step++)
+                step(inputs, labels, weights);
             times[round] = System.nanoTime() - start;
         }
         System.out.println(Arrays.stream(times).min().getAsLong() / 1e3 / STEPS);

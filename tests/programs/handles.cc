@@ -14,7 +14,8 @@ int main(int, char **argv) {
         auto take = reinterpret_cast<decltype(&pool_take)>(dlsym(library, "pool_take_twice"));
         auto give = reinterpret_cast<decltype(&pool_give)>(dlsym(library, "pool_give"));
         give(nullptr, take(nullptr, 5));
-        if (flags & RTLD_GLOBAL) take(nullptr, 6); // @loaded
+        if (flags & RTLD_GLOBAL)
+            take(nullptr, 6); // @loaded
         dlclose(library);
     }
 }
@@ -30,8 +31,8 @@ static void pass_everything() {
     static Big big = {{11}};
     big.words[89] = 12;
     wide_new(1, 2.5f, 3, 4.5, 5, 6, 7, 8, 9.5L, 10, big, 13); // @wide
-    any_free(variadic_new("%d %g %s %g %g %g %g %g %g %g %g %d %d %d %d %d\n", 1, 2., "three", 4., 5.,
-                          6., 7., 8., 9., 10., 11., 12, 13, 14, 15, 16));
+    any_free(variadic_new("%d %g %s %g %g %g %g %g %g %g %g %d %d %d %d %d\n", 1, 2., "three", 4.,
+                          5., 6., 7., 8., 9., 10., 11., 12, 13, 14, 15, 16));
     void *handle;
     std::printf("%.19Lg\n", precise_new(1, &handle));
     any_free(handle);
@@ -39,12 +40,14 @@ static void pass_everything() {
     Pair pair = pair_new(&handle);
     std::printf("%g %ld %d\n", pair.real, pair.whole, errno);
     any_free(handle);
-    if (__builtin_cpu_supports("avx")) pass_vectors();
+    if (__builtin_cpu_supports("avx"))
+        pass_vectors();
 }
 
 int main() {
     void *(*volatile by_pointer)(void *, size_t) = pool_take;
-    for (volatile int i = 0; i < 3; i++) by_pointer(nullptr, 100); // @taken
+    for (volatile int i = 0; i < 3; i++)
+        by_pointer(nullptr, 100); // @taken
     pool_give(nullptr, pool_take_twice(nullptr, 7));
     pool_take(nullptr, 0);
     try {
@@ -55,7 +58,8 @@ int main() {
     void *conn = pool_grow(pool_take(nullptr, 1), 50); // @grown
     pool_grow(conn, 0);
     auto churn = [] {
-        for (int i = 0; i < 1000; i++) pool_give(nullptr, pool_take(nullptr, 8));
+        for (int i = 0; i < 1000; i++)
+            pool_give(nullptr, pool_take(nullptr, 8));
     };
     std::thread one(churn), other(churn);
     one.join(), other.join();

@@ -11,7 +11,8 @@ static void *fresh() {
 }
 
 void *pool_take(void *, size_t bytes) {
-    if (bytes == 13) throw std::length_error("unlucky");
+    if (bytes == 13)
+        throw std::length_error("unlucky");
     return bytes == 0 ? nullptr : fresh();
 }
 void *pool_take_twice(void *pool, size_t bytes) {

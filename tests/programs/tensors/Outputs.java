@@ -36,19 +36,29 @@ public class Outputs {
         System.out.printf("output 0x%x %s %s %s%n", handle(array), op, shape, array.dataType());
     }
 
-    static void run(Op op) { keep(op.opName(), Nd4j.getExecutioner().exec(op)); }
+    static void run(Op op) {
+        keep(op.opName(), Nd4j.getExecutioner().exec(op));
+    }
+
+    static Object argument(Class<?> type, INDArray array) {
+        if (type == INDArray.class)
+            return array.dup();
+        return type == Number.class ? (Object) 2 : type == int[].class ? new int[] {1} : null;
+    }
 
     /** Calls each method of `owner` that takes arrays or numbers and gives an array of its own. */
     static void callAll(Class<?> owner, INDArray x, INDArray y) {
         for (Method method : owner.getMethods()) {
-            Object[] arguments = Arrays.stream(method.getParameterTypes())
-                                     .map(type -> type == INDArray.class ? y.dup() : type == Number.class ? 2 : type == int[].class ? new int[] {1} : null)
-                                     .toArray();
+            Object[] arguments =
+                Arrays.stream(method.getParameterTypes()).map(type -> argument(type, y)).toArray();
             if (method.getReturnType() != INDArray.class || Arrays.asList(arguments).contains(null)
-                || method.getName().matches("(get|put|like|ulike|sparse|slice|permute|reshape|repmat|.*[iI]$).*")) continue;
+                || method.getName().matches(
+                    "(get|put|like|ulike|sparse|slice|permute|reshape|repmat|.*[iI]$).*"))
+                continue;
             try {
-                INDArray result = (INDArray)method.invoke(x, arguments);
-                if (result.data() != x.data() && !result.isView() && !Arrays.stream(arguments).anyMatch(it -> it == result)) {
+                INDArray result = (INDArray) method.invoke(x, arguments);
+                if (result.data() != x.data() && !result.isView()
+                    && !Arrays.stream(arguments).anyMatch(it -> it == result)) {
                     KEPT.add(result);
                     System.out.printf("result 0x%x %s%n", handle(result), method.getName());
                 }
@@ -58,7 +68,9 @@ public class Outputs {
         }
     }
 
-    static long handle(INDArray array) { return ((BaseCpuDataBuffer)array.data()).getOpaqueDataBuffer().address(); }
+    static long handle(INDArray array) {
+        return ((BaseCpuDataBuffer) array.data()).getOpaqueDataBuffer().address();
+    }
 
     public static void main(String[] arguments) {
         INDArray x = Nd4j.rand(DataType.FLOAT, 6, 5), y = Nd4j.rand(DataType.FLOAT, 6, 5);
@@ -83,8 +95,10 @@ public class Outputs {
         keep("softmax", Transforms.softmax(x, true));
         keep("argmax", x.argMax(1));
         INDArray square = Nd4j.rand(DataType.FLOAT, 4, 4);
-        keep("matrix_inverse", Nd4j.exec(DynamicCustomOp.builder("matrix_inverse").addInputs(square).build())[0]);
-        for (INDArray part : Nd4j.exec(DynamicCustomOp.builder("top_k").addInputs(x).addIntegerArguments(2).build())) {
+        keep("matrix_inverse",
+             Nd4j.exec(DynamicCustomOp.builder("matrix_inverse").addInputs(square).build())[0]);
+        for (INDArray part : Nd4j.exec(
+                 DynamicCustomOp.builder("top_k").addInputs(x).addIntegerArguments(2).build())) {
             keep("top_k", part);
         }
 

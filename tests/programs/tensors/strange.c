@@ -18,10 +18,13 @@ int main(void) {
 }
 #else
 void construct(void *tensor, long keys, long dtype) {
-    for (int i = 0; i < 40; i++) ((long *)tensor)[i] = keys + dtype + i;
+    for (int i = 0; i < 40; i++)
+        ((long *)tensor)[i] = keys + dtype + i;
 }
 void destroy(void *tensor) { *(long *)tensor = 0; }
-void *allocateDataBuffer(long elements, int dtype, int both) { return (void *)(elements + dtype + both); }
+void *allocateDataBuffer(long elements, int dtype, int both) {
+    return (void *)(elements + dtype + both);
+}
 void *dbCreateView(void *base, long length, long offset) { return (char *)base + length + offset; }
 void deleteDataBuffer(void *handle) { (void)handle; }
 #endif
