@@ -51,6 +51,11 @@ fn handles_are_followed_and_every_argument_passes_untouched() {
     assert_left(&report["processes"][0]);
     assert!(said.contains("not released: ") && said.contains("1 handle of table"), "{said}");
 
+    // Without AVX-512, libc's string functions clear the upper halves of the vector registers.
+    let mut narrow = scratch.dripline(&["run", "--hooks", "hooks.toml", "--", "./test"]);
+    let output = narrow.env("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512VL").succeed();
+    assert_eq!(text(&output.stdout), alone);
+
     // Each site's ready rule accepts it.
     let rules =
         list(&report["processes"][0]["sites"]).iter().filter_map(|it| it["suppression"].as_str());

@@ -56,7 +56,10 @@ pub(crate) fn introduce(pen: &mut Pen) -> Option<()> {
 }
 
 pub(super) fn notice_load(module: &Module, arrival: Arrival, pen: &mut Pen) -> Option<()> {
-    static TASK: Task = Task { before, after };
+    static TASK: Task = Task {
+        before: |call, entry| arch::keeping_wide_vectors(|| before(call, entry)),
+        after: |call, entry| arch::keeping_wide_vectors(|| after(call, entry)),
+    };
     let Some(exports) = functions().next().and_then(|_| module.functions()) else {
         return Some(());
     };
@@ -172,7 +175,7 @@ fn before(call: &mut Call, entry: &Entry) -> Then {
         }
         Some(words.map(|words| (words, kept)))
     };
-    let Some((words, kept)) = arch::keeping_wide_vectors(|| ask(job)).flatten() else {
+    let Some((words, kept)) = ask(job).flatten() else {
         return Then::Leave;
     };
     call.kept[0] = kept;
@@ -203,5 +206,5 @@ fn after(call: &Call, entry: &Entry) {
         let stack = recorder.stack(call.caller())?;
         recorder.write(Record::Track { resource, address, bytes, stack })
     };
-    arch::keeping_wide_vectors(|| record(job));
+    record(job);
 }

@@ -134,22 +134,36 @@ pub(crate) use around_stub;
 const _: () = assert!(core::mem::offset_of!(Call, fp) == 272);
 
 /// Runs `job`, and leaves the upper halves of the vector registers as they were. They may hold an
-/// argument or a result, and libc's string functions clear them.
+/// argument or a result, and libc's string functions clear them. The compiler calls those for any
+/// large value, so none may be built or moved outside `job`.
 #[inline(always)]
 pub(crate) fn keeping_wide_vectors<T>(job: impl FnOnce() -> T) -> T {
     /// The upper halves of `ymm0` to `ymm15`, and of `zmm0` to `zmm15`.
     const PARTS: u32 = 0x44;
     /// The standard form of a saved state, up to the end of those.
     #[repr(C, align(64))]
-    struct Area(MaybeUninit<[u8; 512]>, [u64; 8], MaybeUninit<[u8; 1088]>);
+    struct Area([u8; 1664]);
 
-    let (mut area, can_save) =
-        (Area(MaybeUninit::uninit(), [0; 8], MaybeUninit::uninit()), xsave());
-    if can_save {
-        // SAFETY: the area is aligned and large enough, and its header is zero.
-        unsafe { asm!("xsave [{}]", in(reg) &raw mut area, in("eax") PARTS, in("edx") 0) };
+    #[inline(never)]
+    fn apart<T>(job: impl FnOnce() -> T) -> T {
+        job()
     }
-    let result = job();
+
+    let mut area = MaybeUninit::<Area>::uninit();
+    let can_save = xsave();
+    if can_save {
+        // SAFETY: the area is aligned and large enough, and its header is cleared first.
+        unsafe {
+            asm!(
+                ".irp offset, 512, 520, 528, 536, 544, 552, 560, 568",
+                "mov qword ptr [{area} + \\offset], 0",
+                ".endr",
+                "xsave [{area}]",
+                area = in(reg) &raw mut area, in("eax") PARTS, in("edx") 0
+            );
+        }
+    }
+    let result = apart(job);
     if can_save {
         // SAFETY: it was saved above. This library keeps nothing in those halves.
         unsafe { asm!("xrstor [{}]", in(reg) &raw const area, in("eax") PARTS, in("edx") 0) };
