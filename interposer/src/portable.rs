@@ -24,7 +24,7 @@ macro_rules! stand_in {
     )*};
 }
 
-stand_in!(gettid, stat64, fstat64, statx);
+stand_in!(gettid, stat64, fstat64, statx, getrandom);
 stand_in!(pthread_atfork, pthread_once, __pthread_key_create, _dl_find_object, dladdr);
 
 // `std` calls these four only to print a panic.
@@ -53,6 +53,12 @@ unsafe extern "C" fn statx(
 ) -> c_int {
     // SAFETY: the caller vouches for the pointers, and glibc's structure is the kernel's.
     unsafe { libc::syscall(libc::SYS_statx, folder, path, flags, mask, status) as c_int }
+}
+
+/// `std` seeds a hash table with it, as the parser of a hooks file has one.
+unsafe extern "C" fn getrandom(bytes: *mut c_void, length: usize, flags: c_uint) -> isize {
+    // SAFETY: the caller vouches for the room.
+    unsafe { libc::syscall(libc::SYS_getrandom, bytes, length, flags) as isize }
 }
 
 type Handler = Option<unsafe extern "C" fn()>;
