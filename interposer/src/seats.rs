@@ -77,11 +77,14 @@ pub(crate) struct Seats {
     owned: List<Seat>,
     next_probe: Cursor<Seat>,
     spares: List<Seat>,
+    /// How many threads are making a spare. They may hold all the rings that spares can have.
+    makers: AtomicU32,
 }
 
 impl Seats {
     pub(crate) const fn new() -> Self {
-        Self { owned: List::new(), next_probe: Cursor::new(), spares: List::new() }
+        let makers = AtomicU32::new(0);
+        Self { owned: List::new(), next_probe: Cursor::new(), spares: List::new(), makers }
     }
 
     /// Gives this thread, which has none in `process`, a seat of its own. As dripline's own work.
@@ -108,18 +111,24 @@ impl Seats {
         let take =
             |seat: &&Seat| seat.owner.compare_exchange(VACANT, FOREVER, Acquire, Relaxed).is_ok();
         while !process.is_superseded() && process.outbox.is_open() {
-            match self
-                .spares
-                .iter()
-                .find(take)
-                .or_else(|| add(&self.spares, process, FOREVER, SPARE_SHARE))
-            {
+            match self.spares.iter().find(take).or_else(|| self.make_spare(process)) {
                 Some(seat) => return sit(seat, true),
-                None if self.spares.iter().next().is_none() => return None,
+                None if self.has_no_spare_to_wait_for() => return None,
                 None => os::nap(),
             }
         }
         None
+    }
+
+    fn make_spare(&self, process: &'static Process) -> Option<&'static Seat> {
+        self.makers.fetch_add(1, SeqCst);
+        let seat = add(&self.spares, process, FOREVER, SPARE_SHARE);
+        self.makers.fetch_sub(1, SeqCst);
+        seat
+    }
+
+    fn has_no_spare_to_wait_for(&self) -> bool {
+        self.makers.load(SeqCst) == 0 && self.spares.iter().next().is_none()
     }
 }
 
