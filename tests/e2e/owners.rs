@@ -199,7 +199,10 @@ fn a_python_leak_is_the_same_in_every_output_whether_specialised_or_not() {
         lines: ["first", "second", "add"].map(|mark| line("owned.py", mark)),
     };
     subject.assert_all(&scratch, |options, words| {
-        scratch.track(&[options, &["--wipe", &python.command, "-S", subject.path], words].concat())
+        let command = [options, &["--wipe", &python.command, "-S", subject.path], words].concat();
+        // Wiping does not reach into arenas, where a dead object's pointer may hide a lost block.
+        scratch.run(&command).env("PYTHONMALLOC", "malloc").succeed();
+        scratch.report()
     });
 }
 
