@@ -1,12 +1,13 @@
+import java.io.IOException;
 import java.util.Arrays;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.ops.transforms.Transforms;
 
-/** Mlp BATCH INPUTS-HIDDEN-10: prints the microseconds of one training step. */
+/** Mlp BATCH WIDTHS: prints a training step's microseconds for each byte of input. */
 public class Mlp {
-    static final int ROUNDS = 40, STEPS = 100;
+    static final int WARM_UP = 3000, STEPS = 100;
 
     static void step(INDArray inputs, INDArray labels, INDArray[] weights) {
         try (INDArray hidden =
@@ -26,19 +27,19 @@ public class Mlp {
         return Nd4j.rand(DataType.FLOAT, shape).subi(0.5).muli(0.1);
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws IOException {
         long[] sizes = Arrays.stream(String.join("-", arguments).split("-"))
                            .mapToLong(Long::parseLong)
                            .toArray();
         INDArray inputs = random(sizes[0], sizes[1]), labels = random(sizes[0], 10).addi(0.1);
         INDArray[] weights = {random(sizes[1], sizes[2]), random(sizes[2]), random(sizes[2], 10)};
-        long[] times = new long[ROUNDS];
-        for (int round = 0; round < times.length; round++) {
+        for (int step = 0; step < WARM_UP; step++)
+            step(inputs, labels, weights);
+        while (System.in.read() >= 0) {
             long start = System.nanoTime();
             for (int step = 0; step < STEPS; step++)
                 step(inputs, labels, weights);
-            times[round] = System.nanoTime() - start;
+            System.out.println((System.nanoTime() - start) / 1e3 / STEPS);
         }
-        System.out.println(Arrays.stream(times).min().getAsLong() / 1e3 / STEPS);
     }
 }

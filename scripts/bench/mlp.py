@@ -1,4 +1,4 @@
-"""mlp.py BATCH WIDTHS [profiled]: prints the microseconds of one training step."""
+"""mlp.py BATCH WIDTHS [profiled]: prints a training step's microseconds for each line of input."""
 
 import contextlib
 import importlib
@@ -8,8 +8,7 @@ import time
 
 torch = importlib.import_module("torch")
 
-ROUNDS = 60
-STEPS = 20
+STEPS = 30
 
 
 def main() -> None:
@@ -28,15 +27,14 @@ def main() -> None:
             optimizer.step()
         return (time.perf_counter() - start) / STEPS
 
-    mean_step()
-    times = []
-    for _ in range(ROUNDS):
+    for _ in sys.stdin:
+        mean_step()
         # The time that the profiler takes to start and to stop does not count.
         with contextlib.ExitStack() as stack:
             if "profiled" in sys.argv:
                 stack.enter_context(torch.profiler.profile(profile_memory=True, with_stack=True))
-            times.append(mean_step())
-    print(min(times) * 1e6)
+            seconds = mean_step()
+        print(seconds * 1e6, flush=True)
 
 
 if __name__ == "__main__":
