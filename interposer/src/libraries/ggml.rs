@@ -2,7 +2,7 @@
 //!
 //! The function that makes them is not exported, so those that return them are hooked instead.
 
-use core::ffi::CStr;
+use core::ffi::{CStr, c_char};
 
 use wire::tensor::{Description, Tensor};
 use wire::{Address, Bytes};
@@ -143,8 +143,8 @@ fn made(call: &Call, entry: &Entry) {
         birth.tell(true, call.caller(), recorder)?;
 
         let Some(rank) = getters.rank else { return Some(()) };
-        let dtype = get(getters.type_name, field::<u32>(tensor, 0) as usize) as *const _;
-        let dtype = if dtype == core::ptr::null() { c"" } else { CStr::from_ptr(dtype) }.to_bytes();
+        let dtype = get(getters.type_name, field::<u32>(tensor, 0) as usize) as *const c_char;
+        let dtype = if dtype.is_null() { c"" } else { CStr::from_ptr(dtype) }.to_bytes();
         let usual = DTYPES.iter().find(|(own, _)| own.as_bytes() == dtype);
         let mut text = Attributes::of(usual.map_or(dtype, |(_, usual)| usual.as_bytes()));
         text.push(if has_own_data { b"\0cpu\0" } else { b"\0\0" });

@@ -29,9 +29,11 @@ struct Library {
     sign: &'static CStr,
     /// Looks at a module that has the sign. None of its code has run.
     survey: fn(&Module) -> Option<Survey>,
-    /// The task for one of its symbols, and that task's detail.
-    choose: fn(&[u8], &Survey) -> Option<(&'static Task, usize)>,
+    choose: fn(&[u8], &Survey) -> Choice,
 }
+
+/// The task for one of a library's symbols, and that task's detail.
+type Choice = Option<(&'static Task, usize)>;
 
 struct Survey {
     /// See [`Order::context`].

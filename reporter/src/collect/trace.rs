@@ -12,7 +12,7 @@ use super::events::{Common, State};
 use super::folder::Folder;
 use super::timeline::Timeline;
 use crate::capture::{Block, Capture, Detail, Micros, Origin, Process, Resource, Stack};
-use crate::ledger::{Event, Live};
+use crate::ledger::{Event, Live, TracesKind};
 
 /// How long a birth waits for its op and its shape.
 pub(super) const DELAY_MILLIS: u64 = 20;
@@ -37,7 +37,7 @@ pub(crate) struct Traced {
 
 pub(crate) struct Tracer {
     /// Whether a kind of resource is traced.
-    pub(super) takes: Rc<dyn Fn(&str) -> bool>,
+    pub(super) takes: TracesKind,
     sender: SyncSender<Batch>,
     told: HashSet<Stack>,
 }

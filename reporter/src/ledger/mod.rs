@@ -92,9 +92,11 @@ impl Live {
 #[derive(Clone, Default)]
 pub(crate) struct Outfit {
     pub(crate) ops: OpNumbers,
-    /// Whether the events of a kind are traced.
-    pub(crate) traces: Option<Rc<dyn Fn(&str) -> bool>>,
+    pub(crate) traces: Option<TracesKind>,
 }
+
+/// Whether the events of a kind are traced.
+pub(crate) type TracesKind = Rc<dyn Fn(&str) -> bool>;
 
 impl Outfit {
     fn fit(&self, book: &mut Book) {
