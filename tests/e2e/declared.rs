@@ -51,6 +51,12 @@ fn handles_are_followed_and_every_argument_passes_untouched() {
     assert_left(&report["processes"][0]);
     assert!(said.contains("not released: ") && said.contains("1 handle of table"), "{said}");
 
+    let markdown = ["check", "--hooks", "hooks.toml", "--report", "markdown=-", "--", "./test"];
+    let printed = observe(&scratch, &markdown, 23).0;
+    for amount in ["1 handle of table", "300 bytes in 3 blocks of conn"] {
+        assert!(printed.contains(&format!("**{amount} not released**")), "{printed}");
+    }
+
     // Without AVX-512, libc's string functions clear the upper halves of the vector registers.
     let mut narrow = scratch.dripline(&["run", "--hooks", "hooks.toml", "--", "./test"]);
     let output = narrow.env("GLIBC_TUNABLES", "glibc.cpu.hwcaps=-AVX512VL").succeed();

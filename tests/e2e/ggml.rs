@@ -79,6 +79,10 @@ fn a_training_loop_is_told_what_it_keeps_and_passes_once_it_is_mended() {
     );
     assert_eq!(process["totals"]["heap"]["allocations"], 0);
 
+    let markdown = ["check", "--tensors-only", "--report", "markdown=-", "--", "./test"];
+    let printed = observe(&scratch, &markdown, 23).0;
+    assert!(printed.contains("200.0 KiB in 100 tensors not released"), "{printed}");
+
     let by = |order| {
         let run = ["run", "--view", "ops", "--sort", order, "--resource", "tensor", "--", "./test"];
         observe(&scratch, &run, 0).2["processes"][0]["ops"]["tensor"][0]["op"].clone()

@@ -7,12 +7,13 @@ use hashbrown::HashMap;
 use wire::{Bytes, Language};
 
 use super::suite::{Growing, Leak, Suite};
-use super::units::{count, number, size};
+use super::units::{count, number, piece, size};
 use super::{Style, growth, names};
 use crate::analyse::{
     Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
     managed_caller, telling,
 };
+use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
 use crate::repository;
 use crate::suppress::ready_rule;
 use crate::text::{command_line, file_name, printable};
@@ -31,6 +32,18 @@ pub(super) struct Describer<'r, 'a> {
 
 pub(super) fn amount(bytes: Bytes, blocks: u64) -> String {
     format!("{} in {}", size(bytes), count(blocks, "block"))
+}
+
+/// "4 KiB in 2 tensors", or "3 handles of file".
+fn amount_at(site: &Site) -> String {
+    let amount = match piece(site.resource, site.bytes) {
+        Some(noun) => format!("{} in {}", size(site.bytes), count(site.blocks, noun)),
+        None => count(site.blocks, "handle"),
+    };
+    match site.resource {
+        HEAP | MAPPING | TENSOR | BUFFER => amount,
+        declared => format!("{amount} of {}", printable(declared)),
+    }
 }
 
 pub(super) fn grew(Growth { from, to }: Growth) -> String {
@@ -111,7 +124,7 @@ impl<'r, 'a> Describer<'r, 'a> {
     /// "96 bytes in 2 blocks definitely lost", and what those hold.
     pub(super) fn loss(&self, leak: &Leak) -> String {
         let (site, held) = (leak.site, leak.site.indirect());
-        let loss = format!("{} {}", amount(site.bytes, site.blocks), site.kind.phrase());
+        let loss = format!("{} {}", amount_at(site), site.kind.phrase());
         match held.blocks {
             0 => peak(site).map_or(loss.clone(), |peak| format!("{loss} ({peak})")),
             blocks => format!("{loss}, holding {} more", amount(held.bytes, blocks)),

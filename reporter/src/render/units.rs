@@ -2,6 +2,17 @@
 
 use wire::Bytes;
 
+use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
+
+/// The word for one resource of a kind. There is none for handles that have no size.
+pub(super) fn piece(resource: &str, bytes: Bytes) -> Option<&str> {
+    match resource {
+        TENSOR | BUFFER => Some(resource),
+        HEAP | MAPPING => Some("block"),
+        _ => (bytes.0 != 0).then_some("block"),
+    }
+}
+
 pub(super) fn number(value: u64) -> String {
     let digits = value.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);

@@ -5,7 +5,7 @@ use std::io;
 use super::Page;
 use crate::analyse::{ProcessReport, Report, Sum};
 use crate::capture::{Kind, Resource, Scan};
-use crate::render::units::{count, size};
+use crate::render::units::{count, piece, size};
 use crate::text::printable;
 
 impl<'r> Page<'_, 'r> {
@@ -41,15 +41,17 @@ impl<'r> Page<'_, 'r> {
         }
         for (index, resource) in process.resources_by_interest().into_iter().enumerate() {
             let totals = resource.totals;
+            let peak = piece(&resource.name, totals.peak_bytes)
+                .map(|_| format!(", peak {}", size(totals.peak_bytes)));
             writeln!(
                 self.out,
-                "{}{}: {} ({}, {}, peak {}){}",
+                "{}{}: {} ({}, {}{}){}",
                 if index == 0 { "" } else { "\n" },
                 printable(&resource.name),
                 self.remainder(resource),
                 count(totals.allocations, "allocation"),
                 count(totals.frees, "free"),
-                size(totals.peak_bytes),
+                peak.unwrap_or_default(),
                 self.taken(process, resource),
             )?;
             self.sites(report, process, resource)?;

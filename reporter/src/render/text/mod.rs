@@ -34,7 +34,7 @@ use super::units::{count, duration, size};
 use super::{Sheet, Style, names};
 use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
 use crate::capture::{Ending, Module, Process};
-use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
+use crate::ledger::HEAP;
 use crate::text::{command_line, printable};
 pub(crate) use left::left;
 
@@ -220,13 +220,10 @@ impl<'a, 'r> Page<'a, 'r> {
     }
 
     fn amount_of(&self, resource: &str, bytes: wire::Bytes, blocks: u64) -> String {
-        let noun = match resource {
-            TENSOR | BUFFER => resource,
-            HEAP | MAPPING => "block",
-            _ if bytes.0 == 0 => return self.paint(AMOUNT, count(blocks, "handle")),
-            _ => "block",
-        };
-        format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, noun))
+        match super::units::piece(resource, bytes) {
+            Some(noun) => format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, noun)),
+            None => self.paint(AMOUNT, count(blocks, "handle")),
+        }
     }
 
     /// One process, or several of its program.
