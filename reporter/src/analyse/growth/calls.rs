@@ -85,7 +85,11 @@ impl<'a> Calls<'a> {
                 }
             }))
         });
-        let mut call = calls[walk.seen as usize];
+        let Some(mut call) = calls.get(walk.seen as usize).copied() else {
+            // A mere mark has no frame.
+            walk.rest = parent;
+            return self.step(walk);
+        };
         // Each line of managed code that leaves a library's objects open is a finding of its own.
         call.is_plumbing |= self.has_managed[parent.0 as usize] && !call.is_users;
         walk.call = Some(call);
@@ -105,4 +109,24 @@ fn is_of_language(frame: &Frame) -> bool {
     let name = frame.code.map_or("", |(module, _)| file_name(&module.path));
     let is_runtime = ["libc.so", "libc++", "libstdc++"].iter().any(|start| name.starts_with(start));
     !frame.is_own() && (is_runtime || !name.contains(".so"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_passes_over_a_mark() {
+        let stacks = Stacks {
+            places: vec![Place::Unknown, Place::Inside],
+            nodes: vec![(Stack(0), 1), (Stack(1), 0), (Stack(2), 0), (Stack(3), 1)],
+            ..Stacks::default()
+        };
+        let (mut calls, mut walk) = (Calls::new(&stacks), Walk::new(0, Stack(4), 0.0, 0.0));
+        let steps = std::iter::from_fn(|| {
+            calls.step(&mut walk);
+            walk.call
+        });
+        assert_eq!(steps.count(), 2);
+    }
 }
