@@ -70,8 +70,8 @@ def java(work: Path) -> Case:
 
 RECIPES = [
     Recipe("bash pipelines", ["bash"], pipelines),
-    Recipe("git", ["bash", "git"], git),
-    Recipe("make -j", ["make"], make),
+    Recipe("git", ["bash", "git"], git, is_short=False),
+    Recipe("make -j", ["make"], make, is_short=False),
     Recipe("gcc", ["bash", "gcc", "g++", "make"], gcc),
     Recipe("rustc", ["bash", "cc", "rustc"], rustc),
     Recipe("perl", ["perl"], perl),
