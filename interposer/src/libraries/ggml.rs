@@ -8,7 +8,7 @@ use wire::tensor::{Description, Tensor};
 use wire::{Address, Bytes};
 
 use super::telling::{self, Attributes, Birth, OpName, ask};
-use super::{Library, Survey, field, task_in};
+use super::{Choice, Library, Survey, field, task_in};
 use crate::arch::Call;
 use crate::divert::{Entry, Scope, Task, Then};
 use crate::private;
@@ -89,7 +89,7 @@ fn survey(module: &Module) -> Option<Survey> {
     })
 }
 
-fn choose(symbol: &[u8], _: &Survey) -> Option<(&'static Task, usize)> {
+fn choose(symbol: &[u8], _: &Survey) -> Choice {
     static MAKE: Task = Task { before: make, after: made };
     let mut name = symbol.strip_prefix(b"ggml_")?;
     while !STEMS.split(' ').any(|stem| stem.as_bytes() == name) {

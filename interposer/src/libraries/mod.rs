@@ -92,7 +92,7 @@ fn hook(library: &Library, module: &Module) -> Option<Survey> {
 }
 
 /// The first task in `table` whose glob is for `symbol`.
-fn task_in(table: &[(&str, &'static Task)], symbol: &[u8]) -> Option<(&'static Task, usize)> {
+fn task_in(table: &[(&str, &'static Task)], symbol: &[u8]) -> Choice {
     let is_for = |(glob, _): &&(&str, _)| wire::glob_matches(glob.as_bytes(), symbol);
     table.iter().find(is_for).map(|&(_, task)| (task, 0))
 }

@@ -8,7 +8,7 @@ use wire::tensor::{Description, Kind, Storage, Tensor};
 use wire::{Address, Bytes};
 
 use super::telling::{self, Attributes, Birth, OpName, ask, tell_death};
-use super::{Library, Survey, field, task_in};
+use super::{Choice, Library, Survey, field, task_in};
 use crate::arch::Call;
 use crate::divert::{Entry, Scope, Task, Then};
 use crate::private;
@@ -162,7 +162,7 @@ fn survey(module: &Module) -> Option<Survey> {
     Some(Survey { context, is_known: op_name.is_some() })
 }
 
-fn choose(symbol: &[u8], survey: &Survey) -> Option<(&'static Task, usize)> {
+fn choose(symbol: &[u8], survey: &Survey) -> Choice {
     static RUN: Task = Task { before: run_numbered, after: |_, _| record(leave_op) };
     let numbered = || NUMBERED.iter().position(|it| wire::glob_matches(it.0.as_bytes(), symbol));
     let other = || task_in(&OTHER_TASKS, symbol).or_else(|| Some((&RUN, numbered()?)));

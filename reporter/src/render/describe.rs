@@ -7,13 +7,12 @@ use hashbrown::HashMap;
 use wire::{Bytes, Language};
 
 use super::suite::{Growing, Leak, Suite};
-use super::units::{count, number, piece, size};
+use super::units::{count, number, of_kind, piece, size};
 use super::{Style, growth, names};
 use crate::analyse::{
     Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
     managed_caller, telling,
 };
-use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
 use crate::repository;
 use crate::suppress::ready_rule;
 use crate::text::{command_line, file_name, printable};
@@ -40,10 +39,7 @@ fn amount_at(site: &Site) -> String {
         Some(noun) => format!("{} in {}", size(site.bytes), count(site.blocks, noun)),
         None => count(site.blocks, "handle"),
     };
-    match site.resource {
-        HEAP | MAPPING | TENSOR | BUFFER => amount,
-        declared => format!("{amount} of {}", printable(declared)),
-    }
+    of_kind(amount, site.resource)
 }
 
 pub(super) fn grew(Growth { from, to }: Growth) -> String {

@@ -3,6 +3,7 @@
 use wire::Bytes;
 
 use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
+use crate::text::printable;
 
 /// The word for one resource of a kind. There is none for handles that have no size.
 pub(super) fn piece(resource: &str, bytes: Bytes) -> Option<&str> {
@@ -10,6 +11,14 @@ pub(super) fn piece(resource: &str, bytes: Bytes) -> Option<&str> {
         TENSOR | BUFFER => Some(resource),
         HEAP | MAPPING => Some("block"),
         _ => (bytes.0 != 0).then_some("block"),
+    }
+}
+
+/// An amount with the name of its kind, if that is a declared one: "3 handles of file".
+pub(super) fn of_kind(amount: String, resource: &str) -> String {
+    match resource {
+        HEAP | MAPPING | TENSOR | BUFFER => amount,
+        declared => format!("{amount} of {}", printable(declared)),
     }
 }
 

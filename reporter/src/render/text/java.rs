@@ -7,9 +7,9 @@ use wire::Language;
 use super::{FAINT, Page};
 use crate::analyse::{Custody, ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::Kind;
-use crate::ledger::{BUFFER, HEAP, TENSOR};
+use crate::ledger::{HEAP, TENSOR};
 use crate::render::describe::peak;
-use crate::text::printable;
+use crate::render::units::of_kind;
 
 /// Unless all sites are asked for: how many of those that fail no gate are shown.
 const NEVER_CLOSED: usize = 3;
@@ -32,12 +32,7 @@ impl<'r> Page<'_, 'r> {
                     site.resource == name || (name == HEAP && !hooked.contains(&site.resource))
                 };
                 let sum = Some(Sum::of(sites.clone().filter(is_of))).filter(|sum| sum.sites > 0)?;
-                let amount = self.amount_of(name, sum.bytes, sum.blocks);
-                Some(if [HEAP, TENSOR, BUFFER].contains(&name) {
-                    amount
-                } else {
-                    format!("{amount} of {}", printable(name))
-                })
+                Some(of_kind(self.amount_of(name, sum.bytes, sum.blocks), name))
             });
             let amount =
                 if sum.sites == 0 { "nothing".into() } else { Vec::from_iter(amounts).join(", ") };

@@ -30,7 +30,7 @@ use indexmap::IndexMap;
 
 use super::filter::Notice;
 use super::table::Table;
-use super::units::{count, duration, size};
+use super::units::{count, duration, piece, size};
 use super::{Sheet, Style, names};
 use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
 use crate::capture::{Ending, Module, Process};
@@ -220,7 +220,7 @@ impl<'a, 'r> Page<'a, 'r> {
     }
 
     fn amount_of(&self, resource: &str, bytes: wire::Bytes, blocks: u64) -> String {
-        match super::units::piece(resource, bytes) {
+        match piece(resource, bytes) {
             Some(noun) => format!("{} in {}", self.paint(AMOUNT, size(bytes)), count(blocks, noun)),
             None => self.paint(AMOUNT, count(blocks, "handle")),
         }
