@@ -39,9 +39,7 @@ demo: all
 	cc -g examples/orders.c -o $(BUILD)/orders
 	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
 
-# Some tests watch the command unpack its library, which it does only if none lies beside it.
 test:
-	@rm -f $(BUILD)/debug/libdripline.so
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 python3-venv \
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)

@@ -8,6 +8,14 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Run, Scratch, finish, text};
 
+/// A folder with a copy of the command, which must unpack its library: `make` puts one beside the original.
+fn lone_command() -> (Scratch, String) {
+    let folder = Scratch::new();
+    folder.shell("mkdir bin; cp \"$0\" bin").succeed();
+    let command = folder.path("bin/dripline").to_str().unwrap().into();
+    (folder, command)
+}
+
 #[test]
 fn input_output_and_status_are_the_commands() {
     let output =
@@ -86,10 +94,10 @@ fn an_unwritable_output_stops_the_run_before_it_starts() {
 
 #[test]
 fn a_capture_that_cannot_be_finished_leaves_the_old_one_and_still_gives_the_report() {
-    let scratch = Scratch::new();
+    let (scratch, (_folder, dripline)) = (Scratch::new(), lone_command());
     // The library is unpacked first. Then the limit lets the session's page through, but no capture.
     let line = "$0 lib; echo kept >old.drip; trap '' XFSZ; ulimit -Sf 9; $0 run -o old.drip -- sh -c 'ulimit -Sf unlimited; perl -MPOSIX -e 1'";
-    let output = scratch.shell(line).finish();
+    let output = scratch.command(&["sh", "-c", line, &dripline]).finish();
     let message = text(&output.stderr);
     assert_eq!(output.status.code(), Some(125), "{message}");
     assert!(
@@ -122,7 +130,8 @@ fn wrong_usage_is_status_2() {
 #[test]
 fn the_session_is_private_and_gone_afterwards() {
     let line = "echo $DRIPLINE_OUTPUT; stat -c %a $DRIPLINE_OUTPUT $DRIPLINE_OUTPUT/session $LD_PRELOAD ${LD_PRELOAD%/*}";
-    let output = text(&Scratch::new().run(&["sh", "-c", line]).succeed().stdout);
+    let (scratch, dripline) = lone_command();
+    let output = text(&scratch.command(&[&dripline, "run", "sh", "-c", line]).succeed().stdout);
     let (folder, modes) = output.split_once('\n').unwrap();
     assert_eq!(modes, "700\n600\n600\n700\n");
     assert!(!fs::exists(folder).unwrap());
