@@ -8,8 +8,8 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::compiler_fence;
 
 use crate::arch::{self, Caller};
-use crate::os;
 use crate::seats::Seat;
+use crate::{foreign, os};
 
 /// Whose code the thread is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub(crate) struct Local {
     call: Cell<Call>,
     /// How deep it is in ops.
     pub(crate) ops: Cell<u32>,
+    /// Whether its next heap allocation is to fail, as that of a buffer past its limit.
+    pub(crate) is_doomed: Cell<bool>,
     /// Why the last of its questions that failed did so, as a C string; or null.
     pub(crate) error: Cell<*const u8>,
 }
@@ -177,6 +179,13 @@ pub(crate) fn is_inside_allocator(sp: u64) -> bool {
         && unsafe { (slot as *const u64).read_volatile() } == call.return_address
 }
 
+/// The block whose real release the thread is in, and where that call returns to.
+pub(crate) fn release_under_way() -> Option<(usize, u64)> {
+    let call = local().call.get();
+    let is_under_way = call.request.released != 0 && is_inside_allocator(0);
+    is_under_way.then_some((call.request.released, call.return_address))
+}
+
 /// A hook's view of the hook that it runs inside, if any.
 ///
 /// `new` calls `malloc`, and a wrapper's `realloc` may call `malloc` and `free`. An inner call that
@@ -212,6 +221,8 @@ impl Nesting {
         let is_covered = self.is_inside && self.outer.request.released == block;
         if is_covered {
             self.outer.request.released = 0;
+        } else if self.is_inside {
+            foreign::released_by_allocator(block);
         }
         is_covered
     }
@@ -242,6 +253,9 @@ impl Nesting {
         let recorded = local().call.get().recorded;
         let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) < recorded.1.max(1);
         let mut must_record = block != 0 && !is_recorded;
+        if is_recorded && block != recorded.0 {
+            foreign::handed_out(block);
+        }
 
         if self.outer.sp != 0 {
             let wanted = self.outer.request;

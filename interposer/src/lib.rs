@@ -10,17 +10,21 @@ mod allocators;
 mod api;
 mod arch;
 mod channel;
+mod crash;
 mod divert;
 mod early;
 mod environment;
 mod exports;
+mod foreign;
 mod fork;
 mod guard;
 mod hooks;
 mod identity;
 mod jvm;
+mod large;
 mod launch;
 mod libraries;
+mod limits;
 mod list;
 mod os;
 mod path;
@@ -50,5 +54,6 @@ fn set_up() {
     if has_channel {
         fork::register_handlers();
         hooks::ending::register_handlers();
+        crash::begin();
     }
 }

@@ -19,7 +19,7 @@ use crate::seats::Seats;
 use crate::session::{self, Joined};
 use crate::stack::managed::Sources;
 use crate::stack::{Tree, modules};
-use crate::{allocators, hooks, os, private, real, settings, switches};
+use crate::{allocators, foreign, hooks, limits, os, private, real, settings, switches};
 
 pub(crate) struct Process {
     pub(crate) outbox: Outbox,
@@ -130,6 +130,7 @@ fn start_from(state: usize) {
         if STATE.0.compare_exchange(state, STARTING, AcqRel, Acquire).is_ok() {
             let process = begin(state == ORPHANED, in_hook);
             STATE.0.store(process.map_or(OFF, Process::state), SeqCst);
+            foreign::flush();
         }
     });
 }
@@ -242,6 +243,7 @@ fn introduce(process: &'static Process, is_first: bool) -> Option<()> {
         return Some(());
     }
     switches::introduce(recorder, is_first)?;
+    limits::introduce(recorder)?;
     if let Some(Err(subject)) = settings::get()?.spool_limit() {
         recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
     }

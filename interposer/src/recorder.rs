@@ -81,12 +81,16 @@ fn record_in_spare(process: &'static Process, job: &dyn Fn(&mut Recorder) -> Opt
 /// its parent's memory, it does not touch the thread's storage, which the parent may be using.
 #[inline(never)]
 pub(crate) fn tell(process: &'static Process, news: Record) {
-    let job = |recorder: &mut Recorder| recorder.write(news);
     if process.is_running() && process.is_caller() {
-        record(job);
+        record(|recorder| recorder.write(news));
     } else {
-        os::without_signals(|| record_in_spare(process, &job));
+        tell_aside(process, news);
     }
+}
+
+/// The same in a spare ring, which works in any mode.
+pub(crate) fn tell_aside(process: &'static Process, news: Record) {
+    os::without_signals(|| record_in_spare(process, &|recorder| recorder.write(news)));
 }
 
 /// A ring's writer, with the process that supplies it.
@@ -200,6 +204,11 @@ impl Recorder {
         is_outside: impl Fn(u64, u64) -> bool,
     ) -> Option<[u64; REGISTERS]> {
         self.walker.unwind(registers, is_outside, &mut self.pen)
+    }
+
+    /// See [`Walker::signal_frames`].
+    pub(crate) fn signal_frames(&mut self, found: impl FnMut(u64)) {
+        self.walker.signal_frames(found, &mut self.pen);
     }
 
     /// The stack of a hook's caller. Its frames are published by the time this returns.

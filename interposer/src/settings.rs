@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::folder::{
-    COLLECT_GARBAGE, FREE_STACKS, HOOKS, NO_TENSORS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT,
-    TENSORS_ONLY,
+    COLLECT_GARBAGE, ENFORCE_LIMITS, FREE_STACKS, HOOKS, LIMIT, NO_CRASH_HANDLER, NO_DEVICES,
+    NO_TENSORS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT, TENSORS_ONLY,
 };
 use wire::{Bytes, Choice};
 
@@ -18,7 +18,7 @@ use crate::{os, private};
 
 const CLOCK: &str = "DRIPLINE_CLOCK";
 /// How many variables [`Settings::inherited`] gives.
-pub(crate) const INHERITED: usize = 9;
+pub(crate) const INHERITED: usize = 13;
 
 pub(crate) struct Settings {
     pub(crate) library: Path,
@@ -31,7 +31,11 @@ pub(crate) struct Settings {
     pub(crate) collects_garbage: bool,
     pub(crate) tracks_heap: bool,
     pub(crate) hooks_tensors: bool,
+    pub(crate) hooks_devices: bool,
+    pub(crate) handles_crashes: bool,
     pub(crate) hooks: Option<Path>,
+    pub(crate) limits: Option<Vec<u8>>,
+    pub(crate) enforces_limits: bool,
     spool_limit: Option<Vec<u8>>,
     only: Option<Vec<u8>>,
     skip: Option<Vec<u8>>,
@@ -75,6 +79,10 @@ fn read() -> Option<Settings> {
         tracks_heap: !value(TENSORS_ONLY).is_some_and(is_yes),
         hooks_tensors: !value(NO_TENSORS).is_some_and(is_yes),
         hooks: value(HOOKS).filter(|path| !path.is_empty() && !is_secure).and_then(Path::absolute),
+        hooks_devices: !value(NO_DEVICES).is_some_and(is_yes),
+        handles_crashes: !value(NO_CRASH_HANDLER).is_some_and(is_yes),
+        limits: copy(LIMIT).filter(|limits| !limits.is_empty()),
+        enforces_limits: value(ENFORCE_LIMITS).is_some_and(is_yes),
         spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
         only: copy(ONLY),
         skip: copy(SKIP),
@@ -113,6 +121,10 @@ impl Settings {
             (COLLECT_GARBAGE, self.collects_garbage.then_some(b"1")),
             (TENSORS_ONLY, (!self.tracks_heap).then_some(b"1")),
             (NO_TENSORS, (!self.hooks_tensors).then_some(b"1")),
+            (NO_DEVICES, (!self.hooks_devices).then_some(b"1")),
+            (NO_CRASH_HANDLER, (!self.handles_crashes).then_some(b"1")),
+            (LIMIT, self.limits.as_deref()),
+            (ENFORCE_LIMITS, self.enforces_limits.then_some(b"1")),
             (HOOKS, self.hooks.as_ref().map(Path::as_bytes)),
         ]
     }

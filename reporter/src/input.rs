@@ -32,3 +32,9 @@ pub(crate) fn nearest<'a>(word: &str, valid: impl IntoIterator<Item = &'a str>) 
     let word = String::from_iter(word.chars().take(100)).to_lowercase();
     valid.into_iter().min_by_key(|valid| strsim::damerau_levenshtein(&word, &valid.to_lowercase()))
 }
+
+/// The start of a text, for a message.
+pub(crate) fn quoted(text: &str) -> String {
+    let start = &text[..text.floor_char_boundary(60)];
+    format!("`{start}{}`", if start.len() < text.len() { "…" } else { "" })
+}

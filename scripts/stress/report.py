@@ -16,6 +16,8 @@ def check(case: Case, document: str, stdout: str, is_scanned: bool) -> None:
         raise Failure("\n".join(["the report is incomplete:", *unexpected]))
 
     processes = report["processes"]
+    if findings := [each["message"] for process in processes for each in process["findings"]]:
+        raise Failure("\n".join(["a correct program has findings:", *findings]))
     allocations = [each["totals"].get("heap", {}).get("allocations", 0) for each in processes]
     seen = Counter(
         process["command"][0]

@@ -49,6 +49,7 @@ fn handles_are_followed_and_every_argument_passes_untouched() {
     let (printed, said, report) = observe(&scratch, &check, 23);
     assert_eq!((printed, &report["complete"]), (alone.clone(), &Value::Bool(true)));
     assert_left(&report["processes"][0]);
+    assert_eq!(report["processes"][0]["findings"], serde_json::json!([]));
     assert!(said.contains("not released: ") && said.contains("1 handle of table"), "{said}");
 
     let markdown = ["check", "--hooks", "hooks.toml", "--report", "markdown=-", "--", "./test"];

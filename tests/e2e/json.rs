@@ -98,6 +98,12 @@ impl Report {
         let report: Self = serde_json::from_slice(json).unwrap();
         assert_eq!(report.complete, report.incomplete_reasons.is_empty());
         for process in &report.processes {
+            // Some programs crash on purpose. Those that misuse memory have their reports read otherwise.
+            assert!(
+                process.findings.iter().all(|it| it["kind"] == "crash"),
+                "{:#?}",
+                process.findings
+            );
             for (resource, totals) in &process.totals {
                 let sites = || process.sites.iter().filter(|site| site.resource == *resource);
                 let omitted = |what| process.omitted[resource][what].as_u64().unwrap_or(0);

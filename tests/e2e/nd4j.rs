@@ -6,8 +6,10 @@ use std::env;
 use serde_json::{Value, json};
 
 use crate::runtimes::Jdk;
-use crate::sites::{advice, line_of, line_with, list, made_at, observe, op, sites, sum};
-use crate::support::{Scratch, can_run, line};
+use crate::sites::{
+    advice, findings, line_of, line_with, list, look_up, made_at, marks, observe, op, sites, sum,
+};
+use crate::support::{Run, Scratch, can_run, line, text};
 
 const TRAIN: &str = "examples/nd4j/Train.java";
 
@@ -73,6 +75,7 @@ fn outputs_have_their_ops_and_shapes_and_the_bytes_are_those_of_its_own_counter(
     let view = made_at(&tensors, "Outputs.java", line("tensors/Outputs.java", "view"));
     assert_eq!((sum(&view).0, &view[0]["samples"][0]["view"]), (1, &json!(true)));
     assert_eq!(view[0]["samples"][0]["small_view"], json!({"bytes": 400, "keeps_bytes": 400_000}));
+    assert_eq!(findings(&report, ""), []);
     let dropped = Some(line("tensors/Outputs.java", "dropped"));
     let mut never_closed = list(&process["never_closed"]).iter();
     let never_closed = never_closed.find(|site| line_of(site, "Outputs.java") == dropped).unwrap();
@@ -94,6 +97,7 @@ fn a_training_loop_is_told_what_it_keeps_and_passes_once_it_is_mended() {
         (&*printed, sum(&kept), sum(&tensors)),
         ("the loss fell\n", (200, 200 * 6144), sum(&kept))
     );
+    assert_eq!(findings(&report, ""), []);
     assert_eq!((&report["verdict"]["blocks"], advice(process)[0]), (&json!(200), "survivors"));
     assert!(said.contains("the outputs of tanh survive in 100% of the calls here"), "{said}");
     assert_eq!(op(process, "tanh")["owners"]["java"]["alive"]["blocks"], 200);
@@ -102,4 +106,105 @@ fn a_training_loop_is_told_what_it_keeps_and_passes_once_it_is_mended() {
     let check = ["check", "--fail-on", "definite,indirect,never-closed", "--"];
     let (_, _, report) = observe(&scratch, &[&check[..], &java, &["mended"]].concat(), 0);
     assert_eq!(sum(&sites(&report["processes"][0], "tensor")), (0, 0));
+}
+
+/// What holds the memory of each buffer that a program has printed, by its name.
+fn holders<'p>(scratch: &Scratch, printed: &'p str) -> HashMap<&'p str, Vec<Value>> {
+    let named = printed.lines().filter_map(|line| line.strip_prefix("buffer ")?.split_once(' '));
+    named.map(|(name, address)| (name, look_up(scratch, "run.drip", address))).collect()
+}
+
+#[track_caller]
+fn assert_state(buffer: &Value, bytes: u64, (length, ownership): (u64, &str), flags: &[&str]) {
+    let primary = json!({"bytes": length, "ownership": ownership});
+    assert_eq!(
+        [&buffer["resource"], &buffer["bytes"], &buffer["primary"]],
+        [&json!("buffer"), &json!(bytes), &primary]
+    );
+    let all = ["expanded", "repointed", "moved", "closed"].into_iter();
+    assert_eq!(Vec::from_iter(all.filter(|&flag| buffer[flag] == true)), flags);
+}
+
+#[test]
+fn a_buffer_has_its_state_and_its_misuse_is_found() {
+    let (scratch, source) = (Scratch::new(), "tensors/Buffers.java");
+    let Some(java) = java(&scratch, source, "Buffers") else { return };
+    let check = ["check", "--tensors-only", "--limit", "workspace=2M", "-o", "run.drip", "--"];
+    let (printed, _, report) =
+        observe(&scratch, &[&check[..], &java.each_ref().map(|it| &**it)].concat(), 23);
+    let (process, found) = (&report["processes"][0], holders(&scratch, &printed));
+    for (name, bytes, primary, flags) in [
+        ("owned", 4000, (4000, "owned"), &[][..]),
+        ("borrowed", 0, (400, "borrowed"), &[]),
+        ("constant", 12, (12, "constant"), &[]),
+        ("expanded", 1200, (1200, "owned"), &["expanded"]),
+        ("pointed", 0, (80, "borrowed"), &["repointed"]),
+        ("inside", 0, (2000, "workspace"), &[]),
+        ("spilled", 0, (4 << 20, "workspace"), &[]),
+        ("closed", 64 << 20, (64 << 20, "owned"), &["closed"]),
+    ] {
+        assert_state(&found[name][0], bytes, primary, flags);
+        assert_eq!(
+            (&found[name][0]["dtype"], &found[name][0]["live"]),
+            (&json!("float32"), &json!(name != "closed")),
+            "{name}"
+        );
+    }
+    assert_eq!(found["expanded"][0]["device_id"], 2);
+    let arena = printed.lines().find_map(|line| line.strip_prefix("workspace ")).unwrap();
+    // ND4J asks for a margin too.
+    assert_eq!(found["inside"][1]["bytes"], arena.parse::<u64>().unwrap() + 1024);
+    assert_eq!(found["spilled"][1]["spill"], true);
+    let live = |kind: &str| process["totals"][kind]["live_bytes"].as_u64().unwrap();
+    assert!(
+        live("buffer") < 6000
+            && process["counters"]["host"]["live_bytes"] == live("buffer") + live("workspace")
+    );
+
+    let unreleased = list(&process["sites"]).iter().filter(|site| site["unreleased"] == true);
+    let mut lines = Vec::from_iter(unreleased.filter_map(|site| line_of(site, "Buffers.java")));
+    lines.sort_unstable();
+    assert_eq!(lines, marks(source, ["owned", "expanded", "pointed"]));
+    let expected = [
+        ("limit", ["spilled", "spilled", ""]),
+        ("double-close", ["again", "made", "closed"]),
+        ("use-after-close", ["used", "made", "closed"]),
+        ("unknown-dtype", ["dtype", "", ""]),
+        ("absurd-size", ["absurd", "", ""]),
+    ];
+    assert_eq!(
+        findings(&report, "Buffers.java"),
+        expected.map(|(kind, it)| (kind, marks(source, it)))
+    );
+    states_of_its_native_side(&scratch);
+}
+
+/// Java has unpacked the libraries by now.
+fn states_of_its_native_side(scratch: &Scratch) {
+    let find = |name| {
+        let found = scratch.shell(&format!("find \"$TOOLS/nd4j/unpacked\" -name {name}")).succeed();
+        text(&found.stdout).lines().next().unwrap().to_owned()
+    };
+    let (source, blas) = ("tensors/native_buffers.c", find("libopenblas.so.0"));
+    scratch.build(source, "native", &[]);
+    let folder = format!("LD_LIBRARY_PATH={}", blas.rsplit_once('/').unwrap().0);
+    let run = ["-o", "run.drip", "--", "env", &folder, "./native", &find("libnd4jcpu.so")];
+    // What ND4J makes of a destroyed handle is left to chance.
+    let output = scratch.run(&run).finish();
+    let report: Value =
+        serde_json::from_slice(&std::fs::read(scratch.path("report.json")).unwrap()).unwrap();
+    let printed = text(&output.stdout);
+    let found = holders(scratch, &printed);
+    assert_state(&found["sides"][0], 100, (100, "owned"), &[]);
+    assert_eq!(found["sides"][0]["special"], json!({"bytes": 100, "ownership": "borrowed"}));
+    assert_state(&found["moved"][0], 400, (400, "owned"), &["moved"]);
+    assert_state(&found["inside"][0], 0, (800, "workspace"), &[]);
+    assert_eq!(
+        [&found["inside"][1]["bytes"], &found["spilled"][1]["spill"]],
+        [&json!(1000), &json!(true)]
+    );
+    let workspaces = &list(&report["processes"]).last().unwrap()["totals"]["workspace"];
+    assert_eq!([&workspaces["allocations"], &workspaces["live_bytes"]], [5, 3000]);
+    let first = findings(&report, "native_buffers.c")[0];
+    assert_eq!((first.0, first.1[0]), ("use-after-destroy", line(source, "destroyed")));
 }

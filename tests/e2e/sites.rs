@@ -1,17 +1,20 @@
-//! Reads the sites of tensors and handles in a JSON report.
+//! Reads the sites of tensors and handles, and the findings, in a JSON report.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Run, Scratch, text};
+use crate::support::{Run, Scratch, line, text};
 
-/// Runs a subcommand that must end with `status`. Gives what it printed, its text report, and its JSON.
+/// Runs a subcommand that must end with `status`, or by the signal of that number below 0. Gives what
+/// it printed, its text report, and its JSON.
 #[track_caller]
 pub fn observe(scratch: &Scratch, arguments: &[&str], status: i32) -> (String, String, Value) {
     let json = ["--report", "json=report.json", "--no-runtime-sites"];
     let output = scratch.dripline(&[&arguments[..1], &json, &arguments[1..]].concat()).finish();
-    assert_eq!(output.status.code(), Some(status), "{}", text(&output.stderr));
+    let ending = output.status.code().or(output.status.signal().map(|signal| -signal));
+    assert_eq!(ending, Some(status), "{}", text(&output.stderr));
     let report = serde_json::from_slice(&fs::read(scratch.path("report.json")).unwrap()).unwrap();
     (text(&output.stdout), text(&output.stderr), report)
 }
@@ -59,4 +62,29 @@ pub fn op<'v>(process: &'v Value, name: &str) -> &'v Value {
 /// The kinds of its advice.
 pub fn advice(process: &Value) -> Vec<&str> {
     list(&process["advice"]).iter().map(|advice| advice["kind"].as_str().unwrap()).collect()
+}
+
+/// Each finding of a report: its kind, and the lines in `file` that misused, made and freed, or 0.
+pub fn findings<'v>(report: &'v Value, file: &str) -> Vec<(&'v str, [u32; 3])> {
+    let all = list(&report["processes"]).iter().flat_map(|process| list(&process["findings"]));
+    let lines = |finding: &'v Value| {
+        let subject = &finding["subject"];
+        let stacks = [&finding["frames"], &subject["frames"], &subject["freed_frames"]];
+        let line = |frames: &Value| {
+            frames.is_array().then(|| line_of(&json!({"frames": frames}), file)).flatten()
+        };
+        (finding["kind"].as_str().unwrap(), stacks.map(|frames| line(frames).unwrap_or(0)))
+    };
+    all.map(lines).collect()
+}
+
+/// The lines of `source` with these marks, and 0 for an empty one.
+pub fn marks(source: &str, marks: [&str; 3]) -> [u32; 3] {
+    marks.map(|mark| if mark.is_empty() { 0 } else { line(source, mark) })
+}
+
+/// What `dripline lookup` finds.
+pub fn look_up(scratch: &Scratch, capture: &str, address: &str) -> Vec<Value> {
+    let output = scratch.dripline(&["lookup", capture, address, "--format", "json"]).succeed();
+    list(&serde_json::from_slice::<Value>(&output.stdout).unwrap()["resources"]).to_vec()
 }

@@ -36,12 +36,15 @@ pub enum Topic {
     /// A snapshot; the flags of `dripline_left_since`, above which stands the id of the thread that
     /// asks. The answer is a ticket.
     Left,
+    /// The number of a limit, from 1, in one byte; a heap block that is about to go, or 0. The answer is what
+    /// the limit's counter holds without that block.
+    Level,
 }
 
 impl Topic {
     pub(crate) fn from_number(number: u64) -> Option<Self> {
         use Topic::*;
-        let all = [Totals, TotalsRow, Holder, Change, Alive, Snapshot, Report, Piece, Left];
+        let all = [Totals, TotalsRow, Holder, Change, Alive, Snapshot, Report, Piece, Left, Level];
         all.into_iter().find(|&topic| topic as u64 == number)
     }
 }

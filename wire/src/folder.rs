@@ -33,6 +33,14 @@ pub const HOOKS: &str = "DRIPLINE_HOOKS";
 pub const TENSORS_ONLY: &str = "DRIPLINE_TENSORS_ONLY";
 /// The variable that leaves tensor libraries alone.
 pub const NO_TENSORS: &str = "DRIPLINE_NO_TENSORS";
+/// The variable that leaves CUDA and HIP alone.
+pub const NO_DEVICES: &str = "DRIPLINE_NO_DEVICES";
+/// The variable that leaves SIGSEGV, SIGBUS and SIGABRT alone.
+pub const NO_CRASH_HANDLER: &str = "DRIPLINE_NO_CRASH_HANDLER";
+/// The variable with the [`limits`](crate::limits).
+pub const LIMIT: &str = "DRIPLINE_LIMIT";
+/// The variable that has a call fail if it would cross one.
+pub const ENFORCE_LIMITS: &str = "DRIPLINE_ENFORCE_LIMITS";
 
 /// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
 pub const TEMPORARY_SUFFIX: &str = ".dripline-run";

@@ -13,14 +13,17 @@ extern crate alloc;
 
 mod arch;
 mod booth;
+pub mod buffer;
 mod channel;
 mod choice;
 mod clock;
+pub mod device;
 mod file;
 pub mod folder;
 pub mod garbage;
 pub mod hook;
 mod identity;
+pub mod limits;
 mod managed;
 mod merge;
 #[cfg(test)]
@@ -31,6 +34,7 @@ mod reader;
 mod record;
 pub mod scan;
 mod session;
+pub mod sign;
 mod switches;
 pub mod tensor;
 mod units;

@@ -13,9 +13,12 @@
 //! That is the room for a sample's weight. A tail that does not fit its
 //! chunk starts in `PART` records.
 
+use crate::buffer::Buffer;
+use crate::device::Device;
 use crate::garbage::Garbage;
 use crate::hook::Hook;
 use crate::scan::{Parking, Purpose};
+use crate::sign::Sign;
 use crate::tensor::Tensor;
 use crate::{
     Address, Bytes, Language, Obstacle, Pc, Question, SourceId, StackId, Switches, Ticks, Topic,
@@ -69,7 +72,8 @@ const CLEANING: u8 = 35;
 const GARBAGE: u8 = 38;
 const STACK_TEXT: u8 = 41;
 const ATTACH: u8 = 42;
-// 43 to 49 are in `tensor.rs`, and 50 to 52 in `hook.rs`.
+// 43 to 49 are in `tensor.rs`, 50 to 52 in `hook.rs`, 53 in `sign.rs`, 54 in `device.rs` and 55 in
+// `buffer.rs`.
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +132,8 @@ pub enum Gap {
     Unhooked,
     /// A library that defines `malloc` comes before dripline's.
     Shadowed,
+    /// The variable with the limits has a mistake in it.
+    BadLimit,
 }
 
 /// One event.
@@ -223,6 +229,12 @@ pub enum Record<'a> {
     Tensor(Tensor<'a>),
     /// News of diverted functions.
     Hook(Hook<'a>),
+    /// Something that bears on findings.
+    Sign(Sign<'a>),
+    /// An event of a device's memory.
+    Device(Device),
+    /// An event of a data buffer or a workspace.
+    Buffer(Buffer<'a>),
 }
 
 /// The field of a stack that a record may lack.
@@ -363,6 +375,9 @@ impl<'a> Record<'a> {
             Self::Cleaning { address } => out.long(CLEANING, &[address.0], &[]),
             Self::Tensor(event) => event.encode(out),
             Self::Hook(event) => event.encode(out),
+            Self::Sign(event) => event.encode(out),
+            Self::Device(event) => event.encode(out),
+            Self::Buffer(event) => event.encode(out),
         }
     }
 
@@ -462,8 +477,14 @@ impl<'a> Record<'a> {
                 Self::Reaped { pid: pid.try_into().ok()?, at: Ticks(at), status: status as i32 }
             }
             (GAP, &[gap, ..]) => {
-                let all =
-                    [Gap::DeepBind, Gap::Namespace, Gap::BadSetting, Gap::Unhooked, Gap::Shadowed];
+                let all = [
+                    Gap::DeepBind,
+                    Gap::Namespace,
+                    Gap::BadSetting,
+                    Gap::Unhooked,
+                    Gap::Shadowed,
+                    Gap::BadLimit,
+                ];
                 Self::Gap { gap: all.into_iter().find(|&each| each as u64 == gap)?, subject: tail }
             }
             (SCAN, &[serial, purpose, parking, ..]) => Self::Scan {
@@ -509,7 +530,10 @@ impl<'a> Record<'a> {
             (CLEANING, &[address, ..]) => Self::Cleaning { address: Address(address) },
             _ => Tensor::decode(kind, fields, tail)
                 .map(Self::Tensor)
-                .or_else(|| Hook::decode(kind, fields, tail).map(Self::Hook))?,
+                .or_else(|| Buffer::decode(kind, fields, tail).map(Self::Buffer))
+                .or_else(|| Hook::decode(kind, fields, tail).map(Self::Hook))
+                .or_else(|| Device::decode(kind, fields).map(Self::Device))
+                .or_else(|| Sign::decode(kind, fields, tail).map(Self::Sign))?,
         })
     }
 }

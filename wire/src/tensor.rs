@@ -49,7 +49,8 @@ pub struct Description<'a> {
 #[expect(missing_docs, reason = "each variant's line explains its fields")]
 pub enum Tensor<'a> {
     /// It was made during `op`, which may be empty. If it `is_inside`, the library made it for
-    /// itself, whoever called. If it `may_repeat`, one that lives at this address is meant.
+    /// itself, whoever called. If it `may_repeat`, one that lives at this address is meant. A
+    /// buffer that `is_on_device` takes none of the host's memory.
     Born {
         kind: Kind,
         address: Address,
@@ -57,6 +58,7 @@ pub enum Tensor<'a> {
         storage: Storage,
         is_inside: bool,
         may_repeat: bool,
+        is_on_device: bool,
         op: &'a [u8],
     },
     /// The tensor is like this now.
@@ -91,8 +93,17 @@ impl<'a> Tensor<'a> {
     #[inline(always)]
     pub(crate) fn encode(self, out: &mut impl Encoder) -> Option<()> {
         match self {
-            Self::Born { kind, address, stack, storage, is_inside, may_repeat, op } => {
-                let flags = bits([kind == Kind::Buffer, is_inside, may_repeat]);
+            Self::Born {
+                kind,
+                address,
+                stack,
+                storage,
+                is_inside,
+                may_repeat,
+                is_on_device,
+                op,
+            } => {
+                let flags = bits([kind == Kind::Buffer, is_inside, may_repeat, is_on_device]);
                 let fields = [address.0, stack.0.into(), storage.address.0, storage.bytes.0, flags];
                 out.long(BORN, &fields, op)
             }
@@ -123,9 +134,18 @@ impl<'a> Tensor<'a> {
         let storage = |address, bytes| Storage { address: Address(address), bytes: Bytes(bytes) };
         Some(match (record, fields) {
             (BORN, &[id, start, bytes, word, ..]) => {
-                let [is_buffer, is_inside, may_repeat] = flags(word);
+                let [is_buffer, is_inside, may_repeat, is_on_device] = flags(word);
                 let (kind, stack, storage) = (kind(is_buffer), stack(id)?, storage(start, bytes));
-                Self::Born { kind, address, stack, storage, is_inside, may_repeat, op: tail }
+                Self::Born {
+                    kind,
+                    address,
+                    stack,
+                    storage,
+                    is_inside,
+                    may_repeat,
+                    is_on_device,
+                    op: tail,
+                }
             }
             (DESCRIBED, &[start, size, bytes, word, ..]) => {
                 let [knows_view, is_view, has_shape] = flags(word);

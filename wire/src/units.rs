@@ -2,6 +2,7 @@
 
 /// An address in the host, or the handle of a declared resource.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Address(pub u64);
 
 /// A size in bytes.

@@ -67,7 +67,7 @@ type Recipe = (u8, u64, u64, u32, Vec<u8>);
 
 fn recipe() -> impl Strategy<Value = Recipe> {
     let number = || prop_oneof![0..1u64 << 20, 0..1u64 << 47, any::<u64>()];
-    (0..32u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
+    (0..40u8, number(), number(), any::<u32>(), vec(any::<u8>(), 0..400))
 }
 
 fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
@@ -130,6 +130,44 @@ fn record((kind, a, b, c, text): &Recipe) -> Record<'_> {
             let topic = [Topic::Totals, Topic::Change, Topic::Piece][*c as usize % 3];
             Record::Question(Question { serial: *a, topic, number: *b, names: text })
         }
+        31 => Record::Sign(sign::Sign::Watching { limits: text }),
+        32 => {
+            let address = (b % 2 == 0).then_some(address);
+            Record::Sign(sign::Sign::Fault { signal: *c as u8, address, pc: Pc(*b), stack })
+        }
+        33 => Record::Sign(sign::Sign::Refused { limit: *a as u8, bytes, stack }),
+        34 => {
+            use device::{Device::Made, Memory, Sort, Vendor};
+            let (vendor, is_on_host) = ([Vendor::Cuda, Vendor::Hip][*a as usize % 2], b % 2 == 0);
+            let memory = Memory { vendor, sort: Sort::Virtual, device: *c, is_on_host };
+            Record::Device(Made {
+                address,
+                bytes,
+                memory,
+                context: !a,
+                stack: (c % 2 == 0).then_some(stack),
+            })
+        }
+        35 => Record::Device(device::Device::Reset { device: *c, context: *a, stack }),
+        36 => {
+            use buffer::{Buffer::Changed, Change, Ownership, Side, State};
+            let side = |address, ownership| Side { address, ownership };
+            let sides = [side(address, Ownership::Constant), side(Address(!a), Ownership::Owned)];
+            let (state, change) = (State { sides, bytes, device: *c as i32 }, Change::MovedOut);
+            let (object, is_inside) = (Address(!b), a % 2 == 0);
+            Record::Buffer(Changed {
+                object,
+                change,
+                state,
+                stack: Some(stack),
+                is_inside,
+                op: text,
+            })
+        }
+        37 => {
+            Record::Buffer(buffer::Buffer::Touched { handle: address, closes: b % 2 == 0, stack })
+        }
+        38 => Record::Sign(sign::Sign::Releasing { address, pc: Pc(*b), stack }),
         _ => Record::Witness { stack, addresses: text },
     }
 }

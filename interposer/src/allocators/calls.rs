@@ -60,7 +60,7 @@ impl Entry {
                 text
             }
             Shape::MakeAtPlace => {
-                let mut status = 0;
+                let mut status = libc::ENOMEM as usize;
                 allocate(caller, Request::allocate(third, second), Family::Malloc, || {
                     at_place(first, &mut status, real)
                 });
@@ -83,7 +83,8 @@ impl Entry {
             Shape::ResizeAtPlace if first == 0 => real(),
             Shape::ResizeAtPlace => {
                 // SAFETY: the host keeps its block there.
-                let (old, mut status) = (unsafe { (first as *const usize).read_unaligned() }, 0);
+                let old = unsafe { (first as *const usize).read_unaligned() };
+                let mut status = libc::ENOMEM as usize;
                 resize(caller, old, second.saturating_mul(third), || {
                     at_place(first, &mut status, real)
                 });

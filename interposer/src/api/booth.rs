@@ -124,3 +124,17 @@ fn visit(process: &'static Process, question: Question, take: &mut impl FnMut(&B
     booth.close();
     code
 }
+
+/// See [`Topic::Level`]. What `dripline_error` returns stays as it is.
+pub(crate) fn level(limit: u8, without: usize) -> Option<u64> {
+    let (error, name, mut level) = (guard::local().error.get(), [limit + 1, 0], None);
+    // SAFETY: it is a C string.
+    let names = unsafe { Names::of(&[name.as_ptr() as usize]) };
+    let code = ask(Topic::Level, without as u64, &names, |booth| {
+        let mut bytes = [0; 8];
+        bytes.iter_mut().zip(booth.value()).for_each(|(place, byte)| *place = byte);
+        level = Some(u64::from_le_bytes(bytes));
+    });
+    guard::local().error.set(error);
+    level.filter(|_| code == Code::OK)
+}

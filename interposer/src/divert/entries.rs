@@ -31,6 +31,8 @@ pub(crate) enum Then {
     Leave,
     /// The function, whose arguments take at most so many words of the stack, then the second part.
     Return(usize),
+    /// This function in its place.
+    Instead(extern "C" fn() -> usize),
 }
 
 /// One diverted function. Its fields are set before any call can come to its stub.
@@ -68,6 +70,10 @@ impl Entry {
         self.detail.load(Relaxed)
     }
 
+    pub(crate) fn context_address(&self) -> usize {
+        self.context.load(Relaxed)
+    }
+
     /// # Safety
     /// Its order's context is the address of a `T` that lives for good.
     pub(crate) unsafe fn context<T>(&self) -> &'static T {
@@ -96,6 +102,17 @@ pub(super) fn open(next: usize, name: &CStr, order: Order) -> Option<usize> {
     Some(stub(number))
 }
 
+/// A stub for a function that the host has asked its library for. `name` lives for good.
+pub(crate) fn wrap(function: usize, name: &'static CStr, order: Order) -> Option<usize> {
+    let is_same = |entry: &Entry| {
+        entry.origin() == function
+            && entry.detail() == order.detail
+            && entry.task.load(Acquire) == core::ptr::from_ref(order.task) as usize
+    };
+    let known = || all().find(|(_, entry)| is_same(entry)).map(|(stub, _)| stub);
+    of_stub(function).map(|_| function).or_else(known).or_else(|| open(function, name, order))
+}
+
 /// Those in use, each with its stub.
 pub(super) fn all() -> impl Iterator<Item = (usize, &'static Entry)> {
     let used = ENTRIES.iter().take(USED.load(Acquire)).enumerate();
@@ -121,7 +138,9 @@ extern "C-unwind" fn before(call: &mut Call) -> Course {
     let entry = entry_of(call);
     let then = if guard::is_dripline() { Then::Leave } else { (entry.task().before)(call, entry) };
     let words = if let Then::Return(words) = then { words as isize } else { -1 };
-    Course { function: entry.next.load(Relaxed), words }
+    let function =
+        if let Then::Instead(other) = then { other as usize } else { entry.next.load(Relaxed) };
+    Course { function, words }
 }
 
 extern "C-unwind" fn after(call: &Call) {

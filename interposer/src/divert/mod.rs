@@ -9,7 +9,7 @@ mod scope;
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 
-pub(crate) use entries::{Entry, Task, Then, notice_unload};
+pub(crate) use entries::{Entry, Task, Then, notice_unload, wrap};
 pub(crate) use scope::Scope;
 
 use crate::exports::{self, Export, Patcher};

@@ -22,6 +22,11 @@ impl Scope {
             && unsafe { slot.read_volatile() } == self.return_address
     }
 
+    /// Whether the call of `caller` is that very call, or one that it has jumped to.
+    pub(crate) fn is_at(self, caller: Caller) -> bool {
+        (self.sp, self.return_address) == (caller.sp(), caller.return_address())
+    }
+
     /// Returns whether this call is the outermost, which must then [`Self::leave`].
     pub(crate) fn enter(&mut self, caller: Caller) -> bool {
         let is_outermost = !self.holds(caller);

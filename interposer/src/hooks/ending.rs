@@ -1,5 +1,5 @@
 //! Tells how processes end: each its own exit status, after its scan, and a parent its children's.
-//! No signal handler is installed, so only a parent can tell of a crash.
+//! Only a parent can tell that a signal has ended a process.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::Ordering::SeqCst;
@@ -13,7 +13,7 @@ use crate::process::Process;
 use crate::real::Next;
 use crate::recorder::tell;
 use crate::scan::{Occasion, ask};
-use crate::{guard, libraries, process};
+use crate::{crash, guard, libraries, process};
 
 wide_hooks! { returns:
     EXIT = "_exit" => |arguments| exit(&EXIT, arguments);
@@ -63,6 +63,7 @@ pub(crate) fn register_handlers() {
 fn end(status: Option<u8>, occasion: Occasion) {
     let process = process::has_started().then(process::with_channel).flatten();
     if let Some(process) = process.filter(|process| process.is_caller()) {
+        crash::look_for_fault();
         libraries::settle_all();
         ask(occasion);
         process.outbox.session.calibrate();

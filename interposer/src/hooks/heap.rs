@@ -148,7 +148,7 @@ fn posix_memalign(result: usize, alignment: usize, bytes: usize, caller: Caller)
         unsafe { place.write_unaligned(block) };
         return if block == 0 { libc::ENOMEM as usize } else { 0 };
     };
-    let mut status = 0;
+    let mut status = libc::ENOMEM as usize;
     // SAFETY: the host's own call. When it succeeds, it has written a new block to `place`.
     allocate(caller, Request::allocate(bytes, alignment), Family::Malloc, || unsafe {
         status = real.call(result, alignment, bytes);

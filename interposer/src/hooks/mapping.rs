@@ -7,6 +7,7 @@ use wire::{Address, Bytes, Record, StackId};
 
 use super::wide_hooks;
 use crate::arch::{ADDRESS_LIMIT, Arguments, Caller, PAGE};
+use crate::limits::{self, Demand};
 use crate::process::Process;
 use crate::real::{Function, Next};
 use crate::recorder::{record, tell};
@@ -44,7 +45,16 @@ fn is_programs(arguments: Arguments) -> bool {
     !guard::is_dripline() && !allocators::may_be(arguments.caller())
 }
 
+fn is_refused(bytes: usize, arguments: Arguments) -> bool {
+    limits::are_enforced()
+        && is_programs(arguments)
+        && !limits::admit(Demand::Mapping, bytes, arguments.caller())
+}
+
 fn mmap(next: &Next, arguments: Arguments) -> usize {
+    if is_refused(arguments.first()[1], arguments) {
+        return guard::fail(libc::ENOMEM);
+    }
     let (address, bytes) = (real(next, libc::SYS_mmap, arguments), arguments.first()[1]);
     if address != FAILED && is_programs(arguments) {
         record_map(address, bytes, arguments.caller());
@@ -64,6 +74,9 @@ fn munmap(arguments: Arguments) -> usize {
 
 fn mremap(arguments: Arguments) -> usize {
     let [old, old_bytes, bytes, flags, ..] = arguments.first();
+    if is_refused(bytes.saturating_sub(old_bytes), arguments) {
+        return guard::fail(libc::ENOMEM);
+    }
     let is_programs = is_programs(arguments);
     let pages = whole_pages(old, old_bytes)
         .filter(|_| is_programs && flags as i32 & libc::MREMAP_DONTUNMAP == 0);
@@ -149,7 +162,8 @@ fn releasing(
     let unmap = |stack| Record::Unmap { address, bytes: Bytes(bytes as u64), moves, stack };
     if process.is_caller() {
         record(|recorder| {
-            let stack = recorder.free_stack(caller)?;
+            let stack =
+                if recorder.switches().is_paused() { None } else { Some(recorder.stack(caller)?) };
             recorder.note_cleaning(|| address, caller)?;
             recorder.write(unmap(stack))
         });

@@ -9,16 +9,18 @@ mod lsan;
 mod mapping;
 mod process;
 mod sharing;
+mod signals;
 
 use wire::{Address, Bytes, Family, Record, StackId};
 
-use crate::allocators;
 use crate::arch::Caller;
 use crate::guard::{self, Nesting, Request};
+use crate::limits::{self, Demand};
 use crate::real::Next;
 use crate::recorder::{Recorder, record};
 use crate::scan::parking::moving;
 use crate::stack::modules;
+use crate::{allocators, foreign, large};
 
 /// Exports each symbol as a hook whose body can name its next definition, and lists those in `NEXT`.
 macro_rules! hooks {
@@ -46,8 +48,16 @@ macro_rules! wide_hooks {
 use wide_hooks;
 
 /// The next definitions of the families that are not the heap's.
-pub(crate) static OTHERS: [&[&Next]; 6] =
-    [ending::NEXT, exec::NEXT, loader::NEXT, mapping::NEXT, process::NEXT, sharing::NEXT];
+pub(crate) static OTHERS: [&[&Next]; 8] = [
+    ending::NEXT,
+    exec::NEXT,
+    loader::NEXT,
+    mapping::NEXT,
+    process::NEXT,
+    sharing::NEXT,
+    signals::NEXT,
+    signals::abort::NEXT,
+];
 
 /// Calls `real`, then records the block that it returns.
 #[inline(always)]
@@ -58,7 +68,12 @@ pub(crate) fn allocate(
     real: impl FnOnce() -> usize,
 ) -> usize {
     if guard::is_dripline() {
-        return real();
+        return foreign::made_for_dripline(real());
+    }
+    // `new` fails where it calls `malloc`, and then does what C++ says.
+    if limits::are_enforced() && family == Family::Malloc && is_refused(request.bytes(), 0, caller)
+    {
+        return 0;
     }
     let (block, must_record) = Nesting::of(caller).allocate(request, real);
     if must_record { record_birth(block, request.bytes(), family, caller) } else { block }
@@ -92,7 +107,10 @@ pub(crate) fn resize(
     real: impl FnOnce() -> usize,
 ) -> usize {
     if guard::is_dripline() {
-        return real();
+        return foreign::made_for_dripline(real());
+    }
+    if limits::are_enforced() && is_refused(bytes, old, caller) {
+        return 0;
     }
     moving(
         #[inline(always)]
@@ -113,6 +131,17 @@ pub(crate) fn resize(
             block
         },
     )
+}
+
+#[cold]
+#[inline(never)]
+fn is_refused(bytes: usize, old: usize, caller: Caller) -> bool {
+    let is_refused =
+        guard::local().is_doomed.take() || !limits::admit(Demand::Heap { old }, bytes, caller);
+    if is_refused {
+        guard::errno().set(libc::ENOMEM);
+    }
+    is_refused
 }
 
 /// With no old block it is a plain allocation, and with no new size a plain release.
@@ -145,6 +174,7 @@ pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: C
                 } else {
                     return Some(());
                 };
+                large::note(guard::held(), bytes);
                 let (address, bytes) = (Address(guard::held() as u64), Bytes(bytes as u64));
                 recorder.write(Record::Alloc { address, bytes, stack, family })
             },
@@ -171,6 +201,9 @@ pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usiz
                     if switches.has_free_stacks() && !switches.is_unstarted() {
                         return record_death_by(recorder, family, caller);
                     }
+                }
+                if large::take(guard::held()) {
+                    return record_death_by(recorder, family, caller);
                 }
                 recorder.note_cleaning(|| Address(guard::held() as u64), caller)?;
                 recorder.write(Record::Free { address: Address(guard::held() as u64), family })

@@ -4,7 +4,7 @@ use super::wide_hooks;
 use crate::arch::Arguments;
 use crate::real::Next;
 use crate::scan::parking;
-use crate::{fork, process};
+use crate::{crash, fork, process};
 
 wide_hooks! { returns:
     // It is the fork for signal handlers, so its child may return into an interrupted hook, and must
@@ -28,6 +28,7 @@ wide_hooks! { returns:
             prepare();
             if !process::is_sandboxed() && process::start().is_some() {
                 parking::prepare_for_sandbox();
+                crash::stand_down();
             }
             process::expect_sandbox();
         }

@@ -5,12 +5,13 @@ use std::sync::OnceLock;
 
 use ::hooks::{Function, Place, Resource, Role, Type, Value};
 use wire::hook::{Hook, News};
+use wire::sign::Sign;
 use wire::{Address, Bytes, Record};
 
 use super::tell;
 use super::telling::ask;
 use crate::arch::{self, Call, Caller};
-use crate::divert::{self, Arrival, Entry, Order, Task, Then};
+use crate::divert::{self, Arrival, Entry, Order, Scope, Task, Then};
 use crate::exports::Patcher;
 use crate::recorder::{Pen, Recorder, record};
 use crate::stack::Aside;
@@ -26,6 +27,29 @@ const SMALL_FRAME_BYTES: u64 = 1024;
 const MARGIN_BYTES: u64 = 16 << 10;
 
 static RESOURCES: OnceLock<Result<Vec<Resource>, String>> = OnceLock::new();
+
+/// A thread's last call of a function that destroys.
+#[derive(Default)]
+pub(super) struct State {
+    call: Scope,
+    handle: usize,
+    resource: usize,
+    entry: usize,
+}
+
+impl State {
+    /// Whether that call may have passed the handle on to this one, which is then no second release.
+    fn is_passed_on(&mut self, handle: usize, entry: &Entry, caller: Caller) -> bool {
+        let (resource, entry) = (entry.context_address(), core::ptr::from_ref(entry) as usize);
+        let is_inside = self.call.holds(caller) || (self.call.is_at(caller) && self.entry != entry);
+        let is_passed_on = (self.handle, self.resource) == (handle, resource) && is_inside;
+        if !is_passed_on {
+            *self = Self { call: Scope::default(), handle, resource, entry };
+            self.call.enter(caller);
+        }
+        is_passed_on
+    }
+}
 
 fn read() -> Result<Vec<Resource>, String> {
     let Some(path) = settings::get().and_then(|settings| settings.hooks.as_ref()) else {
@@ -167,6 +191,9 @@ fn before(call: &mut Call, entry: &Entry) -> Then {
         if function.role == Role::Destroy {
             let (resource, address) = (resource.name.as_bytes(), Address(kept as u64));
             let stack = recorder.free_stack(caller)?;
+            if recorder.libraries().declared.is_passed_on(kept, entry, caller) {
+                recorder.write(Record::Sign(Sign::Foreign { address, is_made: false }))?;
+            }
             recorder.note_cleaning(|| address, caller)?;
             recorder.write(match words {
                 Some(_) => Record::Hook(Hook::Releasing { resource, address, stack }),

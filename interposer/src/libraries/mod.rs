@@ -1,6 +1,7 @@
-//! The hooks of tensor libraries, one file each, and those that the user declares.
+//! The hooks of tensor libraries and of devices, and those that the user declares.
 
 mod declared;
+mod devices;
 mod ggml;
 mod nd4j;
 mod pending;
@@ -13,6 +14,7 @@ use wire::Record;
 use wire::hook::{Hook, News};
 
 pub(crate) use declared::{introduce, miss_all};
+pub(crate) use devices::notice_unload;
 pub(crate) use pending::Pending;
 pub(crate) use pytorch::settle_all;
 
@@ -52,6 +54,8 @@ pub(crate) struct State {
     pytorch: pytorch::State,
     nd4j: nd4j::State,
     ggml: ggml::State,
+    devices: devices::State,
+    declared: declared::State,
 }
 
 impl State {
@@ -77,6 +81,9 @@ pub(crate) fn notice_load(module: &Module, arrival: Arrival, pen: &mut Pen) -> O
             None => News::Unhooked,
         };
         tell(pen, news, library.name.as_bytes(), module.path())?;
+    }
+    if settings::get().is_some_and(|it| it.hooks_devices) {
+        devices::notice_load(module, can_divert, pen)?;
     }
     declared::notice_load(module, arrival, pen)
 }

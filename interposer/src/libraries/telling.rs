@@ -2,8 +2,9 @@
 
 use core::cell::Cell;
 
+use wire::sign::{ABSURD_BYTES, Sign};
 use wire::tensor::{Description, Kind, Storage, Tensor};
-use wire::{Address, Bytes, Record};
+use wire::{Address, Bytes, Record, StackId};
 
 use crate::arch::Caller;
 use crate::recorder::{Recorder, record};
@@ -105,11 +106,19 @@ pub(super) struct Birth {
     pub(super) storage: Storage,
     pub(super) is_inside: bool,
     pub(super) may_repeat: bool,
+    pub(super) is_on_device: bool,
 }
 
 impl Birth {
     pub(super) fn tensor(address: usize, storage: Storage) -> Self {
-        Self { kind: Kind::Tensor, address, storage, is_inside: false, may_repeat: false }
+        Self {
+            kind: Kind::Tensor,
+            address,
+            storage,
+            is_inside: false,
+            may_repeat: false,
+            is_on_device: false,
+        }
     }
 
     pub(super) fn buffer(address: usize, bytes: usize) -> Self {
@@ -121,11 +130,22 @@ impl Birth {
         if recorder.switches().is_paused() {
             return Some(());
         }
-        let Self { kind, address, storage, is_inside, may_repeat } = self;
-        let (address, stack) = (Address(address as u64), recorder.stack(caller)?);
+        self.tell_by(has_op, recorder.stack(caller)?, recorder)
+    }
+
+    /// The same with a stack that is known.
+    pub(super) fn tell_by(
+        self,
+        has_op: bool,
+        stack: StackId,
+        recorder: &mut Recorder,
+    ) -> Option<()> {
+        let Self { kind, address, storage, is_inside, may_repeat, is_on_device } = self;
+        let address = Address(address as u64);
         let (state, pen) = recorder.libraries_and_pen();
         let op = if has_op { state.op.as_bytes() } else { b"" };
-        let born = Tensor::Born { kind, address, stack, storage, is_inside, may_repeat, op };
+        let born =
+            Tensor::Born { kind, address, stack, storage, is_inside, may_repeat, is_on_device, op };
         pen.write(Record::Tensor(born))
     }
 }
@@ -143,6 +163,16 @@ pub(super) fn tell_death(
     let (address, stack) = (Address(address as u64), recorder.free_stack(caller)?);
     recorder.note_cleaning(|| address, caller)?;
     recorder.write(Record::Tensor(Tensor::Died { kind, address, is_closed, stack }))
+}
+
+/// Tells of a request that no program means to make.
+pub(super) fn check_size(bytes: usize, is_device: bool, caller: Caller) {
+    if bytes as u64 > ABSURD_BYTES {
+        record(|recorder| {
+            let (bytes, stack) = (Bytes(bytes as u64), recorder.stack(caller)?);
+            recorder.write(Record::Sign(Sign::AbsurdSize { bytes, is_device, stack }))
+        });
+    }
 }
 
 pub(super) fn describe(

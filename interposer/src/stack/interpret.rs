@@ -15,7 +15,9 @@ use crate::arch::{ADDRESS_LIMIT, Caller, RA, REGISTERS, SP};
 use crate::recorder::Pen;
 
 /// More frames than ever lie between a hook's entry and the interpreter.
-const OWN_FRAMES: usize = 16;
+const OWN_FRAMES: usize = 40;
+/// A handler that ends its process gets no deeper than this.
+const HANDLER_FRAMES: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Registers([u64; REGISTERS]);
@@ -92,6 +94,30 @@ pub(super) fn unwind(
         pc = Pc(registers.get(RA)?);
     }
     None
+}
+
+/// See [`Walker::signal_frames`](super::Walker::signal_frames).
+pub(super) fn signal_frames(
+    registers: [u64; REGISTERS],
+    mut found: impl FnMut(u64),
+    pen: &mut Pen,
+) -> Option<()> {
+    let (mut registers, mut context) = (Registers(registers), Context::new_in());
+    let (mut pc, mut memory) = (Pc::exact(registers.get(RA)?), Memory::default());
+    memory.begin(registers.get(SP)?);
+    for _ in 0..HANDLER_FRAMES {
+        let row =
+            modules::find(pc.instruction(), pen)??.tables?.row(pc.instruction(), &mut context)?;
+        let sp = registers.get(SP)?;
+        registers = step(&row, &registers, &mut memory)
+            .filter(|_| row.rules.register(RA) != Some(RegisterRule::Undefined))?;
+        let address = registers.get(RA)?;
+        if row.is_signal {
+            found(sp);
+        }
+        pc = if row.is_signal { Pc::exact(address) } else { Pc(address) };
+    }
+    Some(())
 }
 
 fn step(row: &Row, registers: &Registers, memory: &mut Memory) -> Option<Registers> {

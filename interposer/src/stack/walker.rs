@@ -236,6 +236,13 @@ impl Walker {
         self.aside.run(|| interpret::unwind(registers, is_outside, pen))
     }
 
+    /// Gives `found` the address of the context of each signal that the thread is handling,
+    /// innermost first.
+    pub(crate) fn signal_frames(&mut self, found: impl FnMut(u64), pen: &mut Pen) {
+        let registers = arch::registers();
+        self.aside.run(|| interpret::signal_frames(registers, found, pen));
+    }
+
     /// Walks the whole stack again with the interpreter. Nothing of it is remembered.
     #[cold]
     #[inline(never)]

@@ -170,7 +170,7 @@ impl<'a> ProcessReport<'a> {
                     || (site.op.is_some() && !site.kind.is_lost()))
                 && site.blocks >= LEAST_SURVIVORS
                 && site.suppressed_by.is_none()
-                && !site.is_of_tensors
+                && site.excuse.is_none()
                 && is_kept
                 && is_judged
         };

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use wire::Bytes;
 
-use super::{Custody, Link, ProcessReport, Report, Site, Standing, Sum, View};
+use super::{Custody, Excuse, Link, ProcessReport, Report, Site, Standing, Sum, View};
 use crate::capture::{Ending, Kind, Scan};
 
 /// What to show in full beyond the usual.
@@ -22,8 +22,7 @@ pub(crate) struct Focus {
 pub(crate) enum Fold {
     Known,
     Kind(Kind),
-    /// Memory that live tensors stand for.
-    OfTensors,
+    Excused(Excuse),
     /// A managed runtime's own memory, by what its rule calls that.
     Runtime(&'static str),
     Suppressed,
@@ -99,7 +98,9 @@ impl<'a> Report<'a> {
                 let runtime = site.suppressed_by.and_then(|rule| self.rules[rule].runtime);
                 Some(runtime.map_or(Fold::Suppressed, Fold::Runtime))
             }
-            _ if site.is_of_tensors => Some(Fold::OfTensors),
+            _ if site.excuse.is_some_and(|it| it != Excuse::Workspace) => {
+                site.excuse.map(Fold::Excused)
+            }
             (Standing::Known, _) => Some(Fold::Known),
             // Reachability says nothing of what Java code holds.
             _ if site.is_programs() && self.verdict.is_none() => None,

@@ -9,7 +9,7 @@ use wire::{Address, Bytes, Language};
 
 use super::java::Ruling;
 use super::site_id::{SiteId, StackKeys};
-use super::{Custody, Extent, ProcessReport, Sieve, Standing, Sum};
+use super::{Custody, Excuse, Extent, ProcessReport, Sieve, Standing, Sum};
 use crate::capture::{Block, Chain, Detail, Kind, Micros, Origin, Process, Resource, Stack};
 
 /// The live resources that one stack made under one op, and that have one verdict.
@@ -35,8 +35,7 @@ pub(crate) struct Site<'a> {
     pub(crate) samples: Vec<Sample>,
     /// The attributes of its tensors, each with the part that has them. The largest first.
     pub(crate) details: Vec<(&'a Detail, Extent)>,
-    /// Whether it is memory that live tensors stand for. It gets no verdict of its own then.
-    pub(crate) is_of_tensors: bool,
+    pub(crate) excuse: Option<Excuse>,
     /// An index into the report's `rules`.
     pub(crate) suppressed_by: Option<usize>,
     /// Of an indirect site or a handle's part: the ones that hold its blocks. Largest first.
@@ -205,7 +204,7 @@ impl<'a> Grouping<'a, '_> {
                 ruling.kind,
                 ruling.rule,
                 ruling.custody,
-                ruling.is_of_tensor,
+                ruling.excuse,
             );
             let index = *indexes.entry(key).or_insert_with(|| {
                 let (blocks, bytes, oldest, threads, details) = Default::default();
@@ -300,7 +299,7 @@ impl<'a> Grouping<'a, '_> {
             share: bytes.0 as f64 / resource.totals.live_bytes.0.max(1) as f64,
             samples: Sample::list(oldest, resource, self.process.ended),
             details,
-            is_of_tensors: ruling.is_of_tensor,
+            excuse: ruling.excuse,
             suppressed_by: ruling.rule,
             holders: Vec::new(),
             held: Vec::new(),

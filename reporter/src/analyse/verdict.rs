@@ -15,6 +15,8 @@ pub(crate) struct Verdict {
     pub(crate) fail_on: Vec<Kind>,
     /// If it fails on growth.
     pub(crate) growth: Option<GrowthVerdict>,
+    /// If it fails on findings: how many there are.
+    pub(crate) findings: Option<u64>,
     /// The sites that count against it, whether or not they pass the thresholds.
     pub(crate) counted: Sum,
     /// Those that the baseline accepts.
@@ -36,6 +38,7 @@ pub(crate) struct GrowthVerdict {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Outcome {
     Passed,
+    /// Or growth, or findings.
     Leaks,
     /// Nothing to fail on was found, but something was not seen.
     Incomplete,

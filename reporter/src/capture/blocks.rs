@@ -58,6 +58,10 @@ impl Blocks {
         })
     }
 
+    pub(super) fn packed_bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = Block> {
         self.try_iter().map_while(|block| block)
     }

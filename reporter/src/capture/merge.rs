@@ -1,6 +1,8 @@
 //! Makes one capture of several.
 
-use super::{Capture, Chain, Past, Place, Resource, Stack};
+use std::iter::once;
+
+use super::{Capture, Chain, Incident, Past, Place, Process, Resource, Stack};
 
 impl Capture {
     /// Adds all that `other` holds.
@@ -44,18 +46,30 @@ impl Capture {
 
     /// Each place where a process names a stack.
     pub(crate) fn used_stacks(&mut self) -> impl Iterator<Item = &mut Stack> {
-        let resources = self.processes.iter_mut().flat_map(|process| &mut process.resources);
-        resources.flat_map(|Resource { origins, past, cleaned, .. }| {
-            let of_origins = origins.iter_mut().flat_map(|origin| {
-                std::iter::once(&mut origin.stack)
-                    .chain(origin.chain.iter_mut().flat_map(Chain::stacks_mut))
-                    .chain(origin.tie.stack_mut())
-            });
-            let of_origins = of_origins.chain(cleaned.iter_mut().map(|sum| &mut sum.stack));
-            of_origins.chain(past.iter_mut().flat_map(|Past { accounts, freers, .. }| {
-                let of_accounts = accounts.iter_mut().map(|account| &mut account.stack);
-                of_accounts.chain(freers.iter_mut().map(|freer| &mut freer.stack))
-            }))
+        self.processes.iter_mut().flat_map(|Process { resources, incidents, .. }| {
+            let of_incidents = incidents.iter_mut().flat_map(Incident::stacks_mut);
+            resources.iter_mut().flat_map(Resource::used_stacks).chain(of_incidents)
         })
+    }
+}
+
+impl Resource {
+    fn used_stacks(&mut self) -> impl Iterator<Item = &mut Stack> {
+        let Self { origins, past, cleaned, freed, .. } = self;
+        let of_origins = origins.iter_mut().flat_map(|origin| {
+            once(&mut origin.stack)
+                .chain(origin.chain.iter_mut().flat_map(Chain::stacks_mut))
+                .chain(origin.tie.stack_mut())
+        });
+        let of_past = past.iter_mut().flat_map(|Past { accounts, freers, .. }| {
+            let of_accounts = accounts.iter_mut().map(|account| &mut account.stack);
+            of_accounts.chain(freers.iter_mut().map(|freer| &mut freer.stack))
+        });
+        let of_freed =
+            freed.fates.iter_mut().flat_map(|it| once(&mut it.stack).chain(&mut it.freer));
+        of_origins
+            .chain(cleaned.iter_mut().map(|sum| &mut sum.stack))
+            .chain(of_past)
+            .chain(of_freed)
     }
 }

@@ -7,6 +7,8 @@
 mod blocks;
 mod file;
 mod flows;
+mod freed;
+mod incidents;
 mod memory;
 mod merge;
 mod packed;
@@ -24,12 +26,14 @@ use wire::{Bytes, Language};
 
 pub(crate) use blocks::{Block, Blocks};
 pub(crate) use flows::{Amount, Flow, Flows};
+pub(crate) use freed::{Fate, Freed};
+pub(crate) use incidents::{Gauge, Incident, Life, Misuse, covers};
 pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
 pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot, Unlisted};
 pub(crate) use pauses::Pauses;
 pub(crate) use reach::{Chain, Kind, Root, Scan, Tie};
 pub(crate) use series::{Series, Slot};
-pub(crate) use tensors::{Detail, Hooks, Library};
+pub(crate) use tensors::{Detail, Holding, Hooks, Library};
 
 /// One run of a command and its children.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -128,6 +132,18 @@ pub(crate) struct Process {
     pub(crate) is_tensors_only: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) libraries: Vec<Library>,
+    /// Whether misuse was looked for, which it was not in older captures.
+    #[serde(default)]
+    pub(crate) is_watched: bool,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) incidents: Vec<Incident>,
+    /// How many more there were.
+    #[serde(default)]
+    pub(crate) unlisted_incidents: u64,
+    /// The host's first. Older captures have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gauges: Vec<Gauge>,
 }
 
 /// A JVM or a Python interpreter in a process.
@@ -200,10 +216,11 @@ impl Process {
     /// Counts all that it holds as freed, as an `exec` does. That leaves nothing to scan.
     pub(crate) fn release_all(&mut self) {
         (self.scan, self.snapshots) = (Scan::Done, Vec::new());
-        for Resource { totals, origins, live, past, .. } in &mut self.resources {
+        self.gauges.iter_mut().for_each(|gauge| gauge.live_bytes = Bytes(0));
+        for Resource { totals, origins, live, past, freed, .. } in &mut self.resources {
             (totals.frees, totals.freed_bytes) = (totals.allocations, totals.allocated_bytes);
             (totals.live_blocks, totals.live_bytes, *origins, *live) = Default::default();
-            *past = None;
+            (*past, *freed) = Default::default();
         }
     }
 }
@@ -251,6 +268,8 @@ pub(crate) struct Resource {
     pub(crate) cleaned: Vec<Cleaned>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) hooks: Option<Hooks>,
+    #[serde(default, skip_serializing_if = "Freed::is_empty")]
+    pub(crate) freed: Freed,
 }
 
 /// What one stack made under one op, and a cleaner or a finalizer freed.

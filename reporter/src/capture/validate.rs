@@ -11,6 +11,10 @@ fn require(holds: bool, otherwise: &'static str) -> Checked {
 pub(super) fn validate(capture: &Capture) -> Checked {
     stacks(&capture.stacks)?;
     for process in &capture.processes {
+        for each in &process.incidents {
+            each.stacks().into_iter().flatten().try_for_each(|it| stack(it, &capture.stacks))?;
+            op(each.subject.as_ref().and_then(|life| life.op), process)?;
+        }
         for each in &process.resources {
             resource(each, process, &capture.stacks)?;
             each.past.iter().try_for_each(|each| past(each, process, &capture.stacks))?;
@@ -90,6 +94,11 @@ fn resource(resource: &Resource, process: &Process, stacks: &Stacks) -> Checked 
         .cleaned
         .iter()
         .try_for_each(|sum| stack(sum.stack, stacks).and(op(sum.op, process)))?;
+    for fate in &resource.freed.fates {
+        fate.freer.iter().chain([&fate.stack]).try_for_each(|&each| stack(each, stacks))?;
+        op(fate.op, process)?;
+    }
+    require(resource.freed.try_iter().all(|each| each.is_some()), "its list of frees is broken")?;
     let mut count = 0;
     for block in resource.live.try_iter() {
         let block = block.ok_or("its list of blocks is broken")?;

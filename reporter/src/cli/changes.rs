@@ -1,4 +1,4 @@
-//! `dripline snapshots`, `diff` and `compare`.
+//! `dripline snapshots`, `diff`, `compare` and `lookup`.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use super::args::changes::{self as args, Printing};
 use super::report::Destination;
 use super::{Failure, captures};
-use crate::analyse::{Comparison, Diff, Query, View};
+use crate::analyse::{Comparison, Diff, Lookup, Query, View};
 use crate::render::Sheet;
 use crate::{Format, Report, progress};
 
@@ -24,6 +24,12 @@ pub(super) fn compare(args: &args::Compare) -> Result<(), Failure> {
     let paths = [&args.before, &args.after];
     let names = paths.map(|path| path.display().to_string());
     print(&args.printing, paths, |reports| Ok(Sheet::Comparison(Comparison::of(reports, names))))
+}
+
+pub(super) fn lookup(args: &args::Lookup) -> Result<(), Failure> {
+    print(&args.printing, [&args.capture], |[report]| {
+        Ok(Sheet::Lookup(Lookup::of(report, args.address)))
+    })
 }
 
 /// Prints the sheet that `make` gives for the report of each path.

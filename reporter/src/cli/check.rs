@@ -11,7 +11,7 @@ use hashbrown::HashSet;
 use super::baseline::BaselineFile;
 use super::delivery::Delivery;
 use super::run::{self, Job};
-use super::{Failure, Status, args, captures};
+use super::{Failure, Status, args, captures, limits};
 use crate::analyse::{Filter, Outcome};
 use crate::capture::Kind;
 use crate::gate::{self, Policy, Waivers};
@@ -39,6 +39,7 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     let policy = Policy {
         fail_on,
         fails_on_growth: gating.fails_on_growth(),
+        fails_on_findings: gating.fails_on_findings(),
         max_bytes: gating.max_bytes,
         max_blocks: gating.max_blocks,
         waivers: Waivers::new(&gating.allow_incomplete, &options.skip),
@@ -49,7 +50,9 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     let mut judge =
         |report: &mut Report, ending| judgement = Some(gate::judge(report, &policy, ending));
     let is_written = if args.command.is_empty() {
-        delivery.of_captures(&read(args, &policy.waivers)?, |report| judge(report, None))
+        let captures = read(args, &policy.waivers)?;
+        limits::were_in_force(options, &captures).map_err(Failure::bad_input)?;
+        delivery.of_captures(&captures, |report| judge(report, None))
     } else {
         let wipe = options.wipe().unwrap_or(true);
         let collects_garbage = options.collect_garbage || policy.named_for_java().is_some();
@@ -59,6 +62,7 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
             scan: true,
             wipe,
             collects_garbage,
+            free_stacks: options.free_stacks || policy.fails_on_findings,
             delivery: &delivery,
         };
         job.perform(|report, ending| judge(report, Some(ending)))?.is_some()

@@ -11,6 +11,7 @@ mod delivery;
 mod ending;
 mod hooks;
 mod interim;
+mod limits;
 mod report;
 mod run;
 mod suppress;
@@ -78,6 +79,7 @@ pub fn main() -> ExitCode {
         Cli::Snapshots(args) => changes::snapshots(&args).map(done),
         Cli::Diff(args) => changes::diff(&args).map(done),
         Cli::Compare(args) => changes::compare(&args).map(done),
+        Cli::Lookup(args) => changes::lookup(&args).map(done),
         Cli::Suppress(args) => suppress::suppress(&args).map(done),
         Cli::Lib { output } => lib(output.as_deref()).map(done),
         Cli::Completions { shell } => {

@@ -11,7 +11,7 @@ use wire::{Choice, Clock as _, ClockKind, Obstacle, Settings, folder};
 use super::args::{self, Clock};
 use super::delivery::Delivery;
 use super::hooks::HooksFile;
-use super::{Failure, Status, ending, note};
+use super::{Failure, Status, ending, limits, note};
 use crate::capture::Ending;
 use crate::collect::{Activity, Collected, Collector};
 use crate::keep::{CaptureFile, Checkpoints};
@@ -29,6 +29,7 @@ pub(super) struct Job<'a> {
     /// Whether to clear leftover pointers out of new blocks.
     pub(super) wipe: bool,
     pub(super) collects_garbage: bool,
+    pub(super) free_stacks: bool,
     pub(super) delivery: &'a Delivery<'a>,
 }
 
@@ -44,6 +45,7 @@ pub(super) fn run(args: &args::Run) -> Result<ExitCode, Failure> {
         scan,
         wipe,
         collects_garbage: options.collect_garbage,
+        free_stacks: options.free_stacks,
         delivery: &delivery,
     };
     job.perform(|_, _| {})?.map_or(Ok(Status::Failed.into()), end_as)
@@ -64,6 +66,7 @@ impl Job<'_> {
         let (options, program) = (&self.options.collecting, self.command[0].to_string_lossy());
         let hooks = self.options.hooks.as_deref().map(HooksFile::read);
         let hooks = hooks.transpose().map_err(Failure::bad_input)?;
+        let limits = limits::checked(self.options, hooks.as_ref()).map_err(Failure::bad_input)?;
         let test = self.options.test.as_deref().filter(|test| !test.is_empty());
         let file = match (&options.output, &self.options.output_dir) {
             (None, Some(folder)) => CaptureFile::in_folder(folder, &program, test)?,
@@ -84,7 +87,7 @@ impl Job<'_> {
         checkpoints.is_name_made_up = test.is_none();
 
         let relay = Relay::start();
-        let (collected, ending) = track(self, hooks.as_ref(), &relay, &mut checkpoints)
+        let (collected, ending) = track(self, (hooks.as_ref(), &limits), &relay, &mut checkpoints)
             .inspect_err(|_| checkpoints.abandon())?;
         drop(relay);
         let failure = checkpoints.take_failure();
@@ -101,11 +104,11 @@ impl Job<'_> {
 /// Runs the command to its end.
 fn track(
     job: &Job,
-    hooks: Option<&HooksFile>,
+    checked: (Option<&HooksFile>, &String),
     relay: &Relay,
     checkpoints: &mut Checkpoints,
 ) -> Result<(Collected, Ending), Failure> {
-    let (mut collector, host) = start(job, hooks, relay)?;
+    let (mut collector, host) = start(job, checked, relay)?;
     let mut ending = None;
     let mut round = |ending: &mut Option<Ending>, thorough: bool| {
         let round = collector.round(thorough);
@@ -136,7 +139,7 @@ fn track(
 
 fn start(
     job: &Job,
-    hooks: Option<&HooksFile>,
+    (hooks, limits): (Option<&HooksFile>, &String),
     relay: &Relay,
 ) -> Result<(Collector, Host), Failure> {
     let args = job.options;
@@ -158,7 +161,12 @@ fn start(
     }
     let (only, skip) = (args.only.join(","), args.skip.join(","));
     let limit = args.spool_limit.map(|limit| limit.0.to_string()).unwrap_or_default();
-    let chosen = [(folder::ONLY, &only), (folder::SKIP, &skip), (folder::SPOOL_LIMIT, &limit)];
+    let chosen = [
+        (folder::ONLY, &only),
+        (folder::SKIP, &skip),
+        (folder::SPOOL_LIMIT, &limit),
+        (folder::LIMIT, limits),
+    ];
     let chosen = chosen
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
@@ -166,10 +174,13 @@ fn start(
     // Where a flag turns one off, the variable that the command would inherit must not turn it on.
     let switches = [
         (folder::PAUSED, args.paused),
-        (folder::FREE_STACKS, args.free_stacks),
+        (folder::FREE_STACKS, job.free_stacks),
         (folder::COLLECT_GARBAGE, job.collects_garbage),
         (folder::TENSORS_ONLY, args.tensors_only),
         (folder::NO_TENSORS, args.no_tensors),
+        (folder::NO_DEVICES, args.no_devices),
+        (folder::NO_CRASH_HANDLER, args.no_crash_handler),
+        (folder::ENFORCE_LIMITS, args.enforce_limits),
     ]
     .into_iter()
     .filter(|&(name, is_on)| is_on || std::env::var_os(name).is_some())

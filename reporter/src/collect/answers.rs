@@ -112,7 +112,9 @@ impl Oracle<'_> {
             "" => self.ledger.books().collect(),
             name => vec![self.book(name)?],
         };
-        let holders = books.into_iter().filter_map(|book| Some((book, book.holder_of(address)?)));
+        let holders = books
+            .into_iter()
+            .filter_map(|book| Some((book, self.ledger.holder_in(book, address)?)));
         let listed = holders.filter(|(_, live)| !live.is_unlisted());
         // A pool's slot lies inside a block, and may fill it.
         let Some((book, live)) = listed.rev().min_by_key(|(_, live)| live.bytes) else {

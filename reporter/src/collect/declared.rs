@@ -62,6 +62,11 @@ impl Declared {
                 },
             };
             capture.incomplete_reasons.push(format!("`{symbol}`, declared for {resource}, {why}"));
+            for process in &mut capture.processes {
+                process.incidents.retain(|it| {
+                    !it.what.is_of_release() || it.resource.as_ref() != Some(resource)
+                });
+            }
             let all = capture.processes.iter_mut().flat_map(|process| &mut process.resources);
             all.filter(|it| it.name == *resource && it.hooks == Some(Hooks::Declared))
                 .for_each(|it| it.hooks = None);

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::tree::{Spot, Tree};
 use crate::analyse::steady_function;
-use crate::capture::{Account, Amount, Flow, Freer, Gone, Past, Process, Resource, Stack};
+use crate::capture::{Account, Amount, Flow, Freed, Freer, Gone, Past, Process, Resource, Stack};
 
 /// No process that is shorter gets a verdict on growth.
 const BRIEF_SECONDS: f64 = 1.0;
@@ -17,11 +17,14 @@ const BRIEF_SECONDS: f64 = 1.0;
 /// How many accounts ended children keep in full, and how many top ones each keeps after that.
 const MOST_ACCOUNTS: usize = 250_000;
 const TOP_ACCOUNTS: usize = 100;
+/// How much their histories of frees may take.
+const MOST_FREED_BYTES: usize = 16 << 20;
 
 /// Bounds what a run of many processes keeps of their pasts.
 #[derive(Default)]
 pub(super) struct Budget {
     accounts: usize,
+    freed_bytes: usize,
     longest_seconds: f64,
 }
 
@@ -33,6 +36,12 @@ impl Budget {
         let accounts: usize = pasts.map(|past| past.accounts.len()).sum();
         let stands_out = process.seconds() > 1.5 * self.longest_seconds;
         self.longest_seconds = self.longest_seconds.max(process.seconds());
+        for Resource { freed, .. } in &mut process.resources {
+            if !stands_out && self.freed_bytes >= MOST_FREED_BYTES {
+                *freed = Freed::default();
+            }
+            self.freed_bytes += freed.weight();
+        }
         if stands_out || self.accounts < MOST_ACCOUNTS || accounts <= 2 * TOP_ACCOUNTS {
             self.accounts += accounts;
         } else {
@@ -49,7 +58,8 @@ pub(super) fn fold(process: &mut Process, top: usize, tree: &mut Tree) {
     let may_hoard = process.python_shutdown().is_some();
     process.is_folded = true;
     let truncated = tree.child(Stack::EMPTY, Spot::Truncated);
-    for Resource { origins, past, .. } in &mut process.resources {
+    for Resource { origins, past, freed, .. } in &mut process.resources {
+        *freed = Freed::default();
         let Some(past) = past else { continue };
         let alive = HashSet::<_>::from_iter(origins.iter().map(|origin| origin.stack));
         let mut is_kept = worth_keeping(past, may_grow, top);
@@ -175,7 +185,7 @@ mod tests {
         let mut process = Process::default();
         Closing { end: Ticks(60), time: &|at| Micros(at.0) }.pack_unscanned(ledger, &mut process);
 
-        let mut spent = Budget { accounts: MOST_ACCOUNTS, longest_seconds: 0.0 };
+        let mut spent = Budget { accounts: MOST_ACCOUNTS, ..Budget::default() };
         let mut large = Process { ended: Micros(10), ..process.clone() };
         let accounts = &mut large.resources[0].past.as_mut().unwrap().accounts;
         *accounts = accounts.repeat(TOP_ACCOUNTS);

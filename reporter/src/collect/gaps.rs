@@ -57,7 +57,7 @@ impl Gap {
                 | Self::MadeTwice(..)
                 | Self::SharedKind(_)
                 | Self::Uncollected(..)
-                | Self::Told(wire::Gap::BadSetting, _)
+                | Self::Told(wire::Gap::BadSetting | wire::Gap::BadLimit, _)
         )
     }
 
@@ -85,6 +85,7 @@ impl Gap {
             Self::Told(wire::Gap::DeepBind, library) => format!("loaded {library} with RTLD_DEEPBIND, so that library's calls bypass dripline; load it without that flag"),
             Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),
             Self::Told(wire::Gap::BadSetting, value) => format!("had {value:?} in DRIPLINE_SPOOL_LIMIT, and used the default; give a size such as 512MiB"),
+            Self::Told(wire::Gap::BadLimit, value) => format!("had {value:?} in DRIPLINE_LIMIT, and so had no limits; give at most {}, such as host=4GiB,device0=20GiB", wire::limits::MOST),
             Self::Told(wire::Gap::Unhooked, library) => format!("did not let dripline hook the entry points of {library}; allow it to call mprotect"),
             Self::Told(wire::Gap::Shadowed, library) => format!("loads {library} before libdripline.so, and so takes its blocks from there unseen; put libdripline.so first in LD_PRELOAD"),
             Self::Uncollected(occasion, trouble) => {

@@ -119,7 +119,11 @@ impl History {
 
     fn drop_least(&mut self) {
         self.processes.sort_by_key(|(_, process)| {
-            std::cmp::Reverse((!process.is_child, process.heap_bytes()))
+            std::cmp::Reverse((
+                !process.is_child,
+                !process.incidents.is_empty(),
+                process.heap_bytes(),
+            ))
         });
         self.dropped += self
             .processes
@@ -237,7 +241,8 @@ impl Judge<'_> {
             self.gap(process.command.first().map(String::as_str), gap);
         }
         // A fork that only went on to `exec` is no process of its own.
-        let did_nothing = process.resources.iter().all(|resource| resource.totals.allocations == 0);
+        let did_nothing = process.incidents.is_empty()
+            && process.resources.iter().all(|resource| resource.totals.allocations == 0);
         if !(identity.is_left_out || (is_replaced && did_nothing && identity.forked_from.is_some()))
         {
             self.history.processes.push((identity.born, process));

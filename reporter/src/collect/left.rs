@@ -8,7 +8,7 @@ use wire::{Address, Code, Ticks};
 use super::answers::Refusal;
 use super::events::State;
 use crate::capture::{Block, Kind, Origin, Resource};
-use crate::ledger::{Ledger, Live};
+use crate::ledger::{BUFFER, Ledger, Live, TENSOR, WORKSPACE};
 
 /// The flags of `dripline.h`.
 const THIS_THREAD: u32 = 1;
@@ -81,7 +81,12 @@ pub(super) fn since(
             ..Block::default()
         };
         let all = alive.chain(gone.map(|&(_, live)| (live, Kind::Definite)));
-        let live = all.filter(is_meant).map(block).collect();
+        let is_owned = |&(live, _): &(Live, Kind)| match book.name.as_str() {
+            BUFFER => live.bytes.0 != 0,
+            TENSOR => ledger.buffers.borrowed_by(live.address).is_none(),
+            name => name != WORKSPACE,
+        };
+        let live = all.filter(is_meant).filter(is_owned).map(block).collect();
         let origin = |(stack, kind)| Origin { stack, kind, ..Origin::default() };
         let origins = origins.into_iter().map(origin).collect();
         Ok(Resource { name: book.name.clone(), origins, live, ..Resource::default() })

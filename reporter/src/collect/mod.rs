@@ -11,6 +11,7 @@ mod gaps;
 mod garbage;
 mod history;
 mod image;
+mod incidents;
 mod left;
 mod lifeline;
 mod managed;

@@ -72,7 +72,10 @@ impl Collected {
 fn name_ops(process: &mut Process, tree: &Tree) {
     let mut ops = IndexSet::new();
     let mut op_of = |stack| tree.split(stack).1.map(|op| ops.insert_full(op).0 as u32);
-    for Resource { origins, past, cleaned, .. } in &mut process.resources {
+    let subjects = process.incidents.iter_mut().flat_map(|incident| &mut incident.subject);
+    subjects.for_each(|life| life.op = op_of(life.stack));
+    for Resource { origins, past, cleaned, freed, .. } in &mut process.resources {
+        freed.fates.iter_mut().for_each(|fate| fate.op = op_of(fate.stack));
         origins.iter_mut().for_each(|origin| origin.op = op_of(origin.stack));
         cleaned.iter_mut().for_each(|sum| sum.op = op_of(sum.stack));
         let accounts = past.iter_mut().flat_map(|past| &mut past.accounts);

@@ -1,12 +1,14 @@
 //! Packs a ledger for a capture: its past, and its live resources with their verdicts.
 
+use std::mem::take;
+
 use hashbrown::DefaultHashBuilder;
 use indexmap::IndexSet;
 use wire::Ticks;
 
 use super::verdicts::Verdicts;
-use crate::capture::{Block, Kind, Micros, Origin, Process, Resource, Snapshot};
-use crate::ledger::{Book, Ledger, Live, Tensors};
+use crate::capture::{Block, Fate, Freed, Kind, Micros, Origin, Process, Resource, Snapshot};
+use crate::ledger::{Attributes, Book, Dead, Ledger, Live};
 use crate::scan::Class;
 
 const BLOCKS_PER_BREATH: usize = 1 << 16;
@@ -34,9 +36,11 @@ impl Closing<'_> {
     ) {
         let snapshots = ledger.snapshots().to_vec();
         process.threads = ledger.threads.iter().copied().collect();
-        let tensors = std::mem::take(&mut ledger.tensors);
+        let (tensors, buffers) = (take(&mut ledger.tensors), take(&mut ledger.buffers));
+        let devices = take(&mut ledger.devices);
+        let attributes = Attributes { tensors: &tensors, buffers: &buffers, devices: &devices };
         // Only the first book, the heap's, has verdicts.
-        let pack = |book| pack(book, (verdicts.take(), &tensors), &snapshots, self, &mut breathe);
+        let pack = |book| pack(book, (verdicts.take(), attributes), &snapshots, self, &mut breathe);
         process.resources = ledger.into_books().map(pack).collect();
         let timed = |Snapshot { number, name, at, is_periodic }| Snapshot {
             number,
@@ -50,12 +54,13 @@ impl Closing<'_> {
 
 fn pack(
     book: Book,
-    (verdicts, tensors): (Option<&Verdicts>, &Tensors),
+    (verdicts, attributes): (Option<&Verdicts>, Attributes),
     snapshots: &[Snapshot<Ticks>],
     &Closing { end, time }: &Closing,
     breathe: &mut impl FnMut(),
 ) -> Resource {
     let (name, totals, cleaned) = (book.name.clone(), book.totals, book.cleaned.sums());
+    let freed = pack_freed(&book, attributes, time);
     let (past, marks, live) = book.close(end, snapshots.iter().map(|snapshot| snapshot.at), time);
     let mut classes = IndexSet::<_, DefaultHashBuilder>::default();
     let mut details = IndexSet::<_, DefaultHashBuilder>::default();
@@ -65,9 +70,10 @@ fn pack(
         }
         let unscanned = Class::plain(live.stack, Kind::Unscanned);
         let class = verdicts.map_or(unscanned, |verdicts| verdicts.class_of(live));
-        let detail = tensors.detail(&name, live.address).map(|it| details.insert_full(it).0 as u32);
+        let (address, detail) = attributes.of(&name, live, true).unwrap_or((live.address, None));
+        let detail = detail.map(|it| details.insert_full(it).0 as u32);
         Block {
-            address: live.address,
+            address,
             bytes: live.bytes,
             born: marks.place(live.born, time(live.born), &past),
             origin: classes.insert_full((class, detail)).0 as u32,
@@ -90,5 +96,20 @@ fn pack(
         }
     };
     let origins = classes.iter().map(origin).collect();
-    Resource { name, totals, live, origins, past: Some(past), cleaned, hooks: None }
+    Resource { name, totals, live, origins, past: Some(past), cleaned, hooks: None, freed }
+}
+
+fn pack_freed(book: &Book, attributes: Attributes, time: &dyn Fn(Ticks) -> Micros) -> Freed {
+    let mut fates = IndexSet::<_, DefaultHashBuilder>::default();
+    let listed = book.freed().filter(|dead| book.is_own(dead.live));
+    let blocks = Vec::from_iter(listed.filter_map(|Dead { live, died, freer }| {
+        let (address, detail) = attributes.of(&book.name, live, false)?;
+        let fate = Fate { stack: live.stack, op: None, freer, detail: detail.map(Box::new) };
+        let (origin, thread) = (fates.insert_full(fate).0 as u32, Live::tid(live.thread));
+        Some((
+            Block { address, bytes: live.bytes, born: time(live.born), origin, thread },
+            time(died),
+        ))
+    }));
+    Freed::new(fates.into_iter().collect(), &blocks)
 }

@@ -10,6 +10,8 @@ pub(super) struct Switchboard {
     pub(super) switches: Switches,
     /// The start of the pause that it is in.
     since: Option<Ticks>,
+    /// The end of the last.
+    resumed: Ticks,
     count: u64,
     ticks: u64,
     longest: Vec<(Ticks, Ticks)>,
@@ -27,12 +29,18 @@ impl Switchboard {
         }
     }
 
+    /// Since when every birth has been recorded: 0 if always, and `None` during a pause.
+    pub(super) fn running_since(&self) -> Option<Ticks> {
+        self.since.is_none().then_some(self.resumed)
+    }
+
     fn end_pause(&mut self, now: Ticks) {
         let Some(since) = self.since.take() else { return };
         let length = |&(from, to): &(Ticks, Ticks)| to.0 - from.0;
         let pause = (since, now.max(since));
         (self.count, self.ticks) = (self.count + 1, self.ticks.saturating_add(length(&pause)));
         self.longest.push(pause);
+        self.resumed = pause.1;
         if self.longest.len() > Pauses::MOST {
             let shortest = (0..=Pauses::MOST).min_by_key(|&index| length(&self.longest[index]));
             self.longest.remove(shortest.unwrap_or(0));

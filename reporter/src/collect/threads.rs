@@ -4,8 +4,9 @@
 //! thread. So a new thread with an old id starts outside any, and one lost push spoils no other.
 
 use hashbrown::HashMap;
-use wire::{Corrupt, MAX_OPS, RingId};
+use wire::{Address, Corrupt, MAX_OPS, RingId};
 
+use super::incidents::Receipt;
 use super::tree::Op;
 use crate::capture::Stack;
 use crate::ledger::{Cut, Live};
@@ -24,8 +25,14 @@ pub(super) struct Ring {
     pub(super) is_remapping: bool,
     /// The stack of the `realloc` or `mremap` that is under way. It has freed nothing if it fails.
     pub(super) mover: Option<Stack>,
-    /// The same of a declared function that destroys.
+    /// The same of a declared function that destroys, or of a device's.
     pub(super) releaser: Option<Stack>,
+    /// The finding that such a call is, unless it succeeds.
+    pub(super) doubt: Option<Receipt>,
+    /// That of its last release of a heap block that was in doubt.
+    pub(super) misuse: Option<Receipt>,
+    /// What it is about to release inside another release.
+    pub(super) excused: Option<Address>,
     /// That of the stack that the thread is about to attach.
     pub(super) stack_text: String,
 }

@@ -85,7 +85,7 @@ pub(super) fn of_tensors(report: &Report, waivers: &Waivers) -> Vec<Gap> {
         gaps.extend(process.libraries.iter().filter(|it| !it.is_hooked).map(|library| Gap {
             test: test.clone(),
             reason: format!(
-                "{} (pid {}) has {} in {}, which could not be hooked, so its tensors are not known",
+                "{} (pid {}) has {} in {}, which could not be hooked, so what it makes is not known",
                 process.program(),
                 process.pid,
                 library.name,
@@ -100,6 +100,20 @@ pub(super) fn of_tensors(report: &Report, waivers: &Waivers) -> Vec<Gap> {
         gaps.push(Gap { test: None, reason, is_waived: waivers.allows_all() });
     }
     gaps
+}
+
+/// What keeps a gate from a verdict on findings.
+pub(super) fn of_findings(report: &Report, waivers: &Waivers) -> Vec<Gap> {
+    let unwatched = |capture: &Capture| {
+        let process = capture.processes.iter().find(|process| !process.is_watched)?;
+        let reason = format!(
+            "{} (pid {}) was tracked by a dripline that did not look for findings; run it again",
+            process.program(),
+            process.pid
+        );
+        Some(Gap { test: capture.test.clone(), reason, is_waived: waivers.allows_process(process) })
+    };
+    report.captures.iter().filter_map(unwatched).collect()
 }
 
 /// What a capture may lack because its command failed.

@@ -17,6 +17,7 @@ pub(crate) use waivers::Waivers;
 pub(crate) struct Policy<'a> {
     pub(crate) fail_on: Vec<Kind>,
     pub(crate) fails_on_growth: bool,
+    pub(crate) fails_on_findings: bool,
     pub(crate) max_bytes: Option<Bytes>,
     pub(crate) max_blocks: Option<u64>,
     pub(crate) waivers: Waivers,
@@ -81,6 +82,8 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
     gaps.extend(gaps::of_tensors(report, waivers));
     let growth = policy.fails_on_growth.then(|| growth::judge(report));
     gaps.extend(growth.iter().flat_map(|_| growth::gaps(report, waivers)));
+    let findings = policy.fails_on_findings.then(|| report.incident_count());
+    gaps.extend(findings.iter().flat_map(|_| gaps::of_findings(report, waivers)));
     let failures = captures.iter().filter_map(|capture| gaps::failure(capture, waivers));
     let failures = Vec::from_iter(failures);
     let failed = ending.filter(|&ending| ending != Ending::Exited { status: 0 });
@@ -94,6 +97,7 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
         Some(ending) => Outcome::CommandFailed(ending),
         None if counted.sites > 0 && !is_tolerated => Outcome::Leaks,
         None if growth.is_some_and(|growth| growth.findings > 0) => Outcome::Leaks,
+        None if findings.is_some_and(|count| count > 0) => Outcome::Leaks,
         None if gaps.iter().any(|gap| !gap.is_waived) => Outcome::Incomplete,
         None => Outcome::Passed,
     };
@@ -106,7 +110,8 @@ pub(crate) fn judge(report: &mut Report, policy: &Policy, ending: Option<Ending>
         }
         _ => Vec::new(),
     };
-    report.verdict = Some(Verdict { outcome, fail_on, growth, counted, known, gaps, gone: lines });
+    report.verdict =
+        Some(Verdict { outcome, fail_on, growth, findings, counted, known, gaps, gone: lines });
     Judgement { outcome, is_whole, gone, renewed }
 }
 

@@ -2,11 +2,11 @@
 
 use wire::{Address, Bytes, RingId, Ticks};
 
-use super::Live;
 use super::accounts::{Accounts, Marks};
 use super::cleaned::Cleaned;
 use super::journal::Event;
 use super::table::Table;
+use super::{Dead, Live};
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
 
 /// A block that `realloc` has released. Its account is charged only once the call is over, so that
@@ -196,7 +196,24 @@ impl Book {
         true
     }
 
-    /// Notes which stack has released `live`.
+    /// Notes in the history which stack has just released what was at `address`.
+    pub(crate) fn set_freer(&mut self, address: Address, freer: Option<Stack>) {
+        self.table.set_freer(address, freer);
+    }
+
+    /// The history of frees, in no order.
+    pub(crate) fn freed(&self) -> impl Iterator<Item = Dead> {
+        self.table.freed()
+    }
+
+    /// The last resource that started at `address`. Unless it `searches`, only if that has just gone.
+    pub(crate) fn last_at(&self, address: Address, searches: bool) -> Option<Dead> {
+        let same = self.freed().filter(|dead| dead.live.address == address);
+        let search = || searches.then(|| same.max_by_key(|dead| dead.died))?;
+        self.table.just_freed(address).or_else(search)
+    }
+
+    /// Counts `live` in the sums of the stack that has released it.
     pub(crate) fn freed_by(&mut self, live: Live, stack: Stack) {
         if self.is_own(live) {
             self.accounts.freed_by(live.stack, stack, Amount::one(live.bytes));
@@ -250,7 +267,7 @@ impl Book {
 
     #[inline(always)]
     fn take(&mut self, address: Address, now: Ticks) -> Option<Live> {
-        let live = self.table.remove(address);
+        let live = self.table.remove(address, now);
         if live.is_none() {
             self.accounts.count_unlisted(Unlisted { net_bytes: 0, unknown_frees: 1 }, now);
         }

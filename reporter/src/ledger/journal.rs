@@ -5,7 +5,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 use wire::Ticks;
 
-use super::{Book, Ledger, Live, Tensors};
+use super::{Attributes, Book, Ledger, Live};
 use crate::capture::Detail;
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl Event {
 impl Ledger {
     /// Takes out those up to `end`, in their order, each with the name of its kind.
     pub(crate) fn take_events(&mut self, end: Ticks) -> Vec<(Rc<str>, Event)> {
-        let due = Vec::from_iter(self.books().map(|book| due(book, &self.tensors, end)));
+        let due = Vec::from_iter(self.books().map(|book| due(book, self.attributes(), end)));
         let mut all = Vec::new();
         for (book, due) in self.books_mut().zip(due).filter(|(_, due)| !due.is_empty()) {
             book.journal.iter_mut().for_each(|journal| _ = journal.drain(..due.len()));
@@ -38,7 +38,7 @@ impl Ledger {
 }
 
 /// A birth is told with what has become known of it since: its op, and a tensor's shape.
-fn due(book: &Book, tensors: &Tensors, end: Ticks) -> Vec<Event> {
+fn due(book: &Book, attributes: Attributes, end: Ticks) -> Vec<Event> {
     let events = book.journal.as_deref().unwrap_or_default();
     let due = &events[..events.iter().take_while(|event| event.at() <= end).count()];
     let deaths = events.iter().filter(|event| !due.is_empty() && event.died.is_some());
@@ -46,13 +46,19 @@ fn due(book: &Book, tensors: &Tensors, end: Ticks) -> Vec<Event> {
     let complete = |event: &Event| {
         let Live { address, born, bytes, .. } = event.live;
         let alive = book.at(address).filter(|live| live.born == born);
-        let (now, detail) = match (event.died, deaths.get(&born), alive) {
+        let (now, at_death) = match (event.died, deaths.get(&born), alive) {
             (None, Some(dead), _) => (dead.live, dead.detail.clone()),
-            (None, None, Some(live)) => (live, tensors.detail(&book.name, address).map(Box::new)),
-            _ => return event.clone(),
+            (None, None, Some(live)) => (live, None),
+            _ => (event.live, event.detail.clone()),
         };
-        let live = Live { bytes: now.bytes.max(bytes), stack: now.stack, ..event.live };
-        Event { live, died: None, detail }
+        let shown = attributes.of(&book.name, event.live, alive.is_some());
+        let (address, detail) = shown.unwrap_or((address, None));
+        let live = Live { address, bytes: now.bytes.max(bytes), stack: now.stack, ..event.live };
+        let detail = match (at_death, detail) {
+            (Some(last), Some(Detail { buffer, .. })) => Some(Box::new(Detail { buffer, ..*last })),
+            (last, detail) => last.or(detail.map(Box::new)),
+        };
+        Event { live, died: event.died, detail }
     };
     due.iter().map(complete).collect()
 }

@@ -8,7 +8,8 @@ use std::rc::Rc;
 
 use wire::{Address, Bytes, Ticks};
 
-use super::{Book, Live};
+use super::table::UNRECORDED;
+use super::{Book, Dead, Live};
 use crate::capture::{Amount, Flow, Stack};
 
 const PAGE: u64 = 4096;
@@ -38,6 +39,12 @@ fn rests(whole: Live, range: &Range<u64>) -> Vec<Live> {
             ..whole
         })
         .collect()
+}
+
+/// What lies of it inside.
+fn part(whole: Live, range: &Range<u64>) -> Live {
+    let (start, end) = (range.start.max(whole.address.0), range.end.min(whole.span().end));
+    Live { address: Address(start), bytes: Bytes(end - start), ..whole }
 }
 
 /// That only `rests` are left of `whole`, or with a `sign` of -1 the opposite.
@@ -88,7 +95,14 @@ impl Mappings {
         self.cut(address.0..address.0.saturating_add(bytes.0), moves, now)
     }
 
-    /// Notes which stack has made `cut`.
+    /// Puts what `cut` has taken in the history of frees.
+    pub(crate) fn remember(&mut self, cut: &Cut, died: Ticks, freer: Option<Stack>) {
+        for &whole in &cut.wholes {
+            self.book.table.remember(Dead { live: part(whole, &cut.range), died, freer });
+        }
+    }
+
+    /// Counts `cut` in the sums of the stack that has made it.
     pub(crate) fn freed_by(&mut self, cut: &Cut, stack: Stack) {
         for &whole in &cut.wholes {
             let Flow { frees, freed, .. } = flow_of(whole, &rests(whole, &cut.range), 1);
@@ -120,11 +134,7 @@ impl Mappings {
         for &whole in &wholes {
             let rests = rests(whole, &range);
             self.exchange(&[whole], &rests);
-            let (start, end) = (range.start.max(whole.address.0), range.end.min(whole.span().end));
-            self.book.log(
-                Live { address: Address(start), bytes: Bytes(end - start), ..whole },
-                Some(now),
-            );
+            self.book.log(part(whole, &range), Some(now));
             self.book.count_cut(whole, flow_of(whole, &rests, 1), !moves, now);
         }
         Cut { range, wholes }
@@ -144,7 +154,7 @@ impl Mappings {
         let starts = Rc::make_mut(&mut self.starts);
         for live in old {
             starts.remove(&live.address);
-            self.book.table.remove(live.address);
+            self.book.table.remove(live.address, UNRECORDED);
         }
         for &live in new {
             starts.insert(live.address);

@@ -6,10 +6,14 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod attributes;
 mod book;
 mod buckets;
+mod buffers;
 mod cleaned;
 mod cohorts;
+mod devices;
+mod freed;
 mod hints;
 mod journal;
 mod levels;
@@ -26,22 +30,28 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
-use wire::{Address, Bytes, Ticks};
+use wire::{Address, Bytes, Family, Ticks};
 
 use crate::capture::{Process, Snapshot, Stack};
+pub(crate) use attributes::Attributes;
 pub(crate) use book::Book;
+pub(crate) use buffers::{Buffers, Newborn};
+pub(crate) use devices::Devices;
+pub(crate) use freed::Dead;
 use hints::Hints;
 pub(crate) use journal::Event;
 pub(crate) use levels::OpNumbers;
 pub(crate) use mappings::Cut;
 use mappings::Mappings;
 use table::Table;
-pub(crate) use tensors::Tensors;
+pub(crate) use tensors::{Tensors, name_of};
 
 pub(crate) const HEAP: &str = "heap";
 pub(crate) const MAPPING: &str = "mapping";
 pub(crate) const TENSOR: &str = "tensor";
 pub(crate) const BUFFER: &str = "buffer";
+pub(crate) const WORKSPACE: &str = "workspace";
+pub(crate) const DEVICE: &str = "device";
 /// The most kinds of resource in one process.
 pub(crate) const MAX_KINDS: usize = 256;
 
@@ -53,7 +63,7 @@ pub(crate) struct Live {
     pub(crate) born: Ticks,
     /// With its op, if it has one.
     pub(crate) stack: Stack,
-    /// What [`Ledger::thread`] gave, and perhaps [`Self::IGNORED`].
+    /// What [`Ledger::thread`] gave, its family, and perhaps [`Self::IGNORED`].
     pub(crate) thread: u32,
 }
 
@@ -64,9 +74,34 @@ impl Live {
     /// Above these stands the number of the thread's bit in an account's mask.
     const TID_BITS: u32 = 24;
 
+    /// The kernel has no thread id with more bits (`PID_MAX_LIMIT`). The next two are the family.
+    const FAMILY_SHIFT: u32 = 22;
+    /// The family of a buffer that takes none of the host's memory.
+    pub(crate) const ON_DEVICE: u32 = 1;
+
     /// The id in a value of the `thread` field.
     pub(crate) fn tid(thread: u32) -> u32 {
-        thread & ((1 << Self::TID_BITS) - 1)
+        thread & ((1 << Self::FAMILY_SHIFT) - 1)
+    }
+
+    /// The family of a heap block's functions. All of C's are one.
+    #[inline(always)]
+    pub(crate) fn family_of(family: Family) -> u32 {
+        match family {
+            Family::Malloc | Family::Realloc => 0,
+            Family::New => 1,
+            Family::NewArray => 2,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_family(self, family: u32) -> Self {
+        Self { thread: self.thread | family << Self::FAMILY_SHIFT, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn family(self) -> u32 {
+        self.thread >> Self::FAMILY_SHIFT & 3
     }
 
     #[inline]
@@ -111,6 +146,8 @@ pub(crate) struct Ledger {
     pub(crate) mappings: Mappings,
     others: Vec<Book>,
     pub(crate) tensors: Tensors,
+    pub(crate) buffers: Buffers,
+    pub(crate) devices: Devices,
     outfit: Outfit,
     is_child: bool,
     hints: Hints,
@@ -131,6 +168,8 @@ impl Ledger {
             heap: book(HEAP),
             mappings: Mappings::new(book(MAPPING)),
             others: Vec::new(),
+            buffers: Buffers::default(),
+            devices: Devices::default(),
             tensors: Tensors::default(),
             outfit: Outfit::default(),
             is_child: false,
@@ -154,12 +193,14 @@ impl Ledger {
     pub(crate) fn child(&self, since: Ticks) -> Self {
         let since = self.books().fold(since, |since, book| since.max(Ticks(book.newest().0 + 1)));
         let inherit = |book: &Book| {
-            Book::new(book.name.clone(), since, self.ticks_per_milli, book.table.clone())
+            Book::new(book.name.clone(), since, self.ticks_per_milli, book.table.inherited())
         };
         Self {
             heap: inherit(&self.heap),
             mappings: self.mappings.with_book(inherit(&self.mappings.book)),
             others: self.others.iter().map(inherit).collect(),
+            buffers: Buffers::default(),
+            devices: Devices::default(),
             tensors: Tensors::default(),
             outfit: Outfit::default(),
             is_child: true,
@@ -187,7 +228,12 @@ impl Ledger {
         self.others.iter_mut().find(|book| book.name == name)
     }
 
-    /// The same, opened if need be; `None` past [`MAX_KINDS`].
+    /// The book of any kind, to read.
+    pub(crate) fn named(&self, name: &str) -> Option<&Book> {
+        self.books().find(|book| book.name == name)
+    }
+
+    /// That of a declared kind, opened if need be; `None` past [`MAX_KINDS`].
     pub(crate) fn open_book(&mut self, name: &str) -> Option<&mut Book> {
         if self.book(name).is_none() && self.others.len() < MAX_KINDS {
             let mut book = Book::new(name.into(), self.since, self.ticks_per_milli, Table::new());

@@ -50,13 +50,14 @@ impl Ledger {
 
 type Indexed<'a> = (usize, &'a Snapshot<Ticks>);
 
-/// The one that leaves the smallest gap for its age. The first and the last stay.
+/// The one that leaves the smallest gap for its age. The first, the last and those of limits stay.
 fn densest(periodic: &[Indexed]) -> Vec<usize> {
     let now = periodic.last().map_or(0, |(_, last)| last.at.0);
     let gap = |[(_, before), (_, this), (_, after)]: &[Indexed; 3]| {
         (after.at.0 - before.at.0) as f64 / ((now - this.at.0) as f64).sqrt().max(1.0)
     };
-    let densest = periodic.array_windows().min_by(|one, other| gap(one).total_cmp(&gap(other)));
+    let nameless = periodic.array_windows().filter(|[_, (_, this), _]| this.name.is_none());
+    let densest = nameless.min_by(|one, other| gap(one).total_cmp(&gap(other)));
     Vec::from_iter(densest.map(|[_, (index, _), _]| *index))
 }
 

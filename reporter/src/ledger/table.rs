@@ -2,24 +2,29 @@
 //!
 //! Allocators hand out again what was freed last. So a few slots in front of the shards keep
 //! addresses that were just freed, and most blocks are born and die there. An address that has a
-//! slot is never in the shards, so a birth there needs no look at them.
+//! slot is never in the shards, so a birth there needs no look at them. A slot also remembers its
+//! last death, which goes to the history when another address takes the slot.
 
 use std::ops::Range;
 
 use wire::{Address, Bytes, Ticks};
 
 use super::Live;
+use super::freed::{Dead, History};
 use super::shards::Shards;
 use crate::capture::Stack;
 
 const SLOTS: usize = 512;
-/// The birth of a slot that holds only an address. No stamp is this large.
+/// The death of what is alive. No stamp is this large.
 const NEVER: Ticks = Ticks(u64::MAX);
+/// That of what the history is not to have.
+pub(super) const UNRECORDED: Ticks = Ticks(0);
 
 #[derive(Clone)]
 pub(super) struct Table {
-    slots: Box<[Live; SLOTS]>,
+    slots: Box<[Dead; SLOTS]>,
     shards: Shards,
+    history: History,
 }
 
 #[inline(always)]
@@ -30,51 +35,88 @@ fn slot_of(address: Address) -> usize {
 impl Table {
     pub(super) fn new() -> Self {
         let (address, bytes) = (Address(0), Bytes(0));
-        let vacant = Live { address, bytes, born: NEVER, stack: Stack::EMPTY, thread: 0 };
-        Self { slots: Box::new([vacant; SLOTS]), shards: Shards::new() }
+        let live = Live { address, bytes, born: Ticks(0), stack: Stack::EMPTY, thread: 0 };
+        let slots = Box::new([Dead { live, died: UNRECORDED, freer: None }; SLOTS]);
+        Self { slots, shards: Shards::new(), history: History::default() }
+    }
+
+    /// The same live resources, and no past.
+    pub(super) fn inherited(&self) -> Self {
+        let mut slots = self.slots.clone();
+        slots.iter_mut().filter(|slot| slot.died != NEVER).for_each(|slot| slot.died = UNRECORDED);
+        Self { slots, shards: self.shards.clone(), history: History::default() }
     }
 
     /// Returns the resource that had the address before, if any.
     #[inline(always)]
     pub(super) fn insert(&mut self, new: Live) -> Option<Live> {
         let slot = &mut self.slots[slot_of(new.address)];
-        if slot.address != new.address {
+        if slot.live.address != new.address {
             return self.shards.insert(new);
         }
-        Some(std::mem::replace(slot, new)).filter(|old| old.born != NEVER)
+        let old = std::mem::replace(&mut slot.live, new);
+        (std::mem::replace(&mut slot.died, NEVER) == NEVER).then_some(old)
     }
 
     #[inline(always)]
-    pub(super) fn remove(&mut self, address: Address) -> Option<Live> {
+    pub(super) fn remove(&mut self, address: Address, now: Ticks) -> Option<Live> {
         let slot = &mut self.slots[slot_of(address)];
-        if slot.address != address {
-            return self.remove_from_shards(address);
+        if slot.live.address != address {
+            return self.remove_from_shards(address, now);
         }
-        let live = *slot;
-        slot.born = NEVER;
-        Some(live).filter(|live| live.born != NEVER)
+        (slot.died == NEVER).then(|| {
+            (slot.died, slot.freer) = (now, None);
+            slot.live
+        })
     }
 
     #[inline(never)]
-    fn remove_from_shards(&mut self, address: Address) -> Option<Live> {
+    fn remove_from_shards(&mut self, address: Address, now: Ticks) -> Option<Live> {
         let live = self.shards.remove(address)?;
         let slot = &mut self.slots[slot_of(address)];
-        if slot.born != NEVER {
-            self.shards.insert(*slot);
+        match slot.died {
+            NEVER => _ = self.shards.insert(slot.live),
+            UNRECORDED => {}
+            _ => self.history.push(*slot),
         }
-        (slot.address, slot.born) = (address, NEVER);
+        *slot = Dead { live, died: now, freer: None };
         Some(live)
+    }
+
+    /// Notes which stack has just removed what was at `address`.
+    pub(super) fn set_freer(&mut self, address: Address, freer: Option<Stack>) {
+        let slot = &mut self.slots[slot_of(address)];
+        if slot.live.address == address && slot.died != NEVER {
+            slot.freer = freer;
+        }
+    }
+
+    /// For the end of a part of a resource.
+    pub(super) fn remember(&mut self, dead: Dead) {
+        self.history.push(dead);
+    }
+
+    /// What has ended at `address` a moment ago. It takes no search.
+    pub(super) fn just_freed(&self, address: Address) -> Option<Dead> {
+        let slot = self.slots[slot_of(address)];
+        (slot.live.address == address && ![NEVER, UNRECORDED].contains(&slot.died)).then_some(slot)
+    }
+
+    /// In no order. An address may have had several, and may be alive again.
+    pub(super) fn freed(&self) -> impl Iterator<Item = Dead> {
+        let in_slots = self.slots.iter().filter(|slot| ![NEVER, UNRECORDED].contains(&slot.died));
+        self.history.iter().chain(in_slots.copied())
     }
 
     pub(super) fn get(&self, address: Address) -> Option<Live> {
         match self.slots[slot_of(address)] {
-            slot if slot.address == address => Some(slot).filter(|live| live.born != NEVER),
+            slot if slot.live.address == address => (slot.died == NEVER).then_some(slot.live),
             _ => self.shards.get(address),
         }
     }
 
     fn in_slots(&self) -> impl Iterator<Item = Live> {
-        self.slots.iter().copied().filter(|live| live.born != NEVER)
+        self.slots.iter().filter(|slot| slot.died == NEVER).map(|slot| slot.live)
     }
 
     pub(super) fn extent(&self) -> (u64, Vec<Range<u64>>) {

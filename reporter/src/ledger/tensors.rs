@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use wire::tensor::{self, Description, Kind, dimensions};
 use wire::{Address, Bytes, Ticks};
 
+use super::freed::Recent;
 use super::{BUFFER, Book, Ledger, Live, TENSOR};
 use crate::capture::{Detail, Stack};
 
@@ -18,6 +19,7 @@ const LEAST_UNUSED: u64 = 4096;
 
 #[derive(Clone, Default)]
 struct Member {
+    born: Ticks,
     /// 0 if it has none.
     storage: Address,
     /// What its own elements take.
@@ -45,13 +47,17 @@ struct Storage {
 pub(crate) struct Tensors {
     members: HashMap<Address, Member>,
     storages: HashMap<Address, Storage>,
+    /// By their births.
+    gone: Recent<Ticks, Member>,
+    /// What the live buffers on devices add up to.
+    pub(super) on_devices: Bytes,
     /// Whether a hook has told of any.
     pub(crate) is_used: bool,
     /// What is gone, and is still shown as alive. Each with whether it is a buffer.
     spared: HashSet<(bool, Address)>,
 }
 
-fn name_of(kind: Kind) -> &'static str {
+pub(crate) fn name_of(kind: Kind) -> &'static str {
     if kind == Kind::Buffer { BUFFER } else { TENSOR }
 }
 
@@ -62,6 +68,13 @@ impl Member {
         std::array::from_fn(|_| parts.next().unwrap_or_default())
     }
 
+    fn plain_detail(&self) -> Detail {
+        let [dtype, device, shape] = self.parts();
+        let text = |text: &[u8]| (!text.is_empty()).then(|| String::from_utf8_lossy(text).into());
+        let shape = self.has_shape.then(|| dimensions(shape).collect());
+        Detail { shape, dtype: text(dtype), device: text(device), ..Detail::default() }
+    }
+
     fn part_of(&self, storage: Bytes) -> u64 {
         if self.bytes < storage { self.bytes.0 } else { 0 }
     }
@@ -69,17 +82,13 @@ impl Member {
 
 impl Tensors {
     /// Of a resource of the kind `name`. A buffer has one while a tensor uses it.
-    pub(crate) fn detail(&self, name: &str, address: Address) -> Option<Detail> {
+    pub(super) fn detail(&self, name: &str, address: Address) -> Option<Detail> {
         let member = match name {
             TENSOR => self.members.get(&address)?,
             BUFFER => self.members.get(&self.storages.get(&address)?.bearer)?,
             _ => return None,
         };
-        let [dtype, device, shape] = member.parts();
-        let text = |text: &[u8]| (!text.is_empty()).then(|| String::from_utf8_lossy(text).into());
-        let shape = member.has_shape.then(|| dimensions(shape).collect());
-        let plain = Detail { shape, dtype: text(dtype), device: text(device), ..Detail::default() };
-        let whole = self.storages.get(&member.storage);
+        let (plain, whole) = (member.plain_detail(), self.storages.get(&member.storage));
         if name == BUFFER {
             let is_whole = whole.is_some_and(|whole| member.bytes == whole.bytes);
             return Some(Detail { shape: plain.shape.filter(|_| is_whole), ..plain });
@@ -98,6 +107,14 @@ impl Tensors {
             has_small_views: whole == Some(bytes),
             ..plain
         })
+    }
+
+    /// What does not depend on others, of a tensor that is alive or has ended lately.
+    pub(super) fn last_detail(&self, tensor: Live) -> Option<Detail> {
+        let alive =
+            || self.members.get(&tensor.address).filter(|member| member.born == tensor.born);
+        let member = self.gone.get(tensor.born).or_else(alive)?;
+        Some(Detail { is_view: member.is_view, ..member.plain_detail() })
     }
 
     fn is_spared(&self, kind: Kind, address: Address) -> bool {
@@ -191,7 +208,13 @@ impl Ledger {
             tensors.members.insert(live.address, Member { has_library_op, ..Member::default() });
             bytes = tensors.join(live.address, storage, is_inherited);
         }
+        if live.family() == Live::ON_DEVICE {
+            tensors.on_devices += bytes;
+        }
         book.birth(Live { bytes, ..live });
+        if kind == Kind::Tensor {
+            tensors.members.entry(live.address).and_modify(|member| member.born = book.newest());
+        }
         Some(())
     }
 
@@ -203,7 +226,7 @@ impl Ledger {
         now: Ticks,
     ) -> Option<(Live, &mut Book)> {
         let (tensors, book) = self.tensors_and_book(kind)?;
-        book.at(address).filter(|_| !tensors.is_spared(kind, address))?;
+        let live = book.at(address).filter(|_| !tensors.is_spared(kind, address))?;
         let detail = book.journal.as_ref().and_then(|_| tensors.detail(&book.name, address));
         let storage = match kind {
             Kind::Tensor => tensors.members.get(&address).map(|member| member.storage),
@@ -213,7 +236,11 @@ impl Ledger {
         let bearer = bearer.and_then(|storage| tensors.void(storage));
         if kind == Kind::Tensor {
             tensors.leave(address, book, now);
-            tensors.members.remove(&address);
+            if let Some(member) = tensors.members.remove(&address) {
+                tensors.gone.insert(live.born, member);
+            }
+        } else if live.family() == Live::ON_DEVICE && book.is_own(live) {
+            tensors.on_devices -= live.bytes;
         }
         let dead = book.death(address, now)?;
         if let Some(event) = book.journal.iter_mut().flatten().last().filter(|it| it.live == dead) {
@@ -302,9 +329,11 @@ impl Ledger {
         }
     }
 
-    /// False for a tensor that no program could close: a view, or one without a storage of its own.
+    /// False for what no program could close: a view, or what has no memory of its own.
     pub(super) fn is_closable(&self, address: Address) -> bool {
-        let member = self.tensors.members.get(&address);
-        member.is_none_or(|member| member.is_view != Some(true) && member.storage.0 != 0)
+        match self.tensors.members.get(&address) {
+            Some(member) => member.is_view != Some(true) && member.storage.0 != 0,
+            None => self.tensor_at(Kind::Buffer, address).is_none_or(|it| it.bytes.0 != 0),
+        }
     }
 }

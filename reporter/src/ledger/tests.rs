@@ -110,3 +110,19 @@ proptest! {
         prop_assert_eq!(BTreeMap::from_iter(live.iter().flat_map(pages_of)), pages);
     }
 }
+
+#[test]
+fn the_history_of_frees_has_the_latest_and_the_large_ones_and_is_bounded() {
+    let mut heap = Ledger::new(Ticks(0), 1).heap;
+    let (address_of, last) = (|number: u64| Address(number << 24), 100_000);
+    for number in 1..=last {
+        let (address, bytes) =
+            (address_of(number), Bytes(if number % 100 == 1 { 1 << 20 } else { 8 }));
+        heap.birth(Live { address, bytes, born: Ticks(number), stack: Stack(1), thread: 1 });
+        heap.death(address, Ticks(number));
+    }
+    let is_known =
+        |number| heap.last_at(address_of(number), true).is_some_and(|it| it.died.0 == number);
+    assert!((last - 16_000..=last).step_by(97).all(is_known) && is_known(1) && !is_known(2));
+    assert!(heap.freed().count() <= 16_384 + 1024 + 512);
+}

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashMap;
 use wire::{Bytes, Language};
 
-use super::suite::{Growing, Leak, Suite};
+use super::suite::{Growing, Leak, Misused, Suite};
 use super::units::{count, number, of_kind, piece, size};
-use super::{Style, growth, names};
+use super::{Style, growth, incidents, names};
 use crate::analyse::{
     Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
     managed_caller, telling,
@@ -186,6 +186,41 @@ impl<'r, 'a> Describer<'r, 'a> {
         lines.extend(self.stack(&finding.frames, ""));
         lines.extend(growth::doubts(finding).map(|line| format!("  {line}")));
         lines.extend(advice(&growth::suppression(finding)).map(|line| format!("  {line}")));
+        lines
+    }
+
+    /// The frames that stand for a finding: its own, or else those that made its subject.
+    pub(super) fn finding_frames(
+        &self,
+        &Misused { process, incident }: &Misused<'_, 'a>,
+    ) -> Vec<Frame<'a>> {
+        let stack = incident.stacks().into_iter().flatten().next();
+        stack.into_iter().flat_map(|stack| process.frames_of(stack)).collect()
+    }
+
+    pub(super) fn finding(&self, misused: &Misused<'_, 'a>) -> String {
+        let headline = printable(&incidents::headline(misused.incident)).into_owned();
+        match (misused.incident.stack, self.finding_frames(misused)) {
+            (_, frames) if frames.is_empty() => headline,
+            (Some(_), frames) => format!("{headline}, in {}", self.origin_of(&frames, None)),
+            (None, frames) => format!("{headline}, from {}", self.origin_of(&frames, None)),
+        }
+    }
+
+    /// Its process, and its stacks.
+    pub(super) fn finding_lines(
+        &self,
+        &Misused { process, incident }: &Misused<'_, 'a>,
+    ) -> Vec<String> {
+        let mut lines = vec![format!("in {}", command(process))];
+        for (heading, stack) in incidents::passages(incident, process.process) {
+            lines.push(printable(&heading).into());
+            lines.extend(
+                stack
+                    .into_iter()
+                    .flat_map(|it| self.stack(&Vec::from_iter(process.frames_of(it)), "")),
+            );
+        }
         lines
     }
 

@@ -1,4 +1,5 @@
-//! JUnit XML: a test case for each test. A leak or growth is its failure, and what was not seen its error.
+//! JUnit XML: a test case for each test. A leak, growth or a finding is its failure, and what was not
+//! seen its error.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Style;
 use super::describe::{Describer, upkeep};
-use super::suite::{Growing, Leak, Suite, Test};
+use super::suite::{Growing, Leak, Misused, Suite, Test};
 use super::units::count;
 use crate::analyse::Report;
 use crate::text::printable;
@@ -51,7 +52,19 @@ fn case<'a>(test: &Test<'_, 'a>, describer: &Describer<'_, 'a>, most: usize) -> 
         0 => String::new(),
         _ => format!(", and {}", count(number as u64, noun)),
     };
+    let (misused, noted) = test.split_findings();
+    let found = listed(misused, most, "finding", |it: &Misused<'_, 'a>| {
+        format!("{}\n{}\n", describer.finding(it), describer.finding_lines(it).join("\n"))
+    });
     let status = match (test.failures(), growing, &errors[..]) {
+        (leaks, ..) if let [first, rest @ ..] = misused => {
+            let message = describer.finding(first)
+                + &more(rest.len(), "more finding")
+                + &more(leaks.len(), "leak")
+                + &more(growing.len(), "growing site");
+            let lines = [found, listed(leaks, most, "leak", in_full), grown, errors].concat();
+            status(NonSuccessKind::Failure, first.incident.what.name(), &message, &lines)
+        }
         ([], [], []) => TestCaseStatus::success(),
         ([], [], [first, ..]) => status(NonSuccessKind::Error, "no verdict", first, &errors),
         ([], [first, rest @ ..], _) => {
@@ -74,6 +87,7 @@ fn case<'a>(test: &Test<'_, 'a>, describer: &Describer<'_, 'a>, most: usize) -> 
         format!("{}: {remark}", describer.headline(leak))
     });
     notes.extend(listed(tolerated, most, "growing site", |it| describer.growth(it.finding)));
+    notes.extend(listed(noted, most, "finding", |it| describer.finding(it)));
     notes.extend(listed(&test.waived, most, "waiver", |gap| format!("waived: {}", printable(gap))));
     if !notes.is_empty() {
         case.set_system_out(legal(&notes.join("\n")));

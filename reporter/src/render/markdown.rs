@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 
 use super::describe::{Describer, amount, grew, upkeep};
 use super::growth::rate;
-use super::suite::{Growing, Leak, Suite, Test};
+use super::suite::{Growing, Leak, Misused, Suite, Test};
 use super::units::{count, number, percent};
 use super::{Format, Style, names, text};
 use crate::analyse::{ProcessReport, Report, Site, Standing, Sum, View};
@@ -63,20 +63,23 @@ fn title(suite: &Suite) -> String {
     };
     let has_accepted = tests(|test| test.accepted().iter().any(|leak| !leak.is_suppressed())) > 0;
     let growing = tests(|test| !test.split_growth().0.is_empty());
-    let what = match (tests(|test| !test.failures().is_empty()), growing) {
-        (_, 0) => "leaks",
-        (0, _) => "growth",
-        _ => "leaks and growth",
-    };
+    let misusing = tests(|test| !test.split_findings().0.is_empty());
+    let faults = [
+        (tests(|test| !test.failures().is_empty()), "leaks"),
+        (growing, "growth"),
+        (misusing, "findings"),
+    ];
+    let what = Vec::from_iter(faults.iter().filter(|it| it.0 > 0).map(|it| it.1)).join(" and ");
     let verdict = suite.report.verdict.as_ref();
     match (leaking, unjudged) {
         (0, 0) => {
             let tests = count(suite.tests.len() as u64, "test");
-            let none = match verdict.filter(|verdict| verdict.growth.is_some()) {
-                Some(verdict) if verdict.fail_on.is_empty() => "growth",
-                Some(_) => "leaks or growth",
-                None => "leaks",
-            };
+            let gated = [
+                verdict.is_none_or(|it| !it.fail_on.is_empty()).then_some("leaks"),
+                verdict.and_then(|it| it.growth).map(|_| "growth"),
+                verdict.and_then(|it| it.findings).map(|_| "findings"),
+            ];
+            let none = Vec::from_iter(gated.into_iter().flatten()).join(" or ");
             format!("no {none}{} in {tests}", if has_accepted { " to fail on" } else { "" })
         }
         (0, _) => format!("no verdict{}", of_all("for", unjudged)),
@@ -158,10 +161,12 @@ impl<'r, 'a> Page<'r, 'a> {
             let mut parts = Vec::from_iter(parts);
             let growth = test.split_growth().0;
             parts.extend(growth.iter().take(self.most).map(|growing| self.growing(growing)));
+            let findings = test.split_findings().0;
+            parts.splice(..0, findings.iter().take(self.most).map(|misused| self.finding(misused)));
             parts[0].insert_str(0, &format!("\n### {}\n", span(&test.name)));
             match self.fill(parts.into_iter(), LEAK_BYTES) {
                 0 => return self.more(failed.len() - index, "leaking test"),
-                added => self.more(leaks.len() + growth.len() - added, "leak"),
+                added => self.more(leaks.len() + growth.len() + findings.len() - added, "leak"),
             }
         }
     }
@@ -190,6 +195,12 @@ impl<'r, 'a> Page<'r, 'a> {
         )
     }
 
+    fn finding(&self, misused: &Misused<'r, 'a>) -> String {
+        let (kind, headline) =
+            (misused.incident.what.name(), span(&self.describer.finding(misused)));
+        format!("\n**{kind}**: {headline}\n\n{}", block(&self.describer.finding_lines(misused)))
+    }
+
     fn lists(&mut self, suite: &Suite<'r, 'a>) {
         let item = |test: &Test, text: &str| match suite.tests.len() {
             1 => span(text),
@@ -200,6 +211,10 @@ impl<'r, 'a> Page<'r, 'a> {
             tests().flat_map(|test| test.split_growth().1.iter().map(move |it| (test, it)));
         let growth = growth.map(|(test, it)| item(test, &self.describer.growth(it.finding)));
         self.list("Growth that does not fail", growth.collect());
+        let findings =
+            tests().flat_map(|test| test.split_findings().1.iter().map(move |it| (test, it)));
+        let findings = findings.map(|(test, it)| item(test, &self.describer.finding(it)));
+        self.list("Findings that do not fail", findings.collect());
         if !suite.report.query.shows(View::Memory) {
             self.list("Resident memory grows, and no site explains it", resident(suite.report));
         }

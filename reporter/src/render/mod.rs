@@ -5,6 +5,7 @@ mod advice;
 mod describe;
 mod filter;
 mod growth;
+mod incidents;
 mod json;
 mod junit;
 mod markdown;
@@ -22,7 +23,7 @@ use std::io::{self, Write};
 
 pub(crate) use trace::Trace;
 
-use crate::analyse::{Comparison, Diff, Report, View};
+use crate::analyse::{Comparison, Diff, Lookup, Report, View};
 pub(crate) use text::left;
 
 /// A form that a report can take.
@@ -74,15 +75,16 @@ pub(crate) enum Sheet<'r, 'a> {
     Snapshots(&'r Report<'a>),
     Diff(Diff<'r, 'a>),
     Comparison(Comparison<'r, 'a>),
+    Lookup(Lookup<'r, 'a>),
 }
 
 impl<'r, 'a> Sheet<'r, 'a> {
     /// Those that it is made from.
     fn reports(&self) -> &[&'r Report<'a>] {
         match self {
-            Self::Snapshots(report) | Self::Diff(Diff { report, .. }) => {
-                std::slice::from_ref(report)
-            }
+            Self::Snapshots(report)
+            | Self::Diff(Diff { report, .. })
+            | Self::Lookup(Lookup { report, .. }) => std::slice::from_ref(report),
             Self::Comparison(comparison) => &comparison.reports,
         }
     }

@@ -8,7 +8,7 @@ use super::{names, text::ending};
 use crate::analyse::{
     Finding, Frame, Link, Outcome, ProcessReport, Report, Site, Standing, Verdict,
 };
-use crate::capture::{Capture, Ending, Kind, Process, Scan};
+use crate::capture::{Capture, Ending, Incident, Kind, Process, Scan};
 use crate::suppress::Source;
 use crate::text::command_line;
 
@@ -29,6 +29,9 @@ pub(super) struct Test<'r, 'a> {
     pub(super) leaks: Vec<Leak<'r, 'a>>,
     /// Those that fail first.
     pub(super) growth: Vec<Growing<'r, 'a>>,
+    pub(super) findings: Vec<Misused<'r, 'a>>,
+    /// Whether those fail it: without a gate they do, as leaks do.
+    pub(super) fails_on_findings: bool,
     /// Why it cannot pass, even without leaks.
     pub(super) errors: Vec<String>,
     /// What was not seen, with the user's consent.
@@ -50,6 +53,12 @@ pub(super) struct Growing<'r, 'a> {
     pub(super) finding: &'r Finding<'a>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Misused<'r, 'a> {
+    pub(super) process: &'r ProcessReport<'a>,
+    pub(super) incident: &'a Incident,
+}
+
 impl Growing<'_, '_> {
     pub(super) fn fails(&self) -> bool {
         self.finding.standing.fails()
@@ -67,6 +76,8 @@ impl<'r, 'a> Suite<'r, 'a> {
                 test.leaks.extend(leaks(process, report));
                 let findings = process.growth.findings.iter();
                 test.growth.extend(findings.map(|finding| Growing { process, finding }));
+                test.findings
+                    .extend(process.incidents().map(|incident| Misused { process, incident }));
             }
             if report.verdict.is_none() {
                 test.errors.extend(unseen(capture));
@@ -78,6 +89,7 @@ impl<'r, 'a> Suite<'r, 'a> {
         }
         let mut tests = Vec::from_iter(tests.0.into_values());
         for test in &mut tests {
+            test.fails_on_findings = report.verdict.as_ref().is_none_or(|it| it.findings.is_some());
             test.growth.sort_by_key(|it| (!it.fails(), it.finding.suppressed_by.is_some()));
             test.leaks.sort_by_key(|leak| {
                 let bytes = leak.site.bytes.0.saturating_add(leak.site.indirect().bytes.0);
@@ -136,8 +148,15 @@ impl<'r, 'a> Test<'r, 'a> {
         self.growth.split_at(self.growth.partition_point(Growing::fails))
     }
 
+    /// The same of its findings.
+    pub(super) fn split_findings(&self) -> (&[Misused<'r, 'a>], &[Misused<'r, 'a>]) {
+        self.findings.split_at(if self.fails_on_findings { self.findings.len() } else { 0 })
+    }
+
     pub(super) fn has_failed(&self) -> bool {
-        !(self.failures().is_empty() && self.split_growth().0.is_empty())
+        !(self.failures().is_empty()
+            && self.split_growth().0.is_empty()
+            && self.split_findings().0.is_empty())
     }
 
     /// The leaks that a baseline, a threshold or a suppression lets pass, or that only a cleaner freed.

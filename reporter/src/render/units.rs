@@ -2,14 +2,14 @@
 
 use wire::Bytes;
 
-use crate::ledger::{BUFFER, HEAP, MAPPING, TENSOR};
+use crate::ledger::{BUFFER, DEVICE, HEAP, MAPPING, TENSOR, WORKSPACE};
 use crate::text::printable;
 
 /// The word for one resource of a kind. There is none for handles that have no size.
 pub(super) fn piece(resource: &str, bytes: Bytes) -> Option<&str> {
     match resource {
         TENSOR | BUFFER => Some(resource),
-        HEAP | MAPPING => Some("block"),
+        HEAP | MAPPING | WORKSPACE => Some("block"),
         _ => (bytes.0 != 0).then_some("block"),
     }
 }
@@ -18,6 +18,7 @@ pub(super) fn piece(resource: &str, bytes: Bytes) -> Option<&str> {
 pub(super) fn of_kind(amount: String, resource: &str) -> String {
     match resource {
         HEAP | MAPPING | TENSOR | BUFFER => amount,
+        DEVICE => format!("{amount} of a device's memory"),
         declared => format!("{amount} of {}", printable(declared)),
     }
 }

@@ -15,6 +15,7 @@ use wire::folder;
 use super::Named;
 use super::cpython::Cpython;
 use super::elf::{self, Elf};
+use super::habits::{self, Imports};
 use crate::{room, text};
 
 /// What the host knows a module by.
@@ -42,6 +43,8 @@ pub(crate) struct Binary {
     /// Whether that is a copy which the host made as it loaded the module.
     is_copy: bool,
     definitions: OnceLock<Definitions>,
+    imports: OnceLock<Imports>,
+    has_own_operators: OnceLock<bool>,
     cpython: OnceLock<Option<Cpython>>,
     /// By offset, for a [`super::Search`] that remembers.
     pub(super) named: Mutex<HashMap<u64, Named>>,
@@ -78,6 +81,8 @@ impl Binary {
             pinned,
             is_copy,
             definitions: OnceLock::new(),
+            imports: OnceLock::new(),
+            has_own_operators: OnceLock::new(),
             cpython: OnceLock::new(),
             named: Mutex::default(),
         }
@@ -125,6 +130,27 @@ impl Binary {
     /// Whether it is an executable with an allocator of its own, which no preloaded library can hook.
     pub(crate) fn has_allocator(&self) -> bool {
         self.definitions().has_allocator
+    }
+
+    /// Whether it calls glibc's allocator by names that have no hook.
+    pub(crate) fn calls_libc_directly(&self) -> bool {
+        self.imports().calls_libc_directly
+    }
+
+    /// Whether it calls an allocator's own functions, which take each other's blocks.
+    pub(crate) fn mixes_families(&self) -> bool {
+        self.imports().mixes_families
+    }
+
+    /// Whether it has a `new` or a `delete` that its own calls may reach without the loader.
+    pub(crate) fn has_own_operators(&self) -> bool {
+        *self.has_own_operators.get_or_init(|| {
+            self.open().is_ok_and(|elf| habits::has_own_operators(&elf, &self.path()))
+        })
+    }
+
+    fn imports(&self) -> &Imports {
+        self.imports.get_or_init(|| self.open().map(|elf| Imports::of(&elf)).unwrap_or_default())
     }
 
     /// Where it defines `__lsan_default_suppressions` and `__lsan_is_turned_off`.

@@ -7,6 +7,7 @@ mod debug_file;
 mod debuginfod;
 mod demangle;
 mod elf;
+mod habits;
 mod imports;
 mod module;
 mod symtab;

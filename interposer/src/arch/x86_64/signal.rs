@@ -8,6 +8,8 @@ use libc::{
 };
 use wire::scan::{Parked, Summons};
 
+use crate::os;
+
 pub(crate) type Handler = unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut Context);
 
 /// The length of the `syscall` instruction.
@@ -16,11 +18,20 @@ const RED_ZONE: u64 = 128;
 
 #[derive(Default)]
 #[repr(C)]
-struct Action {
-    handler: usize,
-    flags: u64,
-    restorer: usize,
-    mask: u64,
+pub(crate) struct Action {
+    pub(crate) handler: usize,
+    pub(crate) flags: u64,
+    pub(crate) restorer: usize,
+    pub(crate) mask: u64,
+}
+
+/// An instruction that could not go on.
+#[derive(Clone, Copy)]
+pub(crate) struct Fault {
+    pub(crate) signal: i32,
+    /// The processor does not name an address that cannot be one.
+    pub(crate) address: Option<u64>,
+    pub(crate) pc: u64,
 }
 
 /// # Safety
@@ -46,16 +57,50 @@ pub(crate) fn drop_pending(mask: u64) {
     unsafe { syscall(libc::SYS_rt_sigtimedwait, arguments) };
 }
 
-fn action_of(signal: i32) -> Action {
-    let mut old = Action::default();
-    // SAFETY: the kernel writes to `old` alone.
-    unsafe { syscall(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut old as usize, 8]) };
-    old
+impl Action {
+    pub(crate) fn of(signal: i32) -> Self {
+        let mut old = Self::default();
+        // SAFETY: the kernel writes to `old` alone.
+        unsafe { syscall(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut old as usize, 8]) };
+        old
+    }
+
+    pub(crate) fn set(&self, signal: i32) -> bool {
+        let arguments = [signal as usize, core::ptr::from_ref(self) as usize, 0, 8];
+        // SAFETY: the kernel only reads it, and its functions are never unloaded.
+        unsafe { syscall(libc::SYS_rt_sigaction, arguments) == 0 }
+    }
+}
+
+/// Sets a handler that returns through libc, whose tables describe a signal's frame.
+pub(crate) fn set_handler_by_libc(signal: i32, handler: usize) {
+    unsafe extern "C" {
+        fn __sigaction(signal: i32, new: *const libc::sigaction, old: *mut libc::sigaction) -> i32;
+    }
+    // SAFETY: all zero is a valid action, and the handler is never unloaded.
+    unsafe {
+        let mut new: libc::sigaction = core::mem::zeroed();
+        (new.sa_sigaction, new.sa_flags) = (handler, libc::SA_SIGINFO | libc::SA_RESTART);
+        libc::sigfillset(&raw mut new.sa_mask);
+        __sigaction(signal, &raw const new, core::ptr::null_mut());
+    }
+}
+
+/// Sends this thread a signal, with all that `info` says of its sender.
+pub(crate) fn send_again(signal: i32, info: Option<&libc::siginfo_t>) {
+    let info = info.map_or(0, |info| core::ptr::from_ref(info) as usize);
+    let arguments = [os::pid() as usize, os::tid() as usize, signal as usize, info];
+    // SAFETY: the kernel only reads `info`, and checks its address.
+    unsafe {
+        if syscall(libc::SYS_rt_tgsigqueueinfo, arguments) != 0 {
+            syscall(libc::SYS_tgkill, arguments);
+        }
+    }
 }
 
 /// The function that handles `signal`, or 0.
 pub(crate) fn handler_of(signal: i32) -> usize {
-    Some(action_of(signal).handler).filter(|&handler| handler != libc::SIG_IGN).unwrap_or(0)
+    Some(Action::of(signal).handler).filter(|&handler| handler != libc::SIG_IGN).unwrap_or(0)
 }
 
 /// Has `handler` run with the signals of `mask` blocked.
@@ -69,14 +114,10 @@ pub(crate) fn set_handler(signal: i32, handler: Handler, mask: u64) -> bool {
 
     // Go's stacks have no room for a signal, and its runtime shows by this handler. Another program's
     // alternate stack may be too small, or gone.
-    let on_stack = action_of(libc::SIGURG).flags as i32 & libc::SA_ONSTACK;
+    let on_stack = Action::of(libc::SIGURG).flags as i32 & libc::SA_ONSTACK;
     let flags = libc::SA_SIGINFO | libc::SA_RESTART | on_stack | SA_RESTORER;
     let restorer = restorer as *const () as usize + 1;
-    let new = Action { handler: handler as usize, flags: flags as u64, restorer, mask };
-    // SAFETY: the kernel only reads `new`, whose functions are never unloaded.
-    unsafe {
-        syscall(libc::SYS_rt_sigaction, [signal as usize, &raw const new as usize, 0, 8]) == 0
-    }
+    Action { handler: handler as usize, flags: flags as u64, restorer, mask }.set(signal)
 }
 
 /// What a signal interrupted: the start of the kernel's `ucontext`.
@@ -101,6 +142,37 @@ impl Context {
 
     pub(crate) fn sp(&self) -> u64 {
         self.get(REG_RSP)
+    }
+
+    /// The fault that `info` tells of, if no process has sent its signal.
+    pub(crate) fn fault_in(&self, info: &libc::siginfo_t) -> Option<Fault> {
+        let (signal, pc) = (info.si_signo, self.pc());
+        // SAFETY: these codes of both signals come with an address.
+        let address = (1..=3).contains(&info.si_code).then(|| unsafe { info.si_addr() } as u64);
+        let is_fault = [libc::SIGSEGV, libc::SIGBUS].contains(&signal) && info.si_code > 0;
+        is_fault.then_some(Fault { signal, address, pc })
+    }
+
+    /// The same of any handler's frame, whose `siginfo` is filled in only if the handler wants it.
+    ///
+    /// # Safety
+    /// A signal's frame has its context at this address.
+    pub(crate) unsafe fn fault_at(context: u64) -> Option<Fault> {
+        /// The processor sets it for a fault. The trap's number stays from the thread's last one.
+        const RESUME_FLAG: u64 = 1 << 16;
+        const STACK_FAULT: u64 = 12;
+        const PAGE_FAULT: u64 = 14;
+        // SAFETY: the caller's promise. The frame has room for a `siginfo` after the context.
+        let (context, info) = unsafe {
+            let context = context as *const Self;
+            (&*context, &*context.add(1).cast::<libc::siginfo_t>())
+        };
+        let (trap, pc) = (context.get(libc::REG_TRAPNO), context.pc());
+        let address = (trap == PAGE_FAULT).then(|| context.get(libc::REG_CR2));
+        let is_fault = (STACK_FAULT..=PAGE_FAULT).contains(&trap)
+            && context.get(libc::REG_EFL) & RESUME_FLAG != 0;
+        let told = context.fault_in(info).filter(|told| told.address == address);
+        is_fault.then(|| told.unwrap_or(Fault { signal: libc::SIGSEGV, address, pc }))
     }
 
     /// Whether a system call has just ended. The instruction leaves its return

@@ -106,6 +106,7 @@ pub(crate) fn notice_free_by_loader(block: usize) {
         rule::forget(&code);
         managed::notice_unload(&code);
         divert::notice_unload(&code);
+        libraries::notice_unload(&code);
         record(|recorder| {
             recorder.process().tree.forget(&code);
             recorder.write(Record::Unload { start: Address(code.start) })

@@ -91,11 +91,11 @@ pub(in crate::analyse) fn rulings<'a>(
         rule,
         holder: origin.holder,
         custody: None,
-        is_of_tensor: hooked::is_of_tensor(process, resource, origin, stacks),
+        excuse: hooked::excuse(process, resource, origin, stacks),
     }));
     let groups = groups(resource, (stacks, keys), |index| {
         keys.owner(origins[index].stack) == Language::Java
-            && !rulings[index].is_of_tensor
+            && rulings[index].excuse.is_none()
             && rules[index].is_none_or(|rule| suppressor.is_users(rule))
     });
     let heads = groups.iter().filter(|(_, group)| group.has_handles());

@@ -92,7 +92,7 @@ fn empty<'a>(
         share: 0.0,
         samples: Vec::new(),
         details: Vec::new(),
-        is_of_tensors: false,
+        excuse: None,
         suppressed_by: None,
         holders: Vec::new(),
         held: Vec::new(),

@@ -39,7 +39,7 @@ pub(super) struct Ruling {
     pub(super) holder: Option<u32>,
     pub(super) custody: Option<Custody>,
     /// As in [`Site`].
-    pub(super) is_of_tensor: bool,
+    pub(super) excuse: Option<super::Excuse>,
 }
 
 impl Site<'_> {

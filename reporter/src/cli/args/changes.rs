@@ -1,9 +1,11 @@
-//! The arguments of the subcommands that show change: `snapshots`, `diff` and `compare`.
+//! The arguments of the subcommands that print a sheet: `snapshots`, `diff`, `compare` and `lookup`.
 
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use wire::Address;
 
+use super::values::address;
 use super::{Filtering, Shown, Suppressing, Symbols};
 use crate::render::Format;
 
@@ -28,6 +30,14 @@ Example:
   dripline compare before.drip after.drip
 
 Exit status: 0; 2 if a capture cannot be read; 125 if the output cannot be written.";
+
+pub(super) const LOOKUP_EXAMPLES: &str = "\
+Examples:
+  dripline lookup server.drip 0x7f3a9c01d011
+  dripline lookup server.drip 0x7f3a9c01d011 --format json
+
+Exit status: 0, even if nothing is known of the address; 2 if the capture cannot be read; 125 if the
+output cannot be written.";
 
 #[derive(Args)]
 #[command(mut_arg("show_reachable", |option| option.hide(true)))]
@@ -78,6 +88,18 @@ pub(crate) struct Compare {
     /// That of the other
     #[arg(value_hint = ValueHint::AnyPath)]
     pub(crate) after: PathBuf,
+    #[command(flatten)]
+    pub(crate) printing: Printing,
+}
+
+#[derive(Args)]
+pub(crate) struct Lookup {
+    /// A file that `run -o` or `collect` wrote, or a folder that DRIPLINE_OUTPUT named
+    #[arg(value_name = "CAPTURE", value_hint = ValueHint::AnyPath)]
+    pub(crate) capture: PathBuf,
+    /// In hexadecimal after 0x, or in decimal
+    #[arg(value_parser = address)]
+    pub(crate) address: Address,
     #[command(flatten)]
     pub(crate) printing: Printing,
 }

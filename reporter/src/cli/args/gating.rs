@@ -15,8 +15,8 @@ const BASELINES: &str = "Baselines";
 
 #[derive(Args)]
 pub(crate) struct Gating {
-    /// What to fail on: definite, indirect, possible or reachable blocks, growth, unreleased
-    /// (tensors, and what Java code leaves) or never-closed [default: definite,indirect, or
+    /// What to fail on: definite, indirect, possible or reachable blocks, growth, findings,
+    /// unreleased (tensors, devices' memory, and what Java code leaves) or never-closed [default: definite,indirect, or
     /// unreleased with --tensors-only]
     #[arg(long, value_name = "LIST", env = "DRIPLINE_FAIL_ON", value_delimiter = ',', value_parser = fault, help_heading = GATE)]
     fail_on: Vec<Fault>,
@@ -59,6 +59,10 @@ impl Gating {
 
     pub(crate) fn fails_on_growth(&self) -> bool {
         self.fail_on.contains(&Fault::Growth)
+    }
+
+    pub(crate) fn fails_on_findings(&self) -> bool {
+        self.fail_on.contains(&Fault::Findings)
     }
 
     pub(crate) fn baseline_path(&self) -> Option<&PathBuf> {

@@ -51,11 +51,13 @@ Examples:
   dripline check -- ./tests
   dripline check --allow-incomplete ldconfig --report json=leaks.json -- make check
   dripline check --fail-on growth --warm-up 30s -- ./soak-test
+  dripline check --fail-on definite,findings --limit host=4GiB -- ./tests
   dripline check --write-baseline leaks.baseline -- ./tests
   dripline check --baseline leaks.baseline captures/
 
-Exit status: the command's own if it failed; else 23 for leaks or growth; else 24 if something was
-not tracked or scanned, or too short to judge for growth; else 0. 125, 126, 127 and 2 are as for `run`.";
+Exit status: the command's own if it failed; else 23 for leaks, growth or findings; else 24 if
+something was not tracked or scanned, or too short to judge for growth; else 0. 125, 126, 127 and 2
+are as for `run`.";
 
 const COLLECT_EXAMPLES: &str = "\
 Example:
@@ -110,6 +112,9 @@ pub(super) enum Cli {
     /// Compare two runs by site, such as before and after a fix
     #[command(after_help = changes::COMPARE_EXAMPLES)]
     Compare(changes::Compare),
+    /// Show the resource that holds an address, or held it last
+    #[command(after_help = changes::LOOKUP_EXAMPLES)]
+    Lookup(changes::Lookup),
     /// Print ready suppressions for what a capture lost
     #[command(after_help = SUPPRESS_EXAMPLES)]
     Suppress(Suppress),

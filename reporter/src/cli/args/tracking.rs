@@ -71,7 +71,7 @@ pub(crate) struct Tracking {
     /// Start each program with tracking off, until it calls dripline_resume()
     #[arg(long, env = folder::PAUSED, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) paused: bool,
-    /// Record the stack of each free too, for `--view frees` (slower)
+    /// Record the stack of each free too, for findings and `--view frees` (slower)
     #[arg(long, env = folder::FREE_STACKS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) free_stacks: bool,
     /// Have each JVM collect garbage and run its cleaners before its end and before each snapshot
@@ -86,6 +86,19 @@ pub(crate) struct Tracking {
     /// Leave PyTorch, ND4J and ggml unhooked
     #[arg(long, env = folder::NO_TENSORS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) no_tensors: bool,
+    /// Leave CUDA and HIP unhooked
+    #[arg(long, env = folder::NO_DEVICES, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) no_devices: bool,
+    /// Do not look up the address of a crash, and install no signal handler
+    #[arg(long, env = folder::NO_CRASH_HANDLER, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) no_crash_handler: bool,
+    /// Record a finding when a process has more alive than this, as in host=4GiB,device0=20GiB; the
+    /// names are host, deviceN, devices and the kinds of resource (repeatable)
+    #[arg(long, value_name = "NAME=SIZE", env = folder::LIMIT, help_heading = "Limits")]
+    pub(crate) limit: Vec<String>,
+    /// Have a call that would cross a limit fail, as it would if memory ran out
+    #[arg(long, env = folder::ENFORCE_LIMITS, value_parser = BoolishValueParser::new(), help_heading = "Limits")]
+    pub(crate) enforce_limits: bool,
     /// Clear leftover pointers out of new blocks, so that they cannot hide a leak [default: on for
     /// `check`, off for `run`]
     #[arg(long, value_name = "BOOL", env = "DRIPLINE_WIPE", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Tracking")]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use wire::Bytes;
+use wire::{Address, Bytes};
 
 use crate::capture::{Kind, Micros};
 use crate::input;
@@ -41,6 +41,14 @@ pub(super) fn micros(text: &str) -> Option<Micros> {
 
 pub(super) fn size(text: &str) -> Result<Bytes, &'static str> {
     Bytes::parse(text).ok_or("expected a size such as 512MiB or 2G")
+}
+
+/// As reports, debuggers and `%p` print one, or in decimal.
+pub(super) fn address(text: &str) -> Result<Address, &'static str> {
+    let text = text.trim().to_lowercase();
+    let (digits, radix) = text.strip_prefix("0x").map_or((&*text, 10), |digits| (digits, 16));
+    let number = u64::from_str_radix(digits, radix).map(Address);
+    number.map_err(|_| "expected an address such as 0x7f3a9c01d000, or a decimal number")
 }
 
 #[derive(Clone)]
@@ -82,16 +90,17 @@ fn report_file(value: &[u8]) -> Result<(Format, PathBuf), String> {
 pub(super) enum Fault {
     Kind(Kind),
     Growth,
+    Findings,
 }
 
 pub(super) fn fault(text: &str) -> Result<Fault, String> {
     let kinds = Kind::FAULTS.into_iter().map(|kind| (kind.name(), Fault::Kind(kind)));
-    let (names, faults): (Vec<_>, Vec<_>) = kinds.chain([("growth", Fault::Growth)]).unzip();
+    let (names, faults): (Vec<_>, Vec<_>) =
+        kinds.chain([("growth", Fault::Growth), ("findings", Fault::Findings)]).unzip();
     let word = text.trim().to_lowercase();
     names.iter().position(|&name| name == word).map(|index| faults[index]).ok_or_else(|| {
         let expected = format!("expected some of {}", names.join(", "));
         match (word.as_str(), input::nearest(&word, names)) {
-            ("findings", _) => format!("this dripline cannot gate on {word}; {expected}"),
             ("", _) | (_, None) => expected,
             (_, Some(nearest)) => format!("did you mean `{nearest}`? {expected}"),
         }

@@ -1,5 +1,9 @@
 //! Applies one address space's records to its ledger.
 
+mod buffers;
+mod devices;
+mod limits;
+mod misuse;
 mod resources;
 mod tensors;
 
@@ -17,6 +21,7 @@ use super::declared::Declared;
 use super::garbage::Collections;
 use super::history::{Event, History, Launch};
 use super::image::Renderer;
+use super::incidents::Incidents;
 use super::left::Cleaned;
 use super::managed::Managed;
 use super::modules::{Layout, Modules};
@@ -29,8 +34,11 @@ use super::trace::Tracer;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Library, Stack, StackCheck};
-use crate::ledger::{Book, Ledger, Live, Outfit};
+use crate::ledger::{Book, HEAP, Ledger, Live, Outfit};
 use crate::resident::Worker;
+use buffers::Purposes;
+use limits::Gauges;
+use misuse::Deed;
 use resources::{Birth, op_named};
 
 /// The most gaps that are kept of those that one process tells of.
@@ -60,6 +68,7 @@ pub(super) struct Common {
     pub(super) renderer: Option<Renderer>,
     pub(super) tracer: Option<Tracer>,
     pub(super) declared: Declared,
+    purposes: Purposes,
 }
 
 impl Common {
@@ -78,6 +87,7 @@ impl Common {
             renderer: None,
             tracer: None,
             declared: Declared::default(),
+            purposes: Purposes::default(),
         }
     }
 }
@@ -123,6 +133,8 @@ pub(super) struct State {
     pub(super) asked: Option<Asked>,
     pub(super) threads: Threads,
     pub(super) switchboard: Switchboard,
+    pub(super) incidents: Incidents,
+    gauges: Gauges,
     /// The run's stack for each of the host's ids.
     stacks: Vec<Option<Stack>>,
     frames_seen: usize,
@@ -152,6 +164,8 @@ impl State {
             asked: None,
             threads: Threads::default(),
             switchboard: Switchboard::default(),
+            incidents: Incidents::default(),
+            gauges: Gauges::default(),
             stacks: vec![Some(Stack::EMPTY), Some(tree.child(Stack::EMPTY, Spot::Truncated))],
             frames_seen: 0,
             returned_chunks: 0,
@@ -177,18 +191,30 @@ impl Sink for Applier<'_> {
             Record::Alloc { address, bytes, stack, family } => {
                 let birth = Birth { ring, at: stamp, address, bytes, stack };
                 match self.live(birth) {
-                    Ok(live) => self.state.ledger.heap.birth(live),
+                    Ok(live) => {
+                        self.state.ledger.heap.birth(live.with_family(Live::family_of(family)))
+                    }
                     // The form of a stack during a pause is that of no defined one.
                     Err(_) => self.allocate_paused(birth, family)?,
                 }
                 if family == Family::Realloc {
                     self.end_move(ring, stamp)?;
                 }
+                if self.state.ledger.heap.totals.live_bytes > self.state.gauges.alarm {
+                    self.review(HEAP, address, (ring, stamp));
+                }
             }
-            Record::Free { address, family: Family::Realloc } => {
-                self.state.ledger.heap.begin_move(ring, address, stamp);
+            Record::Free { address, family } => {
+                let heap = &mut self.state.ledger.heap;
+                let dead = match family {
+                    Family::Realloc => heap.begin_move(ring, address, stamp),
+                    _ => heap.death(address, stamp),
+                };
+                let family = Live::family_of(family);
+                if dead.is_none_or(|dead| dead.family() != family) {
+                    self.doubtful_free(Deed::on(address, (ring, stamp), None), family, dead);
+                }
             }
-            Record::Free { address, .. } => _ = self.state.ledger.heap.death(address, stamp),
             other => self.rare_record(ring, stamp, other)?,
         }
         Ok(())
@@ -226,7 +252,7 @@ impl Applier<'_> {
                 self.track(resource, birth(address, bytes, stack))?
             }
             Record::Untrack { resource, address, stack } => {
-                self.untrack(resource, address, stamp, stack)?
+                self.untrack(resource, address, (ring, stamp), stack)?
             }
             Record::Relabel { address, names } => self.relabel(address, names),
             Record::StackText { text } => {
@@ -245,6 +271,9 @@ impl Applier<'_> {
             }
             Record::Tensor(event) => self.tensor(ring, stamp, event)?,
             Record::Hook(event) => self.hook(ring, stamp, event)?,
+            Record::Buffer(event) => self.buffer(ring, stamp, event)?,
+            Record::Device(event) => self.device(ring, stamp, event)?,
+            Record::Sign(sign) => self.sign(ring, stamp, sign)?,
             Record::Snapshot { name } => {
                 if name == wire::PYTHON_SHUTDOWN.as_bytes() {
                     let newest = state.ledger.books().map(Book::newest);
@@ -326,7 +355,7 @@ impl Applier<'_> {
                 );
             }
             Record::Gap { gap, subject } => {
-                state.ledger.is_partial |= gap != Gap::BadSetting;
+                state.ledger.is_partial |= !matches!(gap, Gap::BadSetting | Gap::BadLimit);
                 let gap = (gap, String::from_utf8_lossy(subject).into());
                 if state.gaps.len() < MOST_GAPS && !state.gaps.contains(&gap) {
                     state.gaps.push(gap);

@@ -6,7 +6,9 @@ use std::borrow::Cow;
 use wire::{Address, Bytes, Corrupt, Family, Language, RingId, StackId, Ticks};
 
 use super::Applier;
+use super::misuse::Deed;
 use crate::analyse::NO_OP;
+use crate::capture::Stack;
 use crate::collect::answers::names;
 use crate::collect::managed;
 use crate::collect::tree::{Op, Tree};
@@ -74,12 +76,18 @@ impl Applier<'_> {
         family: Family,
         stack: StackId,
     ) -> Applied {
-        let (freer, heap) = (self.state.stack(stack)?, &mut self.state.ledger.heap);
-        if family == Family::Realloc {
-            heap.begin_move(ring, address, now);
-            self.state.threads.ring(ring)?.mover = Some(freer);
-        } else if let Some(dead) = heap.death(address, now) {
-            heap.freed_by(dead, freer);
+        let (freer, heap) = (Some(self.state.stack(stack)?), &mut self.state.ledger.heap);
+        let dead = if family == Family::Realloc {
+            self.state.threads.ring(ring)?.mover =
+                freer.filter(|_| self.state.switchboard.switches.has_free_stacks());
+            heap.begin_move(ring, address, now)
+        } else {
+            heap.death(address, now).inspect(|&dead| self.count_freer(ledger::HEAP, dead, freer))
+        };
+        dead.inspect(|_| self.state.ledger.heap.set_freer(address, freer));
+        let family = Live::family_of(family);
+        if dead.is_none_or(|dead| dead.family() != family) {
+            self.doubtful_free(Deed::on(address, (ring, now), freer), family, dead);
         }
         Ok(())
     }
@@ -100,6 +108,7 @@ impl Applier<'_> {
             (None, _) => {
                 let live = self.live(birth)?;
                 self.state.ledger.mappings.map(live);
+                self.review(ledger::MAPPING, live.address, (birth.ring, birth.at));
             }
         }
         Ok(())
@@ -115,6 +124,8 @@ impl Applier<'_> {
         let freer = self.freer(stack)?;
         let (ring, mappings) = (self.state.threads.ring(ring)?, &mut self.state.ledger.mappings);
         (ring.unmapped, ring.is_remapping) = (mappings.unmap(address, bytes, moves, now), moves);
+        mappings.remember(&ring.unmapped, now, freer);
+        let freer = freer.filter(|_| self.state.switchboard.switches.has_free_stacks());
         if moves {
             ring.mover = freer;
         } else if let Some(freer) = freer {
@@ -131,11 +142,12 @@ impl Applier<'_> {
     }
 
     pub(super) fn track(&mut self, resource: &[u8], birth: Birth) -> Applied {
-        let live = self.live(birth)?;
-        match self.state.ledger.open_book(&declared_name(resource)) {
+        let (live, name) = (self.live(birth)?, declared_name(resource));
+        match self.state.ledger.open_book(&name) {
             Some(book) => book.birth(live),
             None => self.state.has_too_many_kinds = true,
         }
+        self.review(&name, live.address, (birth.ring, birth.at));
         Ok(())
     }
 
@@ -143,14 +155,18 @@ impl Applier<'_> {
         &mut self,
         resource: &[u8],
         address: Address,
-        now: Ticks,
+        (ring, now): (RingId, Ticks),
         stack: Option<StackId>,
     ) -> Applied {
-        let freer = self.freer(stack)?;
-        if let Some(book) = self.state.ledger.book(&declared_name(resource))
-            && let Some((dead, freer)) = book.death(address, now).zip(freer)
-        {
-            book.freed_by(dead, freer);
+        let (freer, name) = (self.freer(stack)?, declared_name(resource));
+        let deed = Deed::on(address, (ring, now), freer);
+        let is_excused = self.is_excused(deed);
+        let Some(book) = self.state.ledger.book(&name) else { return Ok(()) };
+        if let Some(dead) = book.death(address, now) {
+            book.set_freer(address, freer);
+            self.count_freer(&name, dead, freer);
+        } else if !is_excused {
+            self.unknown_release(&name, address, deed);
         }
         Ok(())
     }
@@ -182,12 +198,17 @@ impl Applier<'_> {
         Ok(())
     }
 
-    pub(super) fn freer(
-        &self,
-        id: Option<StackId>,
-    ) -> Result<Option<crate::capture::Stack>, Corrupt> {
-        let id = id.filter(|_| self.state.switchboard.switches.has_free_stacks());
+    pub(super) fn freer(&self, id: Option<StackId>) -> Result<Option<Stack>, Corrupt> {
         id.map(|id| self.state.stack(id)).transpose()
+    }
+
+    /// Adds to the sums of who frees what, which are kept only where every release has its stack.
+    pub(super) fn count_freer(&mut self, name: &str, dead: Live, freer: Option<Stack>) {
+        if let Some(freer) = freer.filter(|_| self.state.switchboard.switches.has_free_stacks())
+            && let Some(book) = self.state.ledger.books_mut().find(|book| book.name == name)
+        {
+            book.freed_by(dead, freer);
+        }
     }
 }
 

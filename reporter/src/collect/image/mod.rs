@@ -20,8 +20,8 @@ use super::timeline::Timeline;
 use super::trace;
 use super::verdicts::Verdicts;
 use super::watch::Watch;
-use crate::capture::{Ending, Hooks, Process};
-use crate::ledger::{BUFFER, Book, Ledger, TENSOR};
+use crate::capture::{Ending, Hooks, Incident, Process};
+use crate::ledger::{BUFFER, Book, DEVICE, Ledger, TENSOR};
 use questions::Reports;
 pub(crate) use questions::{Renderer, Wish};
 use sampling::Sampling;
@@ -58,6 +58,7 @@ pub(super) struct Frozen {
     switchboard: Switchboard,
     verdicts: Option<Rc<Verdicts>>,
     hooks: Vec<(String, Hooks)>,
+    incidents: Vec<Incident<Ticks>>,
 }
 
 fn channel(store: &Store, lodging: Option<ChunkId>) -> Option<Channel<'_>> {
@@ -172,6 +173,7 @@ impl Image {
             switchboard: self.state.switchboard.clone(),
             verdicts: self.found(),
             hooks: self.hooks(common),
+            incidents: self.state.incidents.all().cloned().collect(),
         }
     }
 
@@ -190,6 +192,7 @@ impl Image {
         Frozen {
             closed,
             end,
+            incidents: self.state.incidents.all().cloned().collect(),
             ledger: self.state.ledger,
             switchboard: self.state.switchboard,
             verdicts,
@@ -238,6 +241,9 @@ impl Image {
             is_garbage_collected: state.collections.has_had_last(),
             is_tensors_only: !state.switchboard.switches.has_heap(),
             libraries: state.libraries.clone(),
+            is_watched: state.incidents.is_watching,
+            unlisted_incidents: state.incidents.unlisted,
+            gauges: state.gauges(),
             ..Process::default()
         };
         Closed { identity: *identity, process, gaps: self.gaps(common) }
@@ -272,6 +278,7 @@ impl Image {
             (&self.state.ledger, !self.gaps(common).iter().any(Gap::hides_children));
         let of_book = |book: &Book| match book.name.as_str() {
             TENSOR | BUFFER if ledger.tensors.is_used => Some(Hooks::Library),
+            DEVICE if ledger.devices.is_used() => Some(Hooks::Device),
             name => {
                 (common.declared.has(name) && book.unseen_deaths == 0).then_some(Hooks::Declared)
             }
@@ -284,13 +291,15 @@ impl Image {
 impl Frozen {
     /// Packs its resources, and calls `breathe` every few milliseconds.
     pub(super) fn close(self, timeline: Timeline, breathe: impl FnMut()) -> Closed {
-        let Self { mut closed, end, ledger, switchboard, verdicts, hooks } = self;
+        let Self { mut closed, end, ledger, switchboard, verdicts, hooks, incidents } = self;
         // One timeline for all of its times, so that they agree.
         let process = &mut closed.process;
         (process.started, process.ended) =
             (timeline.time(closed.identity.born), timeline.time(end));
         process.has_free_stacks = switchboard.switches.has_free_stacks();
         process.pauses = switchboard.pauses(end, timeline);
+        process.incidents =
+            incidents.into_iter().map(|it| it.timed(|at| timeline.time(at))).collect();
         let closing = Closing { end, time: &|ticks| timeline.time(ticks) };
         closing.pack(ledger, verdicts.as_deref(), process, breathe);
         for resource in &mut process.resources {

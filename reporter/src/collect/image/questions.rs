@@ -93,6 +93,7 @@ impl Image {
         let (answer, doubt) = match asked.topic {
             Topic::Report => (self.begin_report(&asked, folder, common), None),
             Topic::Left => (self.begin_left(&asked, folder, common), self.doubt(&asked, common)),
+            Topic::Level => (self.level(&asked), None),
             Topic::Piece => (self.reports.piece(asked.number), None),
             _ => (self.look_up(&asked, folder, common), self.doubt(&asked, common)),
         };
@@ -106,6 +107,14 @@ impl Image {
         }
     }
 
+    fn level(&self, asked: &Asked) -> Answer {
+        let number = asked.names.first().copied().unwrap_or(0);
+        let level = self.state.level_without(number, Address(asked.number));
+        level
+            .map(|bytes| bytes.0.to_le_bytes().into())
+            .ok_or(failed("there is no such limit".into()))
+    }
+
     fn look_up(&self, asked: &Asked, folder: &Folder, common: &Common) -> Answer {
         let (ledger, tree) = (&self.state.ledger, &common.tree);
         let oracle = Oracle { ledger, tree, timeline: Timeline::of(folder) };
@@ -117,7 +126,9 @@ impl Image {
             Topic::Change => oracle.change(&first, &second, &third),
             Topic::Alive => oracle.alive(&first),
             Topic::Snapshot => oracle.snapshot_row(asked.number),
-            Topic::Report | Topic::Piece | Topic::Left => unreachable!("`answer` takes these"),
+            Topic::Report | Topic::Piece | Topic::Left | Topic::Level => {
+                unreachable!("`answer` takes these")
+            }
         }
     }
 

@@ -6,6 +6,7 @@ mod ages;
 mod changes;
 mod frame;
 mod growth;
+mod incidents;
 mod java;
 mod memory;
 mod ops;
@@ -27,7 +28,7 @@ use wire::Bytes;
 use super::filter::Notice;
 use super::{Sheet, Style};
 use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
-use crate::capture::{Ending, Scan, StackCheck, Totals};
+use crate::capture::{Ending, Gauge, Scan, StackCheck, Totals};
 use site::site;
 use traffic::traffic;
 
@@ -65,6 +66,8 @@ struct Verdict<'a> {
     bytes: Bytes,
     #[serde(skip_serializing_if = "Option::is_none")]
     growth: Option<analyse::GrowthVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    findings: Option<u64>,
     waived: Vec<String>,
     gone: &'a [String],
 }
@@ -93,6 +96,7 @@ struct Process<'a, 'r, S> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
     totals: IndexMap<&'a str, Totals>,
+    counters: IndexMap<String, Counter>,
     sites: S,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     omitted: IndexMap<&'a str, analyse::Extent>,
@@ -104,9 +108,18 @@ struct Process<'a, 'r, S> {
     growth_unjudged_reason: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     resident_growth: Vec<memory::Finding>,
-    findings: [(); 0],
+    findings: Vec<incidents::Finding<'a>>,
+    unlisted_findings: u64,
     #[serde(flatten)]
     views: Views<'a, 'r>,
+}
+
+#[derive(Serialize)]
+struct Counter {
+    live_bytes: Bytes,
+    peak_bytes: Bytes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit_bytes: Option<Bytes>,
 }
 
 /// The keys that the chosen views add to a process.
@@ -167,6 +180,7 @@ pub(super) fn render_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()>
         Sheet::Snapshots(report) => write(&changes::snapshots(report), out),
         Sheet::Diff(diff) => write(&changes::diff(diff), out),
         Sheet::Comparison(comparison) => write(&changes::comparison(comparison), out),
+        Sheet::Lookup(lookup) => write(&incidents::lookup(lookup), out),
     }
 }
 
@@ -187,13 +201,21 @@ fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {
             Outcome::Incomplete => "incomplete",
             Outcome::CommandFailed(_) => "command-failed",
         },
-        fail_on: kinds.chain(verdict.growth.map(|_| "growth")).collect(),
+        fail_on: kinds
+            .chain(verdict.growth.map(|_| "growth"))
+            .chain(verdict.findings.map(|_| "findings"))
+            .collect(),
         blocks: verdict.counted.blocks,
         bytes: verdict.counted.bytes,
         growth: verdict.growth,
+        findings: verdict.findings,
         waived: waived.map(|gap| gap.reason.clone()).collect(),
         gone: &verdict.gone,
     }
+}
+
+fn counter(Gauge { name, live_bytes, peak_bytes, limit_bytes }: Gauge) -> (String, Counter) {
+    (name, Counter { live_bytes, peak_bytes, limit_bytes })
 }
 
 fn rule(rule: &Listed) -> Rule<'_> {
@@ -236,6 +258,7 @@ fn process<'a, 'r>(
             .resources()
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
+        counters: process.counters().into_iter().map(counter).collect(),
         sites: Lazy(move || {
             report.sites.iter().filter(is_listed).map(move |each| site(report, each, rules))
         }),
@@ -253,7 +276,8 @@ fn process<'a, 'r>(
             .shown(whole.query.shows(View::Memory))
             .map(memory::finding)
             .collect(),
-        findings: [],
+        findings: report.incidents().map(|each| incidents::finding(report, each)).collect(),
+        unlisted_findings: process.unlisted_incidents,
         views: Views(whole, report),
     }
 }

@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 use wire::Bytes;
+use wire::buffer::Ownership;
+use wire::device::Sort;
 
 use super::Lazy;
 use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
 use crate::analyse::{self, Listed, ProcessReport, Root};
-use crate::capture::{Detail, Kind};
+use crate::capture::{Detail, Holding, Kind};
 use crate::suppress::ready_rule;
 
 #[derive(Serialize)]
@@ -19,6 +21,8 @@ struct Site<'a, F> {
     unreleased: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     custody: Option<analyse::Custody>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excused: Option<analyse::Excuse>,
     blocks: u64,
     bytes: Bytes,
     #[serde(flatten)]
@@ -80,6 +84,44 @@ pub(super) struct Attributes {
     graph: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     small_view: Option<SmallView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    borrows: Option<Ownership>,
+    #[serde(flatten)]
+    buffer: Option<Buffer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<Sort>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    spill: bool,
+}
+
+#[derive(Serialize)]
+struct Buffer {
+    primary: Option<Side>,
+    special: Option<Side>,
+    device_id: i32,
+    expanded: bool,
+    repointed: bool,
+    moved: bool,
+    closed: bool,
+}
+
+#[derive(Serialize)]
+struct Side {
+    bytes: Bytes,
+    ownership: Ownership,
+}
+
+fn buffer(holding: Holding) -> Buffer {
+    let side = |ownership| Side { bytes: holding.length, ownership };
+    Buffer {
+        primary: holding.primary.map(side),
+        special: holding.special.map(side),
+        device_id: holding.device,
+        expanded: holding.is_expanded,
+        repointed: holding.is_repointed,
+        moved: holding.is_moved,
+        closed: holding.is_closed,
+    }
 }
 
 #[derive(Serialize)]
@@ -93,7 +135,9 @@ impl Attributes {
         let Detail { shape, dtype, device, is_view: view, has_graph: graph, small_view, .. } =
             detail.clone();
         let small_view = small_view.map(|[bytes, keeps_bytes]| SmallView { bytes, keeps_bytes });
-        Self { shape, dtype, view, device, graph, small_view }
+        let Detail { borrows, sort: memory, is_spill: spill, .. } = *detail;
+        let buffer = detail.buffer.map(buffer);
+        Self { shape, dtype, view, device, graph, small_view, borrows, buffer, memory, spill }
     }
 }
 
@@ -117,6 +161,7 @@ pub(super) fn site<'a>(
         kind: site.reach,
         unreleased: site.kind == Kind::Unreleased,
         custody: site.custody,
+        excused: site.excuse,
         blocks: site.blocks,
         bytes: site.bytes,
         acceptance: Acceptance::new(site.suppressed_by, site.standing, rules, || {

@@ -1,5 +1,6 @@
 //! SARIF 2.1.0: a result for each leak, however many tests reach it, as code scanning reads it.
 
+mod findings;
 mod growth;
 
 use std::io::{self, Write};
@@ -87,7 +88,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let most = if style.top == 0 { usize::MAX } else { MOST_RESULTS };
     let leaks = merged.iter().take(most);
     let leaks = leaks.map(|(print, merged)| (merged.leak.fails, log.result(*print, merged)));
-    let mut results = log.growth(&suite);
+    let mut results = [log.findings(&suite), log.growth(&suite)].concat();
     let left_out = (merged.len() + results.len()).saturating_sub(most);
     results.splice(..0, leaks);
     results.sort_by_key(|(fails, _)| !fails);
@@ -96,7 +97,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
         "tool": {"driver": {
             "name": "dripline",
             "semanticVersion": env!("CARGO_PKG_VERSION"),
-            "rules": Vec::from_iter(RULES.map(rule).into_iter().chain([growth::rule()])),
+            "rules": Vec::from_iter(RULES.map(rule).into_iter().chain([growth::rule(), findings::rule()])),
         }},
         "invocations": [invocation(&suite, left_out)],
     });

@@ -59,6 +59,7 @@ impl<'r> Page<'_, 'r> {
                 self.owners_in_short(report, process, resource)?;
             }
         }
+        self.counters(process)?;
         self.never_closed(report, process)
     }
 

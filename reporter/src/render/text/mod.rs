@@ -5,6 +5,7 @@ mod ages;
 mod changes;
 mod compare;
 mod growth;
+mod incidents;
 mod java;
 mod leaks;
 mod left;
@@ -54,6 +55,8 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let mut page = Page::new(style, out);
     page.filter(Notice::of(&[report]))?;
     page.processes(report, &report.query.views)?;
+    page.incidents(report)?;
+    page.symbols_note()?;
     page.notes(report)
 }
 
@@ -65,6 +68,7 @@ pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) ->
         Sheet::Snapshots(report) => page.snapshots(report),
         Sheet::Diff(diff) => page.diff(diff),
         Sheet::Comparison(comparison) => page.comparison(comparison),
+        Sheet::Lookup(lookup) => page.lookup(lookup),
     }?;
     page.symbols_note()?;
     page.runtimes_note(reports)?;
@@ -75,7 +79,9 @@ pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) ->
 /// Only `views`, and no notes, for another format to quote.
 pub(super) fn excerpt(report: &Report, views: &[View], style: &Style) -> io::Result<String> {
     let (style, mut text) = (Style { colour: false, ..style.clone() }, Vec::new());
-    Page::new(&style, &mut text).processes(report, views)?;
+    let mut page = Page::new(&style, &mut text);
+    page.processes(report, views)?;
+    page.symbols_note()?;
     Ok(String::from_utf8_lossy(&text).into())
 }
 
@@ -122,8 +128,7 @@ impl<'a, 'r> Page<'a, 'r> {
         }
         full.into_iter().try_for_each(|process| self.process(report, process, views))?;
         self.other_processes(&rest)?;
-        busiest.iter().try_for_each(|busiest| self.crowds(busiest))?;
-        self.symbols_note()
+        busiest.iter().try_for_each(|busiest| self.crowds(busiest))
     }
 
     fn table(&mut self, table: &Table) -> io::Result<()> {
@@ -270,7 +275,7 @@ pub(super) fn ending(ending: Ending) -> String {
     }
 }
 
-fn signal_name(signal: i32) -> String {
+pub(super) fn signal_name(signal: i32) -> String {
     const NAMES: [&str; 15] = [
         "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
         "PIPE", "ALRM", "TERM",

@@ -92,15 +92,24 @@ impl Page<'_, '_> {
             0 => "no growth".into(),
             _ => format!("growth at {}", count(growing, "site")),
         });
-        let found = match (leaks, growth) {
-            (Some(_), Some(growth)) if growing > 0 && counted.sites == 0 => growth,
-            (Some(leaks), Some(growth)) if growing > 0 || counted.sites == 0 => {
-                format!("{leaks} and {growth}")
-            }
-            (leaks, growth) => leaks.or(growth).unwrap_or_default(),
-        };
+        let misused = verdict.findings.unwrap_or(0);
+        let findings = verdict.findings.map(|_| match misused {
+            0 => "no finding".into(),
+            _ => count(misused, "finding"),
+        });
+        // What was not found goes without saying, beside what was.
+        let all = [(leaks, counted.sites), (growth, growing), (findings, misused)];
+        let is_clean = all.iter().all(|&(_, amount)| amount == 0);
+        let said =
+            all.into_iter().filter_map(|(words, amount)| words.filter(|_| is_clean || amount > 0));
+        let found = Vec::from_iter(said).join(" and ");
         let judged = verdict.growth.filter(|_| verdict.fail_on.is_empty());
-        let judged = judged.map_or(report.scanned(), |growth| growth.processes);
+        let usual = if verdict.fail_on.is_empty() {
+            report.lasting().count() as u64
+        } else {
+            report.scanned()
+        };
+        let judged = judged.map_or(usual, |growth| growth.processes);
         let scope = match (judged, report.captures.len() as u64) {
             (processes, 1) => count(processes, "process"),
             (processes, captures) => {
@@ -119,7 +128,7 @@ impl Page<'_, '_> {
                 "{}: not all was tracked and {needed}; --allow-incomplete NAME waives a program",
                 self.paint(WARNING, "NO VERDICT")
             ),
-            Outcome::CommandFailed(how) if counted.sites + growing > 0 => {
+            Outcome::CommandFailed(how) if !is_clean => {
                 format!("{failed}: the command {}, and {found}", ending(how))
             }
             Outcome::CommandFailed(how) => format!("{failed}: the command {}", ending(how)),

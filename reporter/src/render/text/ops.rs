@@ -82,7 +82,7 @@ impl<'r> Page<'_, 'r> {
         op: &Op,
     ) -> io::Result<()> {
         // The tensors above have said all that there is to say of their buffers.
-        let groups = Vec::from_iter(op.groups.iter().filter(|group| !group.site.is_of_tensors));
+        let groups = Vec::from_iter(op.groups.iter().filter(|group| group.site.excuse.is_none()));
         let (shown, rest) = groups.split_at(groups.len().min(self.limit(GROUPS)));
         for group in shown {
             let name = self.paint(PLACE, self.op_name(op.name.unwrap_or(NO_OP)));

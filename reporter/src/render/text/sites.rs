@@ -4,8 +4,8 @@ use std::io;
 
 use super::{FAINT, Page, WARNING};
 use crate::analyse::{
-    Chain, Custody, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Sample, Site, Standing,
-    Sum,
+    Chain, Custody, Excuse, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Sample, Site,
+    Standing, Sum,
 };
 use crate::capture::{Kind, Resource};
 use crate::ledger::HEAP;
@@ -20,6 +20,16 @@ use crate::text::printable;
 const HELD: usize = 3;
 /// And how many shapes under a site of tensors.
 const DETAILS: usize = 3;
+
+/// As it follows an amount.
+fn excuse_phrase(excuse: Excuse) -> &'static str {
+    match excuse {
+        Excuse::OfTensors => "of live tensors",
+        Excuse::NotOwned => "with borrowed, constant or workspace memory",
+        Excuse::Workspace | Excuse::OfWorkspaces => "of workspaces",
+        Excuse::Cache => "in PyTorch's cache",
+    }
+}
 
 impl<'r> Page<'_, 'r> {
     pub(super) fn sites(
@@ -50,7 +60,7 @@ impl<'r> Page<'_, 'r> {
             let (what, flag) = match fold {
                 Fold::Kind(Kind::Reachable) => (Kind::Reachable.phrase(), "--show-reachable"),
                 Fold::Kind(kind) => (kind.phrase(), "--top 0"),
-                Fold::OfTensors => ("of live tensors", "--top 0"),
+                Fold::Excused(excuse) => (excuse_phrase(excuse), "--top 0"),
                 Fold::Known => ("in the baseline", "--top 0"),
                 Fold::Runtime(name) => (name, "--top 0"),
                 Fold::Suppressed => ("suppressed", "--top 0"),
@@ -123,8 +133,11 @@ impl<'r> Page<'_, 'r> {
     }
 
     fn details(&mut self, site: &Site) -> io::Result<()> {
-        let details = site.details.iter().map(|(detail, part)| (attributes(detail), part.blocks));
-        let details = Vec::from_iter(details.filter(|(words, _)| !words.is_empty()));
+        let mut details = indexmap::IndexMap::<_, u64>::new();
+        site.details
+            .iter()
+            .for_each(|(it, part)| *details.entry(attributes(it)).or_default() += part.blocks);
+        let details = Vec::from_iter(details.into_iter().filter(|(words, _)| !words.is_empty()));
         let (shown, rest) = details.split_at(details.len().min(self.limit(DETAILS)));
         for (words, blocks) in shown {
             writeln!(self.out, "   {} × {}", number(*blocks), printable(words))?;

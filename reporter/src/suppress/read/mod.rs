@@ -7,6 +7,7 @@ use hashbrown::HashSet;
 
 use super::matcher::Condition;
 use crate::input;
+use crate::input::quoted;
 
 /// The most different patterns in a file, and the most bytes in a line.
 const MOST_PATTERNS: usize = 200_000;
@@ -60,11 +61,6 @@ impl<'a> Line<'a> {
         let nearest = input::nearest(word, valid).unwrap_or_default();
         self.problem(format!("unknown {what} {}; did you mean `{nearest}`?", quoted(word)))
     }
-}
-
-fn quoted(text: &str) -> String {
-    let start = &text[..text.floor_char_boundary(60)];
-    format!("`{start}{}`", if start.len() < text.len() { "…" } else { "" })
 }
 
 fn lines(text: &str) -> impl Iterator<Item = Line<'_>> + Clone {

@@ -1,13 +1,17 @@
 //! ND4J's CPU backend.
 //!
-//! A buffer is the memory that a `DataBuffer` owns. A tensor is a handle that Java has asked for, or
+//! A buffer is a `DataBuffer` that has memory. A tensor is a handle that Java has asked for, or
 //! an `NDArray` that C++ has made with `new`: that class's destructor is inline, but its operators
 //! are not. A handle has no shape and no op of its own. It gets them from the ops that take it.
 
-use wire::tensor::{Description, Kind, Storage, Tensor};
+mod buffers;
+mod handles;
+mod workspaces;
+
+use wire::tensor::{Description, Storage, Tensor};
 use wire::{Address, Bytes};
 
-use super::telling::{self, Attributes, Birth, OpName, ask, tell_death};
+use super::telling::{self, Attributes, Birth, OpName, ask};
 use super::{Choice, Library, Survey, field, task_in};
 use crate::arch::Call;
 use crate::divert::{Entry, Scope, Task, Then};
@@ -15,34 +19,14 @@ use crate::private;
 use crate::real::Function;
 use crate::recorder::{Recorder, record};
 use crate::stack::modules::Module;
+use buffers::Buffer;
+use handles::end_tensor;
 
 pub(super) static ND4J: Library = Library { name: "ND4J", sign: c"dbCreateView", survey, choose };
 
-/// These need no field of any object.
-static HANDLE_TASKS: [(&str, &Task); 10] = [
-    ("allocateDataBuffer", &Task { before: enter_handles, after: made_handle }),
-    ("dbAllocateDataBuffer", &Task { before: enter_handles, after: made_handle }),
-    ("dbCreateExternalDataBuffer", &Task { before: enter_handles, after: made_handle }),
-    ("dbCreateView", &Task { before: enter_handles, after: made_handle }),
-    ("dbClose", &Task::before(|call, _| end_tensor(call, true))),
-    ("deleteDataBuffer", &Task::before(|call, _| end_tensor(call, false))),
-    ("getConstantShapeBufferPrimary", &LOOK_UP),
-    ("getConstantDataBufferPrimary", &LOOK_UP),
-    ("getPrimaryShapeInfo", &LOOK_UP),
-    ("getPrimaryOffsets", &LOOK_UP),
-];
-
-static LOOK_UP: Task = Task { before: |_, _| Then::Return(0), after: looked_up };
-static CHANGE_HANDLE: Task = Task { before: enter_handles, after: changed_handle };
 static EXECUTE: Task = Task { before: execute, after: |_, _| record(leave_op) };
 
-static OTHER_TASKS: [(&str, &Task); 13] = [
-    ("dbSetPrimaryBuffer", &CHANGE_HANDLE),
-    ("dbAllocatePrimaryBuffer", &CHANGE_HANDLE),
-    ("dbExpand*", &CHANGE_HANDLE),
-    ("_ZN2sd10DataBuffer15allocatePrimaryEv", &Task { before: allocate, after: allocated }),
-    ("_ZN2sd10DataBuffer6expandEm", &Task { before: expand, after: allocated }),
-    ("_ZN2sd10DataBuffer13deletePrimaryEv", &Task::before(|call, _| free(call))),
+static OTHER_TASKS: [(&str, &Task); 7] = [
     ("_ZN2sd7NDArraynwEm", &Task { before: |_, _| Then::Return(0), after: made_array }),
     ("_ZN2sd7NDArrayC*", &Task { before: construct, after: constructed }),
     ("_ZN2sd7NDArraydlEPv", &Task::before(|call, _| end_tensor(call, false))),
@@ -81,26 +65,6 @@ const NUMBERED: [(&str, &str, &[usize]); 22] = [
 /// No hooked function has more words on the stack.
 const WORDS: usize = 16;
 
-/// By `DataType`, each with the size of an element.
-#[rustfmt::skip]
-const DTYPES: [(u32, &str, u64); 14] = [
-    (1, "bool", 1), (3, "float16", 2), (5, "float32", 4), (6, "float64", 8), (7, "int8", 1),
-    (8, "int16", 2), (9, "int32", 4), (10, "int64", 8), (11, "uint8", 1), (12, "uint16", 2),
-    (13, "uint32", 4), (14, "uint64", 8), (17, "bfloat16", 2), (50, "utf8", 0),
-];
-
-/// `sd::DataBuffer`, which a handle's first field points to.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Buffer {
-    primary: usize,
-    special: usize,
-    bytes: usize,
-    dtype: u32,
-    workspace: usize,
-    owns_primary: u8,
-}
-
 /// `sd::NDArray`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -111,27 +75,12 @@ struct Array {
     shape: usize,
 }
 
-impl Buffer {
-    /// What it has from the heap. A workspace's memory, and Java's, is not its to free.
-    fn storage(self) -> Storage {
-        let is_own = self.owns_primary != 0 && self.workspace == 0;
-        telling::storage(if is_own { self.primary } else { 0 }, self.bytes)
-    }
-
-    /// The start of a description, and the size of an element.
-    fn attributes(self) -> (Attributes, u64) {
-        let dtype = DTYPES.iter().find(|(number, ..)| *number == self.dtype);
-        let (_, name, bytes) = dtype.copied().unwrap_or_default();
-        let mut text = Attributes::of(name.as_bytes());
-        text.push(b"\0cpu\0");
-        (text, bytes)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct State {
     /// A call that makes or changes a handle.
     handles: Scope,
+    /// Whether the next buffer to give up its memory has been told to close.
+    is_closing: bool,
     /// One that wraps a handle in an array, for an op.
     binding: Scope,
     op: Scope,
@@ -165,8 +114,10 @@ fn survey(module: &Module) -> Option<Survey> {
 fn choose(symbol: &[u8], survey: &Survey) -> Choice {
     static RUN: Task = Task { before: run_numbered, after: |_, _| record(leave_op) };
     let numbered = || NUMBERED.iter().position(|it| wire::glob_matches(it.0.as_bytes(), symbol));
-    let other = || task_in(&OTHER_TASKS, symbol).or_else(|| Some((&RUN, numbered()?)));
-    task_in(&HANDLE_TASKS, symbol).or_else(|| survey.is_known.then(other).flatten())
+    let tables = [&OTHER_TASKS[..], &handles::CHANGES, &buffers::TASKS, &workspaces::TASKS];
+    let listed = || tables.into_iter().find_map(|table| task_in(table, symbol));
+    let other = || listed().or_else(|| Some((&RUN, numbered()?)));
+    task_in(&handles::TASKS, symbol).or_else(|| survey.is_known.then(other).flatten())
 }
 
 fn op_name_of(entry: &Entry) -> Option<Function> {
@@ -181,114 +132,6 @@ fn enter(call: &Call, scope: fn(&mut State) -> &mut Scope) -> Then {
         Some(true) => Then::Return(0),
         _ => Then::Leave,
     }
-}
-
-fn enter_handles(call: &mut Call, _: &Entry) -> Then {
-    enter(call, |state| &mut state.handles)
-}
-
-/// # Safety
-/// The handle is alive, in a known version.
-unsafe fn buffer_of(handle: usize) -> Option<Buffer> {
-    // SAFETY: the caller's promise. The handle keeps its buffer alive.
-    unsafe { Some(field::<usize>(handle, 0)).filter(|&it| it != 0).map(|it| field(it, 0)) }
-}
-
-fn made_handle(call: &Call, entry: &Entry) {
-    let (handle, is_view) = (call.result(), entry.name() == c"dbCreateView");
-    let is_external = entry.name() == c"dbCreateExternalDataBuffer";
-    let wrapped = Some(call.word(2)).filter(|&memory| is_external && memory != 0);
-    // SAFETY: it was just made.
-    let buffer =
-        op_name_of(entry).filter(|_| handle != 0).and_then(|_| unsafe { buffer_of(handle) });
-    record(|recorder| {
-        let state = &mut recorder.libraries().nd4j;
-        state.handles.leave();
-        if handle == 0 || wrapped.is_some_and(|memory| state.constants.contains(&memory)) {
-            return Some(());
-        }
-        let storage = buffer.map(Buffer::storage).unwrap_or_default();
-        Birth::tensor(handle, storage).tell(false, call.caller(), recorder)?;
-        let Some(buffer) = buffer else { return Some(()) };
-        let bytes = if is_view { call.word(1) } else { buffer.bytes };
-        describe_handle(handle, buffer, (bytes, Some(is_view)), recorder)
-    });
-}
-
-fn looked_up(call: &Call, _: &Entry) {
-    record(|recorder| {
-        let constants = &mut recorder.libraries().nd4j.constants;
-        constants.rotate_right(1);
-        constants[0] = call.result();
-        Some(())
-    });
-}
-
-fn changed_handle(call: &Call, _: &Entry) {
-    let handle = call.word(0);
-    // SAFETY: it is an argument of a call that has not returned.
-    let buffer = unsafe { buffer_of(handle) };
-    record(|recorder| {
-        recorder.libraries().nd4j.handles.leave();
-        buffer.map_or(Some(()), |it| describe_handle(handle, it, (it.bytes, None), recorder))
-    });
-}
-
-fn describe_handle(
-    handle: usize,
-    buffer: Buffer,
-    (bytes, is_view): (usize, Option<bool>),
-    recorder: &mut Recorder,
-) -> Option<()> {
-    let (storage, bytes, (text, _)) = (buffer.storage(), Bytes(bytes as u64), buffer.attributes());
-    let description =
-        Description { storage, bytes, is_view, has_shape: false, text: text.as_bytes() };
-    telling::describe(handle, description, recorder)
-}
-
-fn end_tensor(call: &Call, is_closed: bool) -> Then {
-    let (tensor, caller) = (call.word(0), call.caller());
-    record(|recorder| tell_death((Kind::Tensor, tensor), is_closed, caller, recorder));
-    Then::Leave
-}
-
-/// That of one of its methods.
-fn own_buffer(call: &Call) -> Buffer {
-    // SAFETY: it is the object of a call that has not returned, in a known version.
-    unsafe { field(call.word(0), 0) }
-}
-
-fn allocate(call: &mut Call, _: &Entry) -> Then {
-    call.kept[0] = own_buffer(call).primary;
-    if call.kept[0] == 0 { Then::Return(0) } else { Then::Leave }
-}
-
-fn expand(call: &mut Call, _: &Entry) -> Then {
-    if call.word(1) <= own_buffer(call).bytes {
-        return Then::Leave;
-    }
-    call.kept[0] = own_buffer(call).primary;
-    free(call);
-    Then::Return(0)
-}
-
-fn allocated(call: &Call, _: &Entry) {
-    let (Storage { address, bytes }, caller) = (own_buffer(call).storage(), call.caller());
-    if ![0, call.kept[0]].contains(&(address.0 as usize)) {
-        record(|recorder| {
-            let state = &recorder.libraries().nd4j;
-            let birth = Birth::buffer(address.0 as usize, bytes.0 as usize);
-            let (is_inside, has_op) = (!state.handles.holds(caller), state.op.holds(caller));
-            Birth { is_inside, ..birth }.tell(has_op, caller, recorder)
-        });
-    }
-}
-
-fn free(call: &Call) -> Then {
-    if let (buffer @ 1.., caller) = (own_buffer(call).storage().address.0 as usize, call.caller()) {
-        record(|recorder| tell_death((Kind::Buffer, buffer), false, caller, recorder));
-    }
-    Then::Leave
 }
 
 fn made_array(call: &Call, _: &Entry) {
@@ -318,7 +161,9 @@ fn constructed(call: &Call, _: &Entry) {
     // SAFETY: it was just constructed, and keeps its buffer and its shape alive.
     record(|recorder| unsafe {
         let array: Array = field(call.word(0), 0);
-        let Some(buffer) = buffer_of(&raw const array.buffer as usize) else { return Some(()) };
+        let Some(buffer) = Buffer::behind(&raw const array.buffer as usize) else {
+            return Some(());
+        };
         let (mut text, element_bytes) = buffer.attributes();
         let elements = push_shape(array.shape, &mut text);
         let description = Description {
@@ -348,6 +193,7 @@ unsafe fn push_shape(shape: usize, text: &mut Attributes) -> Option<u64> {
 /// Tells of the handle in this argument, and of the shape in the next.
 fn tell_use(call: &Call, argument: usize, recorder: &mut Recorder) -> Option<()> {
     let (address, mut text) = (Address(call.word(argument) as u64), Attributes::default());
+    handles::check(call.word(argument), false, call.caller(), recorder)?;
     // SAFETY: the op is about to read the same shape.
     if address.0 == 0 || unsafe { push_shape(call.word(argument + 1), &mut text) }.is_none() {
         return Some(());
