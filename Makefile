@@ -25,7 +25,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 # What the tests run on besides the system's JDKs and Pythons.
 RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy pytorch ggml
 
-.PHONY: all demo test lint bench stress stress-short install dist check-install check-self clean
+.PHONY: all demo test test-build test-runtimes lint bench stress stress-short install dist check-install check-self clean
 
 all: $(JAR)
 	@scripts/need $(CARGO) cc
@@ -42,10 +42,17 @@ demo: all
 test:
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 python3-venv \
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
+	@$(MAKE) --no-print-directory --jobs 2 test-build test-runtimes
+	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
+
+# One waits for the processor and the other for the network, so they run side by side.
+test-build:
+	@$(WITH_TOOLS) $(CARGO) test --workspace --locked --no-run
+
+test-runtimes:
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
 	-@$(WITH_TOOLS) scripts/jars
 	-@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j
-	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
 
 lint:
 	@scripts/need $(CARGO) cc git gofmt node python3 python3-venv

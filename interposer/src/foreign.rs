@@ -40,19 +40,23 @@ pub(crate) fn flush() {
     }
 }
 
-/// A wrapper hands out an address inside the block that was recorded.
+/// An allocator makes a block for itself, or a wrapper hands out an address inside a recorded one.
 #[cold]
 #[inline(never)]
 pub(crate) fn handed_out(block: usize) {
-    record(move |recorder| recorder.write(news(block, true)));
+    tell(block, true);
 }
 
 /// Inside one release, the allocator makes another.
 #[cold]
 #[inline(never)]
 pub(crate) fn released_by_allocator(block: usize) {
+    tell(block, false);
+}
+
+fn tell(block: usize, is_made: bool) {
     record(move |recorder| {
         let is_told = recorder.switches().has_heap() && !recorder.switches().is_idle();
-        if is_told { recorder.write(news(block, false)) } else { Some(()) }
+        if is_told { recorder.write(news(block, is_made)) } else { Some(()) }
     });
 }

@@ -212,6 +212,10 @@ impl Nesting {
         Self { outer, is_inside, caller }
     }
 
+    pub(crate) fn is_inside(&self) -> bool {
+        self.is_inside
+    }
+
     /// Whether the outer hook has recorded the release of `block` already.
     #[inline(always)]
     pub(crate) fn covers_release(&mut self, block: usize) -> bool {

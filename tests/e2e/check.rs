@@ -172,9 +172,7 @@ fn a_wrong_request_is_refused_before_the_command_starts() {
         scratch.shell(&format!("$0 check {words}")).fail(2, causes);
     }
     scratch.shell("$0 check --output-dir test -- echo ran").fail(125, &["it is no folder"]);
-    for (kind, cause) in
-        [("findings", "cannot gate on findings"), ("posible", "`possible`"), ("", "expected")]
-    {
+    for (kind, cause) in [("finding", "`findings`"), ("posible", "`possible`"), ("", "expected")] {
         let output = scratch.dripline(&["check", "--fail-on", kind, "run.drip"]).finish();
         assert!(output.status.code() == Some(2) && text(&output.stderr).contains(cause), "{kind}");
     }

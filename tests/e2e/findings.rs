@@ -105,8 +105,11 @@ fn what_no_hook_has_seen_being_made_gives_none() {
 #[test]
 fn findings_fail_a_gate_only_if_it_is_told_so_and_in_every_format() {
     let scratch = built(SOURCE);
-    let (_, said, report) =
-        observe(&scratch, &["check", "-o", "run.drip", "--", "./test", "families"], 0);
+    let (_, said, report) = observe(
+        &scratch,
+        &["check", "--free-stacks", "-o", "run.drip", "--", "./test", "families"],
+        0,
+    );
     assert_eq!((findings(&report, SOURCE).len(), report["verdict"].get("findings")), (3, None));
     assert!(said.contains("which new[] has made (3 times)"), "{said}");
 
@@ -131,6 +134,26 @@ fn findings_fail_a_gate_only_if_it_is_told_so_and_in_every_format() {
         prose.starts_with("dripline: findings\n") && code.contains("which new[] has made"),
         "{prose}"
     );
+
+    // Memcheck's own entries accept them, and no rule for leaks does.
+    let valgrind =
+        ["valgrind", "-q", "--gen-suppressions=all", "--log-file=a.supp", "./test", "families"];
+    scratch.command(&valgrind).succeed();
+    fs::write(scratch.path("one.supp"), "{\nfirst\nMemcheck:Free\nfun:free\nfun:*mix_families*\n}")
+        .unwrap();
+    fs::write(scratch.path("leaks.supp"), "leak:main").unwrap();
+    for (rules, status, left) in [("a.supp", 0, 0), ("one.supp", 23, 2), ("leaks.supp", 23, 5)] {
+        let (_, _, report) = observe(
+            &scratch,
+            &[&GATE[..], &["--suppressions", rules, "run.drip"]].concat(),
+            status,
+        );
+        assert_eq!(
+            (&report["verdict"]["findings"], findings(&report, SOURCE).len()),
+            (&json!(left), 3),
+            "{rules}"
+        );
+    }
 
     let older = repository("tests/captures/v1-scanned.drip");
     let printed = observe(&scratch, &[&GATE[..], &[older.to_str().unwrap()]].concat(), 24).0;

@@ -6,7 +6,8 @@ use wire::{Address, Bytes, Family, Record};
 
 use super::table::{Shape, Size};
 use crate::arch::{Arguments, Caller};
-use crate::guard::{self, Request};
+use crate::foreign;
+use crate::guard::{self, Nesting, Request};
 use crate::hooks::{allocate, family_of_resize, record_birth, record_death, release, resize};
 use crate::real::Function;
 use crate::recorder::record;
@@ -45,7 +46,18 @@ impl Entry {
             Shape::Make(..) | Shape::MakeText | Shape::MakeAtPlace
                 if super::find(caller).is_some() =>
             {
-                real()
+                let (is_nested, mut result) = (Nesting::of(caller).is_inside(), 0);
+                let block = match self.shape {
+                    Shape::MakeAtPlace => at_place(first, &mut result, real),
+                    _ => {
+                        result = real();
+                        result
+                    }
+                };
+                if block != 0 && !is_nested {
+                    foreign::handed_out(block);
+                }
+                result
             }
             Shape::Make(size, family) => {
                 allocate(caller, Request::allocate(size.of(all).0, 1), family, real)

@@ -6,10 +6,17 @@ use super::{ProcessReport, Report};
 use crate::capture::{Gauge, Incident, Process};
 
 impl<'a> ProcessReport<'a> {
-    /// Those of the kinds of resource that the filter takes, oldest first.
-    pub(crate) fn incidents(&self) -> impl Iterator<Item = &'a Incident> {
+    /// Those of the kinds of resource that the filter takes, oldest first, each with the rule that
+    /// accepts it.
+    pub(crate) fn all_incidents(&self) -> impl Iterator<Item = (&'a Incident, Option<usize>)> {
         let is_taken = |name: &String| self.sieve.filter.takes_resource(name);
-        self.process.incidents.iter().filter(move |it| it.resource.as_ref().is_none_or(is_taken))
+        let all = self.process.incidents.iter().zip(self.incident_rules.iter().copied());
+        all.filter(move |(it, _)| it.resource.as_ref().is_none_or(is_taken))
+    }
+
+    /// Those that none accepts.
+    pub(crate) fn incidents(&self) -> impl Iterator<Item = &'a Incident> {
+        self.all_incidents().filter_map(|(incident, rule)| rule.is_none().then_some(incident))
     }
 }
 

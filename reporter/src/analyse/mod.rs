@@ -110,6 +110,8 @@ pub(crate) struct ProcessReport<'a> {
     pub(crate) growth: Trends<'a>,
     pub(crate) resident: memory::Trends,
     pub(crate) hoards: Vec<Hoard<'a>>,
+    /// For each of its findings, the rule that accepts it.
+    incident_rules: Vec<Option<usize>>,
     keys: Arc<site_id::StackKeys>,
 }
 
@@ -145,6 +147,11 @@ impl<'a> Report<'a> {
                     growth,
                     resident,
                     hoards: Vec::new(),
+                    incident_rules: process
+                        .incidents
+                        .iter()
+                        .map(|it| suppressor.rule_for_incident(it, &capture.stacks))
+                        .collect(),
                     keys,
                 };
                 // Also for what is left out, so that a filter makes no rule look unused.

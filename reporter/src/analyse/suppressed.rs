@@ -5,7 +5,7 @@ use std::fmt;
 use hashbrown::HashMap;
 
 use super::frames;
-use crate::capture::{Kind, Origin, Process, Resource, Root, Stack, Stacks};
+use crate::capture::{Incident, Kind, Misuse, Origin, Process, Resource, Root, Stack, Stacks};
 use crate::suppress::{Rule, Source, Suppressions};
 
 /// A rule, as a report lists it.
@@ -30,8 +30,14 @@ impl fmt::Display for Source {
 
 impl Listed {
     fn of(rule: &Rule) -> Self {
-        let Rule { name, source, runtime } = rule;
-        Self { name: name.clone(), source: source.clone(), is_used: false, runtime: *runtime }
+        let Rule { name, source, runtime, is_for_findings } = rule;
+        // Valgrind finds misuse that dripline cannot, so such a rule is never called unused.
+        Self {
+            name: name.clone(),
+            source: source.clone(),
+            is_used: *is_for_findings,
+            runtime: *runtime,
+        }
     }
 }
 
@@ -111,6 +117,12 @@ impl<'a> Suppressor<'a> {
     ) -> Option<usize> {
         let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
         self.rule_for(&origin, &process.suppressions, stacks)
+    }
+
+    /// The rule for a finding. None accepts a crash or a limit.
+    pub(super) fn rule_for_incident(&self, incident: &Incident, stacks: &Stacks) -> Option<usize> {
+        let is_misuse = !matches!(incident.what, Misuse::Crash { .. } | Misuse::Limit { .. });
+        self.given.of_misuse(&frames::for_rules(incident.stack.filter(|_| is_misuse)?, stacks))
     }
 
     pub(super) fn is_users(&self, rule: usize) -> bool {

@@ -29,7 +29,7 @@ impl<'a> BaselineFile<'a> {
         };
         let is_written = args.write_baseline.is_some();
         if (is_written || args.prune_baseline) && args.kinds(false).is_empty() {
-            let refusal = "a baseline holds leaks, not growth; add their kinds to --fail-on, or accept growth with --suppressions";
+            let refusal = "a baseline holds leaks, not growth or findings; add their kinds to --fail-on, or accept those with --suppressions";
             return Err(Failure::bad_input(anyhow!(refusal)));
         }
         let known =

@@ -17,13 +17,21 @@ pub(super) enum Condition {
     Anywhere(String),
     /// Valgrind's kinds and frame lines.
     Entry(Vec<Kind>, Vec<Location>),
+    /// The frame lines of a `Memcheck:Free` entry, which is for findings.
+    Misuse(Vec<Location>),
 }
 
 enum Test {
     /// With the allocation functions that the pattern matches.
     Anywhere(Id, Allocators),
     /// With whether it names more than the allocation function.
-    Entry(Vec<Kind>, Vec<Step>, bool),
+    Entry(Target, Vec<Step>, bool),
+}
+
+enum Target {
+    Leaks(Vec<Kind>),
+    /// With the pattern for the function that was misused, if it has one.
+    Misuse(Option<String>),
 }
 
 pub(super) struct Matcher {
@@ -68,7 +76,8 @@ impl Matcher {
         self.tests.len()
     }
 
-    pub(super) fn matching(&self, frames: &[Frame], kind: Kind) -> Vec<usize> {
+    /// Without a kind, the stack is that of a finding.
+    pub(super) fn matching(&self, frames: &[Frame], kind: Option<Kind>) -> Vec<usize> {
         let (mut lookup, mut found) = (self.index.lookup(), Vec::with_capacity(frames.len() + 1));
         for (index, frame) in frames.iter().enumerate() {
             let entered =
@@ -95,10 +104,19 @@ impl Matcher {
         let mut aligner = Aligner::new(&seen, called.map(Allocators::shown_for));
         rules.retain(|&rule| match &self.tests[rule] {
             Test::Anywhere(id, allocators) => {
-                allocators.meets(allocator) || hits.binary_search(id).is_ok()
+                kind.is_some() && (allocators.meets(allocator) || hits.binary_search(id).is_ok())
             }
-            Test::Entry(kinds, steps, has_keys) => {
-                kinds.contains(&kind) && aligner.matches(steps, *has_keys)
+            Test::Entry(target, steps, has_keys) => {
+                let is_for_it = match (target, frames.first().and_then(|frame| frame.callee)) {
+                    (Target::Leaks(kinds), _) => kind.is_some_and(|kind| kinds.contains(&kind)),
+                    (Target::Misuse(Some(glob)), Some(callee))
+                        if !wire::glob_matches(glob.as_bytes(), callee.as_bytes()) =>
+                    {
+                        false
+                    }
+                    (Target::Misuse(_), _) => kind.is_none(),
+                };
+                is_for_it && aligner.matches(steps, *has_keys)
             }
         });
         rules
@@ -119,7 +137,16 @@ impl Test {
             }
             Condition::Entry(kinds, locations) => {
                 let steps = locations.iter().map(|location| Step::new(location, patterns));
-                Self::Entry(kinds, steps.collect(), false)
+                Self::Entry(Target::Leaks(kinds), steps.collect(), false)
+            }
+            Condition::Misuse(mut locations) => {
+                // The function stands where a leak's allocation function does.
+                let function = match locations.first_mut() {
+                    Some(Location::Function(name)) => Some(std::mem::replace(name, "*".into())),
+                    _ => None,
+                };
+                let steps = locations.iter().map(|location| Step::new(location, patterns));
+                Self::Entry(Target::Misuse(function), steps.collect(), false)
             }
         }
     }

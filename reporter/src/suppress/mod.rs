@@ -47,6 +47,7 @@ pub(crate) struct Rule {
     pub(crate) source: Source,
     /// If it is for a managed runtime's own memory: how that is called after an amount.
     pub(crate) runtime: Option<&'static str>,
+    pub(crate) is_for_findings: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +81,15 @@ impl Suppressions {
         for line in read::sanitizer_lines(text) {
             match line {
                 Ok(Written { name, condition, .. }) => {
-                    rules.push((Rule { name, source: Source::Program, runtime: None }, condition));
+                    rules.push((
+                        Rule {
+                            name,
+                            source: Source::Program,
+                            runtime: None,
+                            is_for_findings: false,
+                        },
+                        condition,
+                    ));
                 }
                 Err(Problem(line, message)) => {
                     problems.push(format!("line {line} of __lsan_default_suppressions: {message}"));
@@ -93,11 +102,17 @@ impl Suppressions {
     fn new(written: Vec<(Rule, Condition)>, has_built_in: bool) -> Self {
         let (mut rules, conditions): (Vec<_>, Vec<_>) = written.into_iter().unzip();
         let built_in = built_in::names().filter(|_| has_built_in);
-        rules.extend(built_in.map(|name| Rule { name, source: Source::BuiltIn, runtime: None }));
+        rules.extend(built_in.map(|name| Rule {
+            name,
+            source: Source::BuiltIn,
+            runtime: None,
+            is_for_findings: false,
+        }));
         rules.extend(runtimes::ENTRIES.iter().filter(|_| has_built_in).map(|entry| Rule {
             name: format!("memory {}: {}", entry.name, entry.reason),
             source: Source::BuiltIn,
             runtime: Some(entry.name),
+            is_for_findings: false,
         }));
         let matcher = (!conditions.is_empty()).then(|| Matcher::new(conditions));
         Self { rules, matcher, has_built_in }
@@ -110,13 +125,18 @@ impl Suppressions {
     /// The indexes of all rules that match a stack, innermost frame first, in their order.
     pub(crate) fn matching(&self, frames: &[Frame], kind: Kind) -> Vec<usize> {
         let (mut found, written) = match &self.matcher {
-            Some(matcher) => (matcher.matching(frames, kind), matcher.rule_count()),
+            Some(matcher) => (matcher.matching(frames, Some(kind)), matcher.rule_count()),
             None => (Vec::new(), 0),
         };
         if self.has_built_in {
             found.extend(built_in::matching(frames, kind).into_iter().map(|index| written + index));
         }
         found
+    }
+
+    /// The index of the first rule that accepts a misuse by this stack.
+    pub(crate) fn of_misuse(&self, frames: &[Frame]) -> Option<usize> {
+        self.matcher.as_ref()?.matching(frames, None).first().copied()
     }
 
     /// The index of the rule that calls a stack a managed runtime's own.
@@ -137,7 +157,11 @@ fn rules_in(path: &Path, text: &str) -> Result<Vec<(Rule, Condition)>> {
     let written =
         read::file(text).map_err(|Problem(line, message)| input::error_at(path, line, &message))?;
     let placed = |Written { line, name, condition }| {
-        (Rule { name, source: Source::File(path.into(), line), runtime: None }, condition)
+        let is_for_findings = matches!(condition, Condition::Misuse(_));
+        (
+            Rule { name, source: Source::File(path.into(), line), runtime: None, is_for_findings },
+            condition,
+        )
     };
     Ok(written.into_iter().map(placed).collect())
 }

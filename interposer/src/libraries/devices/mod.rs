@@ -141,8 +141,8 @@ impl Library {
 impl Size {
     /// Before the call, rows are taken to have no padding.
     fn of(self, call: &Call, has_returned: bool) -> usize {
-        // SAFETY: the call has written the pitch there.
         let pitch = |place, offset, width| {
+            // SAFETY: the call has written the pitch there.
             if has_returned { unsafe { field(place, offset) } } else { width }
         };
         match self {

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use wire::{Address, Bytes};
 
-use super::SCHEMA;
 use super::frame::{Frame, frame};
 use super::site::Attributes;
-use crate::analyse::{Lookup, ProcessReport};
+use super::{Rule, SCHEMA, rule};
+use crate::analyse::{Listed, Lookup, ProcessReport};
 use crate::capture::{Incident, Life, Micros, Misuse, Stack};
 use crate::render::incidents::headline;
 
@@ -20,6 +20,9 @@ pub(super) struct Finding<'a> {
     count: u64,
     seconds: f64,
     thread: u32,
+    suppressed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suppressed_by: Option<Rule<'a>>,
     frames: Vec<Frame<'a>>,
     subject: Option<Holder<'a>>,
 }
@@ -88,7 +91,11 @@ fn holder<'a>(
     }
 }
 
-pub(super) fn finding<'a>(report: &ProcessReport<'a>, incident: &'a Incident) -> Finding<'a> {
+pub(super) fn finding<'a>(
+    report: &ProcessReport<'a>,
+    incident: &'a Incident,
+    accepted: Option<&'a Listed>,
+) -> Finding<'a> {
     let &Incident { ref what, ref resource, address, at, thread, count, stack, ref subject } =
         incident;
     Finding {
@@ -99,6 +106,8 @@ pub(super) fn finding<'a>(report: &ProcessReport<'a>, incident: &'a Incident) ->
         count,
         seconds: at.seconds_since(report.process.started),
         thread,
+        suppressed: accepted.is_some(),
+        suppressed_by: accepted.map(rule),
         frames: frames(report, stack),
         subject: subject.as_ref().map(|life| holder(report, life, address, at)),
     }

@@ -276,7 +276,10 @@ fn process<'a, 'r>(
             .shown(whole.query.shows(View::Memory))
             .map(memory::finding)
             .collect(),
-        findings: report.incidents().map(|each| incidents::finding(report, each)).collect(),
+        findings: report
+            .all_incidents()
+            .map(|(each, rule)| incidents::finding(report, each, rule.map(|it| &rules[it])))
+            .collect(),
         unlisted_findings: process.unlisted_incidents,
         views: Views(whole, report),
     }

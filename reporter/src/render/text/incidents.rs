@@ -34,6 +34,12 @@ impl<'r> Page<'_, 'r> {
             let hint = if room == 0 { " (--top 0 shows those that were kept)" } else { "" };
             self.paragraph(format_args!("… and {}{hint}", count(rest, "more finding")))?;
         }
+        let all = report.processes.iter().flat_map(ProcessReport::all_incidents);
+        let accepted =
+            all.filter_map(|(it, rule)| rule.map(|_| it.count)).fold(0, u64::saturating_add);
+        if accepted > 0 {
+            self.paragraph(format_args!("{} suppressed", count(accepted, "finding")))?;
+        }
         Ok(())
     }
 

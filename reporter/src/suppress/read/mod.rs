@@ -103,7 +103,9 @@ pub(super) fn file(text: &str) -> Result<Vec<Written>, Problem> {
         let Some(rule) = rule else { continue };
         match &rule.condition {
             Condition::Anywhere(_) => _ = templates.insert(line.text),
-            Condition::Entry(_, locations) => frames.extend(locations.iter().cloned()),
+            Condition::Entry(_, locations) | Condition::Misuse(locations) => {
+                frames.extend(locations.iter().cloned())
+            }
         }
         if templates.len() + frames.len() > MOST_PATTERNS {
             return line.problem("the file has more than 200,000 different patterns");

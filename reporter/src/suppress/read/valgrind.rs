@@ -61,7 +61,18 @@ pub(super) fn entry<'a>(
         return name.problem("the entry has no name; put one on a line before this");
     }
     if !is_for_leaks(*kind)? {
-        return Ok(None);
+        let is_for_frees = kind
+            .sides()
+            .is_some_and(|(tools, error)| tools.contains("Memcheck") && error == "Free");
+        let locations = rest.iter().copied().map(location).collect::<Result<Vec<_>, _>>().ok();
+        let locations =
+            locations.filter(|all| is_for_frees && all.iter().any(|it| *it != Location::Frames));
+        let written = |it| Written {
+            line: start.number,
+            name: name.whole.into(),
+            condition: Condition::Misuse(it),
+        };
+        return Ok(locations.map(written));
     }
     let (kinds, frames) = match rest {
         [first, frames @ ..] if first.text.starts_with("match-leak-kinds:") => {
