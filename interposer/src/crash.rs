@@ -49,9 +49,7 @@ impl Post {
         if is_own && self.is_wanted.load(Relaxed) && old.handler == libc::SIG_DFL {
             let words = [old.flags, old.restorer as u64, old.mask];
             self.default.iter().zip(words).for_each(|(place, word)| place.store(word, Relaxed));
-            guard::as_dripline(|| {
-                arch::set_handler_by_libc(self.signal, handler as *const () as usize)
-            });
+            arch::set_handler_by_libc(self.signal, handler as *const () as usize);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::runtimes::library;
 use crate::sites::{findings, list, marks, observe};
 use crate::support::{Run, Scratch, built, text};
 
@@ -71,6 +72,30 @@ fn an_enforced_limit_fails_each_kind_of_call_as_a_lack_of_memory_would() {
         };
         assert_eq!((&*printed, &finding["refused"]), ("8 1\n", &json!(true)), "{how}");
         assert_eq!(finding["counter"], if how == "mmap" { "mapping" } else { "host" });
+    }
+}
+
+#[test]
+fn a_tensor_librarys_buffer_fails_in_its_own_way() {
+    let (scratch, Some(home)) = (Scratch::new(), library("pytorch")) else { return };
+    let (c10, path) = (format!("{home}/lib/libc10.so"), format!("-Wl,-rpath,{home}/lib"));
+    scratch.build(SOURCE, "test", &["-Wl,--no-as-needed,--allow-shlib-undefined", &c10, &path]);
+    for limit in ["buffer=8M", "host=8M"] {
+        let run = [
+            "run",
+            "--tensors-only",
+            "--limit",
+            limit,
+            "--enforce-limits",
+            "--",
+            "./test",
+            "pytorch",
+        ];
+        let (printed, _, report) = observe(&scratch, &run, 0);
+        assert_eq!(
+            (&*printed, &report["processes"][0]["findings"][0]["level"]),
+            ("8 1\n", &json!(9 * MIB))
+        );
     }
 }
 

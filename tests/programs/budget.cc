@@ -8,6 +8,10 @@
 
 #include "test.h"
 
+namespace c10 {
+__attribute__((weak)) void *alloc_cpu(size_t);
+}
+
 constexpr size_t MIB = 1 << 20;
 
 NOINLINE static void *take(const std::string &how, void *last, size_t count) {
@@ -23,7 +27,9 @@ NOINLINE static void *take(const std::string &how, void *last, size_t count) {
     try {
         if (how == "new")
             block = new char[MIB];
-    } catch (const std::bad_alloc &) {
+        if (how == "pytorch")
+            block = c10::alloc_cpu(MIB);
+    } catch (const std::exception &) {
         errno = ENOMEM;
     }
     return KEEP(block == MAP_FAILED ? nullptr : block);

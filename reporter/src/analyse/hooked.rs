@@ -17,13 +17,16 @@ impl Process {
     }
 }
 
-/// Whether ND4J has made it on the way to a handle for Java.
+/// Whether ND4J has made it on the way to a handle for Java, or to that handle's memory.
 fn is_for_handle(frames: &[Frame]) -> bool {
-    const MAKERS: [&str; 4] = [
+    const MAKERS: [&str; 7] = [
         "allocateDataBuffer",
         "dbAllocateDataBuffer",
         "dbCreateExternalDataBuffer",
         "dbCreateView",
+        "dbAllocatePrimaryBuffer",
+        "dbExpand",
+        "dbExpandBuffer",
     ];
     frames.iter().any(|frame| is_nd4js(frame) && MAKERS.contains(&&*frame.steady_label()))
 }

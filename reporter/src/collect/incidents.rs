@@ -7,8 +7,10 @@ use crate::capture::{Incident, Misuse, Stack};
 
 /// The most that differ in their kind or their stacks. Later ones are only counted.
 const MOST_LISTED: usize = 100;
-/// How often all of a book is read to explain a release. The host may be waiting meanwhile.
-const MOST_SEARCHES: u32 = 200;
+/// How many entries of books are read, in all, to explain releases. The host may be waiting meanwhile.
+const MOST_SEARCHED: usize = 20_000_000;
+/// What a search reads beside the live resources: the history of frees.
+const SEARCH_ENTRIES: usize = 20_000;
 
 #[derive(Default)]
 pub(super) struct Incidents {
@@ -18,7 +20,7 @@ pub(super) struct Incidents {
     pub(super) foreign: HashSet<Address>,
     listed: Vec<Incident<Ticks>>,
     pub(super) unlisted: u64,
-    searches: u32,
+    searched: usize,
 }
 
 /// Where one was counted: its place in the list, if it has one.
@@ -66,9 +68,13 @@ impl Incidents {
         *count = count.saturating_sub(1);
     }
 
-    pub(super) fn may_search(&mut self) -> bool {
-        self.searches = self.searches.saturating_add(1);
-        self.searches <= MOST_SEARCHES
+    /// Whether a book with so many live resources may be read in full.
+    pub(super) fn may_search(&mut self, entries: impl FnOnce() -> usize) -> bool {
+        let may = self.searched < MOST_SEARCHED;
+        if may {
+            self.searched += entries() + SEARCH_ENTRIES;
+        }
+        may
     }
 
     pub(super) fn has_crashed(&self) -> bool {

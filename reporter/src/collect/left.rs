@@ -77,7 +77,7 @@ pub(super) fn since(
         let block = |(live, kind): (Live, Kind)| Block {
             bytes: live.bytes,
             origin: origins.insert_full((live.stack, kind)).0 as u32,
-            thread: live.thread,
+            thread: Live::tid(live.thread),
             ..Block::default()
         };
         let all = alive.chain(gone.map(|&(_, live)| (live, Kind::Definite)));

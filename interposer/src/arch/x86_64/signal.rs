@@ -72,7 +72,8 @@ impl Action {
     }
 }
 
-/// Sets a handler that returns through libc, whose tables describe a signal's frame.
+/// Sets a handler that returns through libc, whose tables describe a signal's frame. That function only
+/// makes the system call, which does not fail.
 pub(crate) fn set_handler_by_libc(signal: i32, handler: usize) {
     unsafe extern "C" {
         fn __sigaction(signal: i32, new: *const libc::sigaction, old: *mut libc::sigaction) -> i32;

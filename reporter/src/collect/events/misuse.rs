@@ -9,7 +9,7 @@ use super::Applier;
 use crate::capture::{Incident, Life, Misuse, Stack};
 use crate::collect::incidents::Receipt;
 use crate::collect::tree::Spot;
-use crate::ledger::{BUFFER, DEVICE, HEAP, Live};
+use crate::ledger::{BUFFER, Book, DEVICE, HEAP, Live};
 use crate::symbols::Binary;
 
 /// By a block's family.
@@ -125,11 +125,13 @@ impl Applier<'_> {
         let is_seen = state.incidents.is_watching && !state.identity.is_resumed;
         // Another thread may have made it between a fork's record and the fork.
         let has_all = since == Ticks(0) && state.identity.is_exec();
-        let searches = is_seen.then(|| state.incidents.may_search())?;
+        let searches = is_seen.then(|| {
+            state.incidents.may_search(|| state.ledger.named(name).map_or(0, Book::len))
+        })?;
         let (ledger, book) = (&self.state.ledger, self.state.ledger.named(name));
         let holder = || {
             let holder = book?.holder_of(key).filter(|live| live.address != key);
-            holder.filter(|&live| searches && book.is_some_and(|book| book.is_own(live)))
+            holder.filter(|&live| book.is_some_and(|book| book.is_own(live)))
         };
         let last = || book?.last_at(key, searches).filter(|dead| dead.died >= since);
         let (what, subject) = if let Some(live) = searches.then(holder).flatten() {
