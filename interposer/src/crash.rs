@@ -151,7 +151,6 @@ extern "C" fn handler() {
 extern "C" fn handle(arguments: Arguments) {
     let [signal, info, context, ..] = arguments.first();
     let (signal, context) = (signal as i32, context as *const Context);
-    Post::find(signal).inspect(|post| post.restore());
     // Only the kernel's own call has the context right above its return address. Another comes from
     // a handler that chains to this one, perhaps with one argument.
     let is_kernels = context as u64 == arguments.caller().sp();
@@ -159,6 +158,8 @@ extern "C" fn handle(arguments: Arguments) {
     let own = is_kernels.then(|| unsafe { (&*(info as *const libc::siginfo_t), &*context) });
     let fault = own.and_then(|(info, context)| context.fault_in(info));
     tell(fault, arguments.caller());
+    // Not sooner: another thread that faults meanwhile would end the process before the record.
+    Post::find(signal).inspect(|post| post.restore());
     // An access that faults again gives the same core dump, and the kernel's usual message.
     if fault.is_none_or(|fault| fault.address.is_none()) {
         arch::send_again(signal, own.map(|(info, _)| info));

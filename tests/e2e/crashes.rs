@@ -21,6 +21,7 @@ fn a_fault_has_the_block_that_it_is_in_whatever_handler_ends_the_process() {
         ("freed", "raise", freed, "SIGSEGV at 0x"),
         ("bus", "", Some(["touched", "mapped", ""]), "4,100 bytes into an 8,192-byte mapping"),
         ("null", "", nothing, "SIGSEGV at 0x8, through a null pointer"),
+        ("crowd", "", nothing, "through a null pointer"),
         ("wild", "", nothing, "at an address that cannot be one"),
         ("freed", "recover", None, "exited with status 5"),
         ("sent", "", None, "killed by SIGSEGV"),

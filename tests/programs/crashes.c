@@ -1,5 +1,6 @@
 /* Faults in the way that its first argument names, with the handler that its second names. */
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -62,6 +63,23 @@ static char *target(const char *how) {
     return block + 17;
 }
 
+static pthread_barrier_t gate;
+
+static void *touch_together(void *at) {
+    pthread_barrier_wait(&gate);
+    touch(at);
+    return NULL;
+}
+
+/* Several threads fault at once. */
+static void crowd(char *at) {
+    pthread_t threads[8];
+    pthread_barrier_init(&gate, NULL, 8);
+    for (int index = 0; index < 8; index++)
+        pthread_create(&threads[index], NULL, touch_together, at);
+    pthread_join(threads[0], NULL);
+}
+
 int main(int count, char **arguments) {
     const char *how = arguments[1], *handler = count > 2 ? arguments[2] : "";
     print_actions();
@@ -77,6 +95,8 @@ int main(int count, char **arguments) {
         kill(getpid(), SIGSEGV);
     if (strcmp(how, "abort") == 0)
         abort();
+    if (strcmp(how, "crowd") == 0)
+        crowd((char *)8);
     if (sigsetjmp(back, 1) == 0)
         touch(target(how));
     return 5;

@@ -54,8 +54,12 @@ impl Table {
         if slot.live.address != new.address {
             return self.shards.insert(new);
         }
-        let old = std::mem::replace(&mut slot.live, new);
-        (std::mem::replace(&mut slot.died, NEVER) == NEVER).then_some(old)
+        let old = (slot.died == NEVER).then_some(slot.live);
+        // Field by field: a copy of the whole would wait for the stores that have just built it.
+        let own = &mut slot.live;
+        (own.bytes, own.born, own.stack, own.thread) = (new.bytes, new.born, new.stack, new.thread);
+        slot.died = NEVER;
+        old
     }
 
     #[inline(always)]

@@ -4,6 +4,8 @@
 //! at a new tensor, whose fields are known, and is checked again at every birth. Ops are named by a
 //! `RecordFunction` callback, which is how its own profiler learns of them.
 
+mod buffers;
+
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
@@ -17,7 +19,6 @@ use super::telling::{self, Attributes, Birth, OpName, ask, tell_death};
 use super::{Library, Survey, field, task_in};
 use crate::arch::Call;
 use crate::divert::{Entry, Task, Then};
-use crate::limits::{self, Demand};
 use crate::real::Function;
 use crate::recorder::{Recorder, record};
 use crate::stack::modules::Module;
@@ -33,7 +34,8 @@ pub(super) static CORE: Library = Library {
     choose: |symbol, _| {
         let constructor =
             CONSTRUCTORS.iter().find(|it| wire::glob_matches(it.0.as_bytes(), symbol));
-        constructor.map(|it| (&CONSTRUCT, it.1)).or_else(|| task_in(&CORE_TASKS, symbol))
+        let listed = || task_in(&CORE_TASKS, symbol).or_else(|| task_in(&buffers::TASKS, symbol));
+        constructor.map(|it| (&CONSTRUCT, it.1)).or_else(listed)
     },
 };
 
@@ -52,15 +54,11 @@ const CONSTRUCTORS: [(&str, usize); 3] = [
     ("_ZN3c1010TensorImplC?ENS0_8ImplType*", 3),
 ];
 
-static CORE_TASKS: [(&str, &Task); 6] = [
+static CORE_TASKS: [(&str, &Task); 3] = [
     ("_ZN3c1010TensorImplD?Ev", &Task::before(destroy)),
     // It is called in the destructor's place while weak references remain.
     ("_ZN3c1010TensorImpl17release_resourcesEv", &Task::before(destroy)),
     ("_ZN3c1010TensorImpl20copy_tensor_metadata*", &change(|call, _| changed(call.word(1)))),
-    ("_ZN3c109alloc_cpuEm", &Task { before: allocate, after: allocated }),
-    // The caching allocators of devices call it for every block, whether or not a profiler runs.
-    ("_ZN3c1027reportMemoryUsageToProfilerEPvl??NS_6DeviceE", &Task::before(cache_reports)),
-    ("_ZN3c108free_cpuEPv", &Task::before(free)),
 ];
 
 /// An op that changes the shape or the storage of its first argument.
@@ -410,44 +408,6 @@ fn changed(tensor: usize) {
 fn graph(call: &Call, has_graph: bool) -> Then {
     let address = Address(tensor_of(call) as u64);
     record(|recorder| telling::tell(Tensor::Graphed { address, has_graph }, recorder));
-    Then::Leave
-}
-
-fn allocate(call: &mut Call, _: &Entry) -> Then {
-    telling::check_size(call.word(0), false, call.caller());
-    limits::doom_unless_admitted(Demand::Buffer, call.word(0), call.caller());
-    Then::Return(0)
-}
-
-/// Its arguments are a block, its size or the negative of that, two totals and the device.
-fn cache_reports(call: &mut Call, _: &Entry) -> Then {
-    const CPU: u8 = 0;
-    let (block, change, caller) = (call.word(0), call.word(1) as i64, call.caller());
-    if call.word(4) as u8 != CPU && block != 0 {
-        record(|recorder| match usize::try_from(change) {
-            Ok(bytes) => {
-                let birth = Birth { is_on_device: true, ..Birth::buffer(block, bytes) };
-                birth.tell(is_in_op(recorder), caller, recorder)
-            }
-            Err(_) => tell_death((Kind::Buffer, block), false, caller, recorder),
-        });
-    }
-    Then::Leave
-}
-
-fn allocated(call: &Call, _: &Entry) {
-    limits::lift_doom();
-    if call.result() != 0 {
-        let birth = Birth::buffer(call.result(), call.word(0));
-        record(|recorder| birth.tell(is_in_op(recorder), call.caller(), recorder));
-    }
-}
-
-fn free(call: &mut Call, _: &Entry) -> Then {
-    let (buffer, caller) = (call.word(0), call.caller());
-    if buffer != 0 {
-        record(|recorder| tell_death((Kind::Buffer, buffer), false, caller, recorder));
-    }
     Then::Leave
 }
 
