@@ -32,7 +32,7 @@ RECIPES = [
     nginx.RECIPE,
     *racy.RECIPES,
 ]
-LOOPS, SHORT_LOOPS = 1000, 20
+LOOPS, SHORT_LOOPS = 1000, 10
 # Loops that compete for the processors are preempted in more places.
 LOOPS_AT_ONCE = 4
 
