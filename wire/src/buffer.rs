@@ -2,7 +2,7 @@
 //!
 //! A buffer goes by the address of its object, since its memory may change, or be another's.
 
-use crate::record::{Encoder, optional};
+use crate::record::{Encoder, optional, stack_in};
 use crate::{Address, Bytes, StackId};
 
 const BUFFER: u8 = 55;
@@ -150,7 +150,6 @@ impl<'a> Buffer<'a> {
 
     pub(crate) fn decode(record: u8, fields: &[u64], op: &'a [u8]) -> Option<Self> {
         use {Change::*, Ownership::*};
-        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
         let (&[head, first], rest) = fields.split_first_chunk().filter(|_| record == BUFFER)?;
         let (address, [event, change, primarys, specials, ..]) =
             (Address(first), head.to_le_bytes());
@@ -165,19 +164,19 @@ impl<'a> Buffer<'a> {
                 let state = State { sides, bytes: Bytes(bytes), device: (head >> 32) as i32 };
                 let (change, is_inside) =
                     (all.find(|&it| it as u8 == change & 0x7f)?, change >> 7 == 1);
-                Self::Changed { object: address, change, state, stack: stack(id), is_inside, op }
+                Self::Changed { object: address, change, state, stack: stack_in(id), is_inside, op }
             }
             (1, &[object, ..]) => Self::Handle { handle: address, object: Address(object) },
-            (2, &[id, ..]) => Self::HandleEnds { handle: address, stack: stack(id) },
+            (2, &[id, ..]) => Self::HandleEnds { handle: address, stack: stack_in(id) },
             (3, &[closes, id, ..]) => {
-                Self::Touched { handle: address, closes: closes != 0, stack: stack(id)? }
+                Self::Touched { handle: address, closes: closes != 0, stack: stack_in(id)? }
             }
             (4, &[bytes, role, id, ..]) => {
                 let mut all = [Role::Arena, Role::Spill, Role::Javas].into_iter();
                 let role = all.find(|&it| it as u64 == role)?;
-                Self::Workspace { address, bytes: Bytes(bytes), role, stack: stack(id)? }
+                Self::Workspace { address, bytes: Bytes(bytes), role, stack: stack_in(id)? }
             }
-            (5, &[id, ..]) => Self::WorkspaceEnds { address, stack: stack(id)? },
+            (5, &[id, ..]) => Self::WorkspaceEnds { address, stack: stack_in(id)? },
             _ => return None,
         })
     }

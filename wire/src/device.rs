@@ -1,6 +1,6 @@
 //! What the hooks of CUDA and HIP tell.
 
-use crate::record::{Encoder, optional};
+use crate::record::{Encoder, optional, stack_in};
 use crate::{Address, Bytes, StackId};
 
 const DEVICE: u8 = 54;
@@ -106,27 +106,26 @@ impl Device {
     }
 
     pub(crate) fn decode(record: u8, fields: &[u64]) -> Option<Self> {
-        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
         let (&[event, first], rest) = fields.split_first_chunk().filter(|_| record == DEVICE)?;
         let address = Address(first);
         Some(match (event, rest) {
             (0, &[bytes, memory, context, id, ..]) => {
                 let (bytes, memory) = (Bytes(bytes), Memory::of(memory)?);
-                Self::Made { address, bytes, memory, context, stack: stack(id) }
+                Self::Made { address, bytes, memory, context, stack: stack_in(id) }
             }
             (1, &[sort, id, ..]) => {
-                Self::Releasing { address, sort: sort_of(sort)?, stack: stack(id)? }
+                Self::Releasing { address, sort: sort_of(sort)?, stack: stack_in(id)? }
             }
             (2, &[failed, ..]) => Self::Released { address, has_failed: failed != 0 },
             (3, &[bytes, handle, ..]) => {
                 Self::Mapped { address, bytes: Bytes(bytes), handle: Address(handle) }
             }
             (4, &[bytes, id, ..]) => {
-                Self::Unmapped { address, bytes: Bytes(bytes), stack: stack(id)? }
+                Self::Unmapped { address, bytes: Bytes(bytes), stack: stack_in(id)? }
             }
             (5, _) => Self::Retained { handle: address },
             (6, &[context, id, ..]) => {
-                Self::Reset { device: first.try_into().ok()?, context, stack: stack(id)? }
+                Self::Reset { device: first.try_into().ok()?, context, stack: stack_in(id)? }
             }
             _ => return None,
         })

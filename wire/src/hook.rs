@@ -1,6 +1,6 @@
 //! What a process tells of the functions that it diverts: a tensor library's, and declared ones.
 
-use crate::record::{Encoder, optional};
+use crate::record::{Encoder, optional, stack_in};
 use crate::{Address, StackId};
 
 const NEWS: u8 = 50;
@@ -61,7 +61,7 @@ impl<'a> Hook<'a> {
             (RELEASING, &[address, stack, ..]) => Self::Releasing {
                 resource: tail,
                 address: Address(address),
-                stack: u32::try_from(stack).ok().map(StackId),
+                stack: stack_in(stack),
             },
             (RELEASED, &[address, failed, ..]) => Self::Released {
                 resource: tail,

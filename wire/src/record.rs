@@ -242,6 +242,11 @@ pub(crate) fn optional(stack: Option<StackId>) -> u64 {
     stack.map_or(u64::MAX, |stack| stack.0.into())
 }
 
+/// The stack that a field names, if any: the inverse of [`optional`].
+pub(crate) fn stack_in(field: u64) -> Option<StackId> {
+    u32::try_from(field).ok().map(StackId)
+}
+
 pub(crate) fn stamp_word(stamp: Ticks) -> u64 {
     stamp.0 << 2 | TAG_STAMP
 }
@@ -398,7 +403,6 @@ impl<'a> Record<'a> {
 
     /// Decodes a long record; `None` if its kind is unknown or it lacks a field.
     pub(crate) fn long(kind: u8, fields: &[u64], tail: &'a [u8]) -> Option<Self> {
-        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
         // Of the fields that older spools lack.
         let added = |index: usize| fields.get(index).copied();
         let is_set = |index| added(index).is_some_and(|flag| flag != 0);
@@ -406,13 +410,13 @@ impl<'a> Record<'a> {
             (ALLOC, &[address, bytes, id, family, ..]) => Self::Alloc {
                 address: Address(address),
                 bytes: Bytes(bytes),
-                stack: stack(id)?,
+                stack: stack_in(id)?,
                 family: Family::from_bits(family),
             },
             (FREE, &[address, family, id, ..]) => Self::FreeBy {
                 address: Address(address),
                 family: Family::from_bits(family),
-                stack: stack(id)?,
+                stack: stack_in(id)?,
             },
             (FREE, &[address, family]) => {
                 Self::Free { address: Address(address), family: Family::from_bits(family) }
@@ -422,15 +426,15 @@ impl<'a> Record<'a> {
                 resource: tail,
                 address: Address(address),
                 bytes: Bytes(bytes),
-                stack: stack(id)?,
+                stack: stack_in(id)?,
             },
             (UNTRACK, &[address, ..]) => Self::Untrack {
                 resource: tail,
                 address: Address(address),
-                stack: added(1).and_then(stack),
+                stack: added(1).and_then(stack_in),
             },
             (FRAME, &[id, parent, pc, ..]) => {
-                Self::Frame { id: stack(id)?, parent: stack(parent)?, pc: Pc(pc) }
+                Self::Frame { id: stack_in(id)?, parent: stack_in(parent)?, pc: Pc(pc) }
             }
             (THREAD, &[tid, ..]) => Self::Thread {
                 tid: tid.try_into().ok()?,
@@ -449,15 +453,15 @@ impl<'a> Record<'a> {
                 build_id_and_path: tail,
             }),
             (UNLOAD, &[start, ..]) => Self::Unload { start: Address(start) },
-            (WITNESS, &[id, ..]) => Self::Witness { stack: stack(id)?, addresses: tail },
+            (WITNESS, &[id, ..]) => Self::Witness { stack: stack_in(id)?, addresses: tail },
             (MAP, &[address, bytes, id, ..]) => {
-                Self::Map { address: Address(address), bytes: Bytes(bytes), stack: stack(id)? }
+                Self::Map { address: Address(address), bytes: Bytes(bytes), stack: stack_in(id)? }
             }
             (UNMAP, &[address, bytes, ..]) => Self::Unmap {
                 address: Address(address),
                 bytes: Bytes(bytes),
                 moves: is_set(2),
-                stack: added(3).and_then(stack),
+                stack: added(3).and_then(stack_in),
             },
             (KEEP_MAPPED, &[address, ..]) => Self::KeepMapped { address: Address(address) },
             (FREE_ALL, &[address, bytes, ..]) => {

@@ -1,6 +1,6 @@
 //! What a process tells for the sake of findings, beside the births and deaths that they come from.
 
-use crate::record::{Encoder, optional};
+use crate::record::{Encoder, optional, stack_in};
 use crate::{Address, Bytes, Pc, StackId};
 
 const SIGN: u8 = 53;
@@ -62,7 +62,6 @@ impl<'a> Sign<'a> {
     }
 
     pub(crate) fn decode(record: u8, fields: &[u64], tail: &'a [u8]) -> Option<Self> {
-        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
         Some(match *Some(fields).filter(|_| record == SIGN)? {
             [0, ..] => Self::Watching { limits: tail },
             [1, address, is_made, ..] => {
@@ -72,22 +71,22 @@ impl<'a> Sign<'a> {
                 signal: signal.try_into().ok()?,
                 address: (flags & 1 == 1).then_some(Address(address)),
                 pc: Pc(pc),
-                stack: stack(id)?,
+                stack: stack_in(id)?,
             },
             [3, address, pc, id, ..] => {
-                Self::Releasing { address: Address(address), pc: Pc(pc), stack: stack(id)? }
+                Self::Releasing { address: Address(address), pc: Pc(pc), stack: stack_in(id)? }
             }
             [4, limit, bytes, id, ..] => {
                 let limit = limit.try_into().ok()?;
-                Self::Refused { limit, bytes: Bytes(bytes), stack: stack(id)? }
+                Self::Refused { limit, bytes: Bytes(bytes), stack: stack_in(id)? }
             }
             [5, bytes, is_device, id, ..] => Self::AbsurdSize {
                 bytes: Bytes(bytes),
                 is_device: is_device != 0,
-                stack: stack(id)?,
+                stack: stack_in(id)?,
             },
             [6, number, id, ..] => {
-                Self::UnknownDtype { number: number.try_into().ok()?, stack: stack(id)? }
+                Self::UnknownDtype { number: number.try_into().ok()?, stack: stack_in(id)? }
             }
             _ => return None,
         })

@@ -1,6 +1,6 @@
 //! What the hooks of a tensor library tell.
 
-use crate::record::{Encoder, optional};
+use crate::record::{Encoder, optional, stack_in};
 use crate::{Address, Bytes, StackId};
 
 const BORN: u8 = 43;
@@ -129,13 +129,13 @@ impl<'a> Tensor<'a> {
     pub(crate) fn decode(record: u8, fields: &[u64], tail: &'a [u8]) -> Option<Self> {
         let (&address, fields) = fields.split_first()?;
         let address = Address(address);
-        let stack = |word: u64| u32::try_from(word).ok().map(StackId);
         let kind = |is_buffer| if is_buffer { Kind::Buffer } else { Kind::Tensor };
         let storage = |address, bytes| Storage { address: Address(address), bytes: Bytes(bytes) };
         Some(match (record, fields) {
             (BORN, &[id, start, bytes, word, ..]) => {
                 let [is_buffer, is_inside, may_repeat, is_on_device] = flags(word);
-                let (kind, stack, storage) = (kind(is_buffer), stack(id)?, storage(start, bytes));
+                let (kind, stack, storage) =
+                    (kind(is_buffer), stack_in(id)?, storage(start, bytes));
                 Self::Born {
                     kind,
                     address,
@@ -161,7 +161,7 @@ impl<'a> Tensor<'a> {
             (GRAPHED, &[has_graph, ..]) => Self::Graphed { address, has_graph: has_graph != 0 },
             (DIED, &[word, id, ..]) => {
                 let [is_buffer, is_closed] = flags(word);
-                Self::Died { kind: kind(is_buffer), address, is_closed, stack: stack(id) }
+                Self::Died { kind: kind(is_buffer), address, is_closed, stack: stack_in(id) }
             }
             (ALL_DIED, &[bytes, ..]) => Self::AllDied { address, bytes: Bytes(bytes) },
             (USED, _) => Self::Used { address, shape: tail },

@@ -149,7 +149,7 @@ impl Oracle<'_> {
 
     fn book(&self, name: &str) -> Result<&Book, Refusal> {
         let name = if name.is_empty() { ledger::HEAP } else { name };
-        self.ledger.books().find(|book| book.name == name).ok_or_else(|| {
+        self.ledger.named(name).ok_or_else(|| {
             let known = self.ledger.books().map(|book| book.name.clone());
             unknown(Code::NOT_FOUND, "kind of resource", name, known.collect())
         })

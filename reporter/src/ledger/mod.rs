@@ -233,6 +233,10 @@ impl Ledger {
         self.books().find(|book| book.name == name)
     }
 
+    pub(crate) fn named_mut(&mut self, name: &str) -> Option<&mut Book> {
+        self.books_mut().find(|book| book.name == name)
+    }
+
     /// That of a declared kind, opened if need be; `None` past [`MAX_KINDS`].
     pub(crate) fn open_book(&mut self, name: &str) -> Option<&mut Book> {
         if self.book(name).is_none() && self.others.len() < MAX_KINDS {

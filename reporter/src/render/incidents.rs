@@ -4,7 +4,7 @@ use wire::{Address, Bytes};
 
 use super::tensors::attributes;
 use super::text::signal_name;
-use super::units::{duration, number, size};
+use super::units::{duration, hex, number, size};
 use crate::capture::{Incident, Life, Micros, Misuse, Process, Stack};
 use crate::ledger::{BUFFER, DEVICE, HEAP, MAPPING, TENSOR, WORKSPACE};
 
@@ -12,10 +12,6 @@ use crate::ledger::{BUFFER, DEVICE, HEAP, MAPPING, TENSOR, WORKSPACE};
 pub(super) type Passage = (String, Option<Stack>);
 
 const HINT: &str = "--free-stacks records it";
-
-fn hex(address: Address) -> String {
-    format!("{:#x}", address.0)
-}
 
 /// "a 4 MiB buffer (float32 [1024, 1024])"
 pub(super) fn noun(life: &Life) -> String {

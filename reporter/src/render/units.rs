@@ -1,6 +1,6 @@
 //! Numbers as people read them.
 
-use wire::Bytes;
+use wire::{Address, Bytes};
 
 use crate::ledger::{BUFFER, DEVICE, HEAP, MAPPING, TENSOR, WORKSPACE};
 use crate::text::printable;
@@ -76,6 +76,10 @@ pub(super) fn percent(share: f64) -> String {
         0.995..1.0 => ">99%".into(),
         _ => format!("{:.0}%", share * 100.0),
     }
+}
+
+pub(super) fn hex(address: Address) -> String {
+    format!("{:#x}", address.0)
 }
 
 #[cfg(test)]

@@ -38,7 +38,6 @@ pub(super) struct Ruling {
     /// The index of the origin that its blocks stand under.
     pub(super) holder: Option<u32>,
     pub(super) custody: Option<Custody>,
-    /// As in [`Site`].
     pub(super) excuse: Option<super::Excuse>,
 }
 

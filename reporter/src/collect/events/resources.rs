@@ -175,7 +175,7 @@ impl Applier<'_> {
         let ([resource, op], tree) = (names(joined), &mut self.common.tree);
         let (op, resource) =
             (op_named(&op, tree), if resource.is_empty() { ledger::HEAP } else { &resource });
-        if let Some(book) = self.state.ledger.books_mut().find(|book| book.name == resource) {
+        if let Some(book) = self.state.ledger.named_mut(resource) {
             book.relabel(address, |stack| tree.with_op(stack, op));
         }
     }
@@ -190,7 +190,7 @@ impl Applier<'_> {
         let text = std::mem::take(&mut self.state.threads.ring(ring)?.stack_text);
         let resource = String::from_utf8_lossy(resource);
         let resource = if resource.is_empty() { ledger::HEAP } else { &resource };
-        if let Some(book) = self.state.ledger.books_mut().find(|book| book.name == resource) {
+        if let Some(book) = self.state.ledger.named_mut(resource) {
             book.relabel(address, |stack| {
                 managed::attach(stack, owner, &text, &mut self.common.tree)
             });
@@ -205,7 +205,7 @@ impl Applier<'_> {
     /// Adds to the sums of who frees what, which are kept only where every release has its stack.
     pub(super) fn count_freer(&mut self, name: &str, dead: Live, freer: Option<Stack>) {
         if let Some(freer) = freer.filter(|_| self.state.switchboard.switches.has_free_stacks())
-            && let Some(book) = self.state.ledger.books_mut().find(|book| book.name == name)
+            && let Some(book) = self.state.ledger.named_mut(name)
         {
             book.freed_by(dead, freer);
         }

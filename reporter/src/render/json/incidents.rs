@@ -9,6 +9,7 @@ use super::{Rule, SCHEMA, rule};
 use crate::analyse::{Listed, Lookup, ProcessReport};
 use crate::capture::{Incident, Life, Micros, Misuse, Stack};
 use crate::render::incidents::headline;
+use crate::render::units::hex;
 
 #[derive(Serialize)]
 pub(super) struct Finding<'a> {
@@ -58,10 +59,6 @@ struct InProcess<'a> {
     command: &'a [String],
     #[serde(flatten)]
     holder: Holder<'a>,
-}
-
-fn hex(address: Address) -> String {
-    format!("{:#x}", address.0)
 }
 
 fn frames<'a>(report: &ProcessReport<'a>, stack: Option<Stack>) -> Vec<Frame<'a>> {

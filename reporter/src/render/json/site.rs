@@ -10,6 +10,7 @@ use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
 use crate::analyse::{self, Listed, ProcessReport, Root};
 use crate::capture::{Detail, Holding, Kind};
+use crate::render::units::hex;
 use crate::suppress::ready_rule;
 
 #[derive(Serialize)]
@@ -182,7 +183,7 @@ pub(super) fn site<'a>(
 pub(super) fn sample(sample: &analyse::Sample) -> Sample {
     let &analyse::Sample { address, bytes, age_seconds, thread, ref detail } = sample;
     let attributes = detail.as_deref().map(Attributes::of);
-    Sample { address: format!("{:#x}", address.0), bytes, age_seconds, thread, attributes }
+    Sample { address: hex(address), bytes, age_seconds, thread, attributes }
 }
 
 fn chain(chain: analyse::Chain) -> Chain {
