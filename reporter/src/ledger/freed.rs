@@ -23,6 +23,13 @@ pub(crate) struct Dead {
     pub(crate) freer: Option<Stack>,
 }
 
+impl Dead {
+    /// Events can share a stamp while each birth gets a later time, so it may seem to have died first.
+    pub(super) fn in_order(self) -> Self {
+        Self { died: self.died.max(self.live.born), ..self }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct History {
     small: Ring<MOST_SMALL>,

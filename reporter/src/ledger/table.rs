@@ -103,13 +103,14 @@ impl Table {
     /// What has ended at `address` a moment ago. It takes no search.
     pub(super) fn just_freed(&self, address: Address) -> Option<Dead> {
         let slot = self.slots[slot_of(address)];
-        (slot.live.address == address && ![NEVER, UNRECORDED].contains(&slot.died)).then_some(slot)
+        (slot.live.address == address && ![NEVER, UNRECORDED].contains(&slot.died))
+            .then(|| slot.in_order())
     }
 
     /// In no order. An address may have had several, and may be alive again.
     pub(super) fn freed(&self) -> impl Iterator<Item = Dead> {
         let in_slots = self.slots.iter().filter(|slot| ![NEVER, UNRECORDED].contains(&slot.died));
-        self.history.iter().chain(in_slots.copied())
+        self.history.iter().chain(in_slots.copied()).map(Dead::in_order)
     }
 
     pub(super) fn get(&self, address: Address) -> Option<Live> {

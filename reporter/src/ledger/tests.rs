@@ -126,3 +126,15 @@ fn the_history_of_frees_has_the_latest_and_the_large_ones_and_is_bounded() {
     assert!((last - 16_000..=last).step_by(97).all(is_known) && is_known(1) && !is_known(2));
     assert!(heap.freed().count() <= 16_384 + 1024 + 512);
 }
+
+#[test]
+fn a_block_that_came_and_went_under_one_stamp_is_the_last_at_its_address() {
+    let mut ledger = Ledger::new(Ticks(0), 1);
+    for (address, bytes) in [(0x1000, 64), (0x2000, 64), (0x1ff0, 4096)] {
+        let (address, bytes) = (Address(address), Bytes(bytes));
+        ledger.heap.birth(Live { address, bytes, born: Ticks(7), stack: Stack(1), thread: 1 });
+        ledger.heap.death(address, Ticks(7));
+    }
+    let lives = ledger.lives_at(Address(0x2011));
+    assert_eq!(Vec::from_iter(lives.iter().map(|life| life.bytes.0)), [4096]);
+}
