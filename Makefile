@@ -25,7 +25,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 # What the tests run on besides the system's JDKs and Pythons.
 RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy pytorch ggml
 
-.PHONY: all demo test test-build test-runtimes lint bench stress stress-short install dist check-install check-self clean
+.PHONY: all demo test test-build test-runtimes lint bench stress stress-short schemas install dist check-install check-self clean
 
 all: $(JAR)
 	@scripts/need $(CARGO) cc
@@ -67,6 +67,9 @@ bench: all
 stress stress-short: all
 	@$(WITH_TOOLS) scripts/need bash c++ git go javac nginx node perl python3 cpython-tests redis-server rustc
 	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(DRIPLINE) $(if $(filter stress-short,$@),--short) $(STRESS)
+
+schemas: all
+	for command in report snapshots diff compare lookup; do $(DRIPLINE) schema $$command >docs/schema/$$command.json; done
 
 # Under sudo there is usually no Cargo, and what `make` has built is installed as it is.
 install: $(if $(shell command -v $(CARGO))$(if $(wildcard $(LIBRARY)),,unbuilt),all)

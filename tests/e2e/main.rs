@@ -56,6 +56,7 @@ mod redis;
 mod rings;
 mod runtimes;
 mod scan;
+mod schema;
 mod server;
 mod signals;
 mod sites;

@@ -18,6 +18,7 @@ pub const MAX_STACK_TEXT: usize = 1 << 16;
     derive(serde::Serialize, serde::Deserialize),
     serde(rename_all = "lowercase")
 )]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub enum Language {
     /// Machine code in a module.
     #[default]

@@ -74,7 +74,8 @@ pub(crate) struct SitePair<'r, 'a> {
 }
 
 /// How a site has fared, by the first of its figures that differs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Trend {
     New,
     More,

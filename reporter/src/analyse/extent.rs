@@ -3,6 +3,7 @@
 use wire::Bytes;
 
 use super::Extent;
+use crate::capture::Amount;
 
 impl Extent {
     /// From an account's sums, which only a broken capture makes negative.
@@ -13,6 +14,12 @@ impl Extent {
     pub(crate) fn add(&mut self, blocks: u64, bytes: Bytes) {
         self.blocks = self.blocks.saturating_add(blocks);
         self.bytes += bytes;
+    }
+}
+
+impl From<Amount> for Extent {
+    fn from(Amount { blocks, bytes }: Amount) -> Self {
+        Self::of(blocks, bytes)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The verdict on what hooks follow. No scan can judge a handle or a tensor, so what counts is
 //! whether it outlives its process.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Language;
 
@@ -60,7 +61,7 @@ pub(super) fn sort_growth(findings: &mut Vec<Finding>) {
 }
 
 /// Why some live resources get no verdict of their own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Excuse {
     /// Live tensors stand for that memory.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Bytes;
 
@@ -27,7 +28,7 @@ pub(crate) struct Verdict {
     pub(crate) gone: Vec<String>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub(crate) struct GrowthVerdict {
     /// How many fail.
     pub(crate) findings: u64,
@@ -80,13 +81,13 @@ pub(crate) enum Standing {
 }
 
 /// What the baseline has of a leak and what the run has, both with the blocks that it holds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Growth {
     pub(crate) from: Extent,
     pub(crate) to: Extent,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Extent {
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,

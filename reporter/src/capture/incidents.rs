@@ -1,5 +1,6 @@
 //! Findings: misuse of a resource, a limit that was crossed, and a crash.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wire::{Address, Bytes};
 
@@ -21,7 +22,7 @@ pub(crate) struct Incident<T = Micros> {
     pub(crate) subject: Option<Life<T>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", tag = "kind")]
 pub(crate) enum Misuse {
     DoubleFree,

@@ -2,6 +2,7 @@
 //!
 //! The series count in KiB. A later release may add values after the present ones.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wire::Bytes;
 
@@ -49,7 +50,7 @@ pub(crate) enum Total {
 }
 
 /// Each resident byte belongs to one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Part {
     LiveBlocks,
@@ -83,7 +84,7 @@ impl Part {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Allocator {
     Jemalloc,

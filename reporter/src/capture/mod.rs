@@ -21,6 +21,7 @@ mod validate;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wire::{Bytes, Language};
 
@@ -225,7 +226,7 @@ impl Process {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", tag = "how")]
 pub(crate) enum Ending {
     Exited {
@@ -305,7 +306,7 @@ pub(crate) struct Origin {
     pub(crate) detail: Option<Box<Detail>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Totals {
     pub(crate) allocations: u64,
     pub(crate) frees: u64,
@@ -318,7 +319,7 @@ pub(crate) struct Totals {
 }
 
 /// What the checking mode found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct StackCheck {
     pub(crate) compared: u64,
     pub(crate) different: u64,

@@ -82,6 +82,7 @@ pub fn main() -> ExitCode {
         Cli::Lookup(args) => changes::lookup(&args).map(done),
         Cli::Suppress(args) => suppress::suppress(&args).map(done),
         Cli::Lib { output } => lib(output.as_deref()).map(done),
+        Cli::Schema { command } => to_stdout(|out| command.render(out)).map(done),
         Cli::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut config::command(), "dripline", &mut script);

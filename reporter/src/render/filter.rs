@@ -1,12 +1,13 @@
 //! How every format says that a report is filtered.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analyse::{Query, Report, View};
 use crate::text::command_line;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Notice {
     /// The values of each flag.
     #[serde(flatten)]

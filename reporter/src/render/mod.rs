@@ -21,6 +21,7 @@ mod units;
 
 use std::io::{self, Write};
 
+pub(crate) use json::Schema;
 pub(crate) use trace::Trace;
 
 use crate::analyse::{Comparison, Diff, Lookup, Report, View};

@@ -43,7 +43,7 @@ pub(crate) struct Finding<'a> {
 }
 
 /// What speaks against calling a rise a leak.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Doubt {
     Brief,

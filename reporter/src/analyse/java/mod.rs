@@ -4,6 +4,7 @@ mod alive;
 mod cleaned;
 mod nature;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Language;
 
@@ -14,7 +15,7 @@ pub(super) use cleaned::never_closed;
 pub(super) use nature::is_unclosable;
 
 /// Who must release the blocks of a site that Java code has made. The likeliest leak comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Custody {
     /// The program, and Java code has or had the pointers to them.

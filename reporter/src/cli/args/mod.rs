@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{Args, Parser, ValueEnum, ValueHint};
 
-use crate::render::Format;
+use crate::render::{Format, Schema};
 pub(super) use filtering::Filtering;
 pub(super) use gating::Gating;
 pub(super) use showing::{Shown, Suppressing, Symbols};
@@ -123,6 +123,12 @@ pub(super) enum Cli {
         /// Write a copy of the library instead
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of what a command writes with --format json
+    Schema {
+        /// The command
+        #[arg(default_value = "report")]
+        command: Schema,
     },
     /// Print a shell's completion script
     #[command(after_help = COMPLETIONS_EXAMPLES)]

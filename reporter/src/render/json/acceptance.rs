@@ -1,17 +1,19 @@
 //! Whether a site or a finding is accepted, and how it could be.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Rule, rule};
 use crate::analyse::{Listed, Standing};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Acceptance<'a> {
     suppressed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     suppressed_by: Option<Rule<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     suppression: Option<String>,
+    /// If it counts in `check`: `new`, `grown`, `known` or `tolerated`.
     #[serde(skip_serializing_if = "Option::is_none")]
     standing: Option<&'static str>,
 }

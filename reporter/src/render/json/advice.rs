@@ -1,5 +1,6 @@
 //! The `advice` view.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Bytes;
 
@@ -7,7 +8,7 @@ use super::frame::{Frame, frame};
 use crate::analyse::ProcessReport;
 use crate::render::advice::{Words, words};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Advice<'a> {
     kind: &'static str,
     step: String,

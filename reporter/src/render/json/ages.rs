@@ -1,65 +1,61 @@
 //! The `ages` view.
 
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Lazy;
-use super::site::sample;
-use super::views::{ByResource, Of, site};
-use crate::analyse::{self, Extent, ProcessReport, Query, Spread};
+use super::lazy::{ByResource, Lazy};
+use super::site::{Sample, sample};
+use super::views::{Site, site};
+use crate::analyse::{Extent, ProcessReport, Query, Spread};
 use crate::capture::Micros;
 
-#[derive(Serialize)]
-struct Ages<'a, S, O> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Ages<'a> {
     bounds_seconds: Vec<f64>,
     #[serde(flatten)]
-    all: Figures<'a>,
+    all: Figures,
     ops: Vec<Named<'a>>,
     owners: Vec<Named<'a>>,
-    sites: S,
-    oldest: O,
+    sites: Lazy<'a, Site<'a, Figures>>,
+    oldest: Lazy<'a, Site<'a, Sample>>,
 }
 
-#[derive(Serialize)]
-struct Figures<'a> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Aged")]
+struct Figures {
     #[serde(flatten)]
     total: Extent,
-    by_age: &'a [Extent],
+    /// Under the first bound, then from each bound to the next.
+    by_age: Vec<Extent>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AgedGroup")]
 struct Named<'a> {
     name: &'a str,
     #[serde(flatten)]
-    figures: Figures<'a>,
+    figures: Figures,
 }
 
-pub(super) fn ages(process: &ProcessReport, query: &Query) -> impl Serialize {
-    ByResource(process, move |it| Of(process, (process.ages(it, query), query)))
-}
-
-impl Serialize for Of<'_, '_, (analyse::Ages<'_, '_>, &Query)> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(process, (ages, query)) = self;
+pub(super) fn ages<'a>(process: &'a ProcessReport, query: &'a Query) -> ByResource<'a, Ages<'a>> {
+    ByResource::of(process, move |resource| {
+        let ages = process.ages(resource, query);
+        let (sites, oldest) = (ages.sites.into_iter(), ages.oldest.into_iter());
         Ages {
             bounds_seconds: query.ages.iter().map(|it| it.seconds_since(Micros(0))).collect(),
-            all: figures(&ages.all),
-            ops: named(&ages.ops),
-            owners: named(&ages.owners),
-            sites: Lazy(|| {
-                ages.sites.iter().map(|(it, spread)| site(process, it.name(), figures(spread)))
-            }),
-            oldest: Lazy(|| {
-                ages.oldest.iter().map(|(it, old)| site(process, it.name(), sample(old)))
-            }),
+            all: figures(ages.all),
+            ops: named(ages.ops),
+            owners: named(ages.owners),
+            sites: Lazy::of(sites.map(|(it, spread)| site(process, it.name(), figures(spread)))),
+            oldest: Lazy::of(oldest.map(|(it, old)| site(process, it.name(), sample(&old)))),
         }
-        .serialize(serializer)
-    }
+    })
 }
 
-fn figures(spread: &Spread) -> Figures<'_> {
-    Figures { total: spread.total(), by_age: &spread.0 }
+fn figures(spread: Spread) -> Figures {
+    Figures { total: spread.total(), by_age: spread.0 }
 }
 
-fn named<'a>(rows: &'a [(&str, Spread)]) -> Vec<Named<'a>> {
-    rows.iter().map(|(name, spread)| Named { name, figures: figures(spread) }).collect()
+fn named(rows: Vec<(&str, Spread)>) -> Vec<Named<'_>> {
+    rows.into_iter().map(|(name, spread)| Named { name, figures: figures(spread) }).collect()
 }

@@ -1,22 +1,21 @@
-//! The JSON of `snapshots`, `diff` and `compare` (see `docs/snapshots.md`).
+//! The JSON of `snapshots` and `diff` (see `docs/snapshots.md`).
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
-use wire::Bytes;
+use wire::{Bytes, Language};
 
-use super::frame::frame;
+use super::SCHEMA;
+use super::frame::{Frame, frames};
+use super::lazy::Lazy;
 use super::site::{Sample, sample};
-use super::{Lazy, SCHEMA};
-use crate::analyse::{
-    Change, Comparison, Diff, Figures, GrowthPair, ProcessDiff, ProcessReport, Report, SitePair,
-    Trend,
-};
-use crate::capture::{Amount, Kind};
+use crate::analyse::{Change, Diff, Extent, ProcessDiff, ProcessReport, Report};
+use crate::capture::Kind;
 use crate::render::filter::Notice;
 
-#[derive(Serialize)]
-struct Document<'a, B> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Document<'a, B> {
+    #[schemars(extend("const" = SCHEMA))]
     schema: u32,
     complete: bool,
     incomplete_reasons: Vec<&'a str>,
@@ -26,7 +25,7 @@ struct Document<'a, B> {
     body: B,
 }
 
-fn document<'a, B>(reports: &[&Report<'a>], body: B) -> Document<'a, B> {
+pub(super) fn document<'a, B>(reports: &[&Report<'a>], body: B) -> Document<'a, B> {
     let reasons = Vec::from_iter(reports.iter().flat_map(|it| &it.incomplete_reasons).copied());
     Document {
         schema: SCHEMA,
@@ -37,38 +36,79 @@ fn document<'a, B>(reports: &[&Report<'a>], body: B) -> Document<'a, B> {
     }
 }
 
-fn amount(amount: Amount) -> Value {
-    json!({"blocks": amount.count(), "bytes": amount.size()})
+#[derive(Serialize, JsonSchema)]
+pub(super) struct SnapshotsBody<'a> {
+    processes: Vec<MarkedProcess<'a>>,
 }
 
-pub(super) fn snapshots<'a>(report: &Report<'a>) -> impl Serialize + use<'a> {
-    let process = |each: &ProcessReport| {
-        let snapshots = Vec::from_iter(each.snapshots().into_iter().map(|marked| {
-            let live = marked.alive.iter().map(|&(name, alive)| (name, amount(alive)));
-            json!({
-                "number": marked.snapshot.number,
-                "name": marked.snapshot.name,
-                "periodic": marked.snapshot.is_periodic,
-                "seconds": marked.seconds,
-                "live": IndexMap::<_, _>::from_iter(live),
-            })
+#[derive(Serialize, JsonSchema)]
+struct MarkedProcess<'a> {
+    pid: u32,
+    command: &'a [String],
+    snapshots: Vec<Snapshot<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Snapshot<'a> {
+    number: u64,
+    name: Option<&'a str>,
+    periodic: bool,
+    seconds: f64,
+    /// By kind of resource.
+    live: IndexMap<&'a str, Extent>,
+}
+
+pub(super) fn snapshots<'a>(report: &Report<'a>) -> Document<'a, SnapshotsBody<'a>> {
+    let process = |each: &ProcessReport<'a>| {
+        let snapshots = Vec::from_iter(each.snapshots().into_iter().map(|marked| Snapshot {
+            number: marked.snapshot.number,
+            name: marked.snapshot.name.as_deref(),
+            periodic: marked.snapshot.is_periodic,
+            seconds: marked.seconds,
+            live: marked.alive.into_iter().map(|(name, alive)| (name, alive.into())).collect(),
         }));
-        json!({"pid": each.process.pid, "command": each.process.command, "snapshots": snapshots})
+        MarkedProcess { pid: each.process.pid, command: &each.process.command, snapshots }
     };
-    document(&[report], json!({"processes": Vec::from_iter(report.lasting().map(process))}))
+    document(&[report], SnapshotsBody { processes: report.lasting().map(process).collect() })
 }
 
-#[derive(Serialize)]
-struct DiffBody<'a, S> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct DiffBody<'a> {
     from: &'a str,
     to: &'a str,
-    processes: Vec<Value>,
-    added: S,
-    removed: S,
+    processes: Vec<ChangedProcess<'a>>,
+    /// What was born after the first moment, and was alive at the second.
+    added: Lazy<'a, DiffSite<'a>>,
+    /// What was alive at the first, and gone at the second.
+    removed: Lazy<'a, DiffSite<'a>>,
 }
 
-#[derive(Serialize)]
-struct DiffSite<'a, F> {
+#[derive(Serialize, JsonSchema)]
+struct ChangedProcess<'a> {
+    pid: u32,
+    command: &'a [String],
+    /// By kind of resource.
+    totals: IndexMap<&'a str, ChangedTotals<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChangedTotals<'a> {
+    from_seconds: f64,
+    to_seconds: f64,
+    added: Extent,
+    removed: Extent,
+    ops: Vec<ChangedOp<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChangedOp<'a> {
+    op: &'a str,
+    added: Extent,
+    removed: Extent,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct DiffSite<'a> {
     id: String,
     pid: u32,
     resource: &'a str,
@@ -77,14 +117,14 @@ struct DiffSite<'a, F> {
     bytes: Bytes,
     suppressed: bool,
     op: Option<&'a str>,
-    owner: &'static str,
-    frames: F,
+    owner: Language,
+    frames: Vec<Frame<'a>>,
     samples: Vec<Sample>,
 }
 
-pub(super) fn diff<'d>(diff: &'d Diff) -> impl Serialize + 'd {
+pub(super) fn diff<'a>(diff: &'a Diff) -> Document<'a, DiffBody<'a>> {
     let sites = |is_added: bool| {
-        Lazy(move || diff.processes.iter().flat_map(move |each| diff_sites(each, is_added)))
+        Lazy::of(diff.processes.iter().flat_map(move |each| diff_sites(each, is_added)))
     };
     let [from, to] = &diff.names;
     let processes = diff.processes.iter().map(process_diff).collect();
@@ -94,29 +134,25 @@ pub(super) fn diff<'d>(diff: &'d Diff) -> impl Serialize + 'd {
     )
 }
 
-fn process_diff(each: &ProcessDiff) -> Value {
+fn process_diff<'a>(each: &'a ProcessDiff) -> ChangedProcess<'a> {
+    let op = |&(op, Change { added, removed }): &(&'a str, _)| ChangedOp {
+        op,
+        added: added.into(),
+        removed: removed.into(),
+    };
     let totals = each.resources.iter().map(|resource| {
-        let ops = Vec::from_iter(resource.ops.iter().map(|&(op, Change { added, removed })| {
-            json!({"op": op, "added": amount(added), "removed": amount(removed)})
-        }));
-        let totals = json!({
-            "from_seconds": resource.seconds[0],
-            "to_seconds": resource.seconds[1],
-            "added": amount(resource.total.added),
-            "removed": amount(resource.total.removed),
-            "ops": ops,
-        });
-        (resource.name, totals)
+        let ([from_seconds, to_seconds], Change { added, removed }) =
+            (resource.seconds, resource.total);
+        let (added, removed, ops) =
+            (added.into(), removed.into(), resource.ops.iter().map(op).collect());
+        (resource.name, ChangedTotals { from_seconds, to_seconds, added, removed, ops })
     });
-    let (process, totals) = (each.report.process, IndexMap::<_, _>::from_iter(totals));
-    json!({"pid": process.pid, "command": process.command, "totals": totals})
+    let process = each.report.process;
+    ChangedProcess { pid: process.pid, command: &process.command, totals: totals.collect() }
 }
 
 /// For each kind of resource, the largest first.
-fn diff_sites<'d>(
-    each: &'d ProcessDiff,
-    is_added: bool,
-) -> impl Iterator<Item = impl Serialize> + 'd {
+fn diff_sites<'a>(each: &'a ProcessDiff, is_added: bool) -> impl Iterator<Item = DiffSite<'a>> {
     let part = move |change: Change| if is_added { change.added } else { change.removed };
     each.resources.iter().flat_map(move |resource| {
         let mut sites =
@@ -131,80 +167,9 @@ fn diff_sites<'d>(
             bytes: part(site.change).size(),
             suppressed: site.is_suppressed,
             op: site.op,
-            owner: each.report.owner(site.stack).name(),
-            frames: Lazy(move || each.report.frames_of(site.stack).map(frame)),
+            owner: each.report.owner(site.stack),
+            frames: frames(each.report, site.stack),
             samples: site.samples.iter().filter(|_| is_added).map(sample).collect(),
         })
     })
-}
-
-#[derive(Serialize)]
-struct ComparisonBody<'a, S> {
-    before: &'a str,
-    after: &'a str,
-    totals: IndexMap<&'a str, Value>,
-    growth: Option<Vec<Value>>,
-    sites: S,
-}
-
-#[derive(Serialize)]
-struct ComparedSite<'a, F> {
-    id: String,
-    former_id: Option<String>,
-    resource: &'a str,
-    op: Option<&'a str>,
-    owner: &'static str,
-    change: &'static str,
-    before: Value,
-    after: Value,
-    frames: F,
-}
-
-pub(super) fn comparison<'d>(comparison: &'d Comparison) -> impl Serialize + 'd {
-    let figures = move |figures: Figures| {
-        let values = figures.all().into_iter().zip(comparison.known);
-        let values = values.map(|(value, is_known)| is_known.then(|| amount(value)));
-        Value::from_iter(["lost", "live", "peak", "allocated"].into_iter().zip(values))
-    };
-    let site = move |resource: &'d str, site: &'d SitePair| ComparedSite {
-        id: site.id.to_string(),
-        former_id: site.former_id.map(|id| id.to_string()),
-        resource,
-        op: site.op,
-        owner: site.owner().name(),
-        change: match site.trend() {
-            Trend::New => "new",
-            Trend::More => "more",
-            Trend::Less => "less",
-            Trend::Gone => "gone",
-        },
-        before: figures(site.figures[0]),
-        after: figures(site.figures[1]),
-        frames: Lazy(move || site.frames().map(frame)),
-    };
-    let resources = &comparison.resources;
-    let totals = resources.iter().map(|resource| {
-        let [before, after] = resource.totals.map(figures);
-        (resource.name, json!({"before": before, "after": after, "same_sites": resource.same}))
-    });
-    let sites = Lazy(move || {
-        resources.iter().flat_map(move |it| it.sites.iter().map(move |each| site(it.name, each)))
-    });
-    let grown = |GrowthPair { finding, bytes_per_second: [before, after] }: &GrowthPair| {
-        json!({
-            "id": finding.id.to_string(),
-            "resource": finding.resource,
-            "op": finding.op,
-            "owner": finding.owner.name(),
-            "before": {"bytes_per_second": before},
-            "after": {"bytes_per_second": after},
-            "frames": Vec::from_iter(finding.frames.iter().copied().map(frame)),
-        })
-    };
-    let growth = comparison.growth.as_ref().map(|pairs| pairs.iter().map(grown).collect());
-    let [before, after] = &comparison.names;
-    document(
-        &comparison.reports,
-        ComparisonBody { before, after, totals: totals.collect(), growth, sites },
-    )
 }

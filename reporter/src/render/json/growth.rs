@@ -1,21 +1,25 @@
 //! The sites that keep growing (see `docs/growth.md`).
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use wire::Bytes;
+use wire::{Bytes, Language};
 
 use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
 use crate::analyse::{self, Doubt, Listed};
 use crate::render::growth::suppression;
 
-#[derive(Serialize)]
+/// Sites whose floor of live bytes keeps rising.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "GrowingSite")]
 pub(super) struct Finding<'a> {
     id: String,
     resource: &'a str,
     op: Option<&'a str>,
-    owner: &'static str,
+    owner: Language,
     bytes_per_second: f64,
     share: f64,
+    /// `high`, `medium` or `low`.
     confidence: &'static str,
     doubts: &'a [Doubt],
     bytes: Bytes,
@@ -33,7 +37,7 @@ pub(super) fn finding<'a>(finding: &'a analyse::Finding, rules: &'a [Listed]) ->
         id: finding.id.to_string(),
         resource: finding.resource,
         op: finding.op,
-        owner: finding.owner.name(),
+        owner: finding.owner,
         bytes_per_second: finding.bytes_per_second,
         share: finding.share,
         confidence: finding.confidence(),

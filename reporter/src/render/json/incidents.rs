@@ -1,9 +1,10 @@
 //! Findings, and the document of `lookup`.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::{Address, Bytes};
 
-use super::frame::{Frame, frame};
+use super::frame::{self, Frame};
 use super::site::Attributes;
 use super::{Rule, SCHEMA, rule};
 use crate::analyse::{Listed, Lookup, ProcessReport};
@@ -11,7 +12,8 @@ use crate::capture::{Incident, Life, Micros, Misuse, Stack};
 use crate::render::incidents::headline;
 use crate::render::units::hex;
 
-#[derive(Serialize)]
+/// Misuse of a resource, a limit that was crossed, or a crash.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Finding<'a> {
     #[serde(flatten)]
     what: &'a Misuse,
@@ -29,7 +31,7 @@ pub(super) struct Finding<'a> {
 }
 
 /// A resource, as seen from an address and a moment.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Holder<'a> {
     resource: &'a str,
     address: String,
@@ -46,14 +48,15 @@ struct Holder<'a> {
     freed_frames: Vec<Frame<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Document<'a> {
+    #[schemars(extend("const" = SCHEMA))]
     schema: u32,
     address: String,
     resources: Vec<InProcess<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct InProcess<'a> {
     pid: u32,
     command: &'a [String],
@@ -62,7 +65,7 @@ struct InProcess<'a> {
 }
 
 fn frames<'a>(report: &ProcessReport<'a>, stack: Option<Stack>) -> Vec<Frame<'a>> {
-    stack.into_iter().flat_map(|stack| report.frames_of(stack)).map(frame).collect()
+    stack.map(|stack| frame::frames(report, stack)).unwrap_or_default()
 }
 
 fn holder<'a>(

@@ -1,14 +1,15 @@
 //! A site whose resources only a cleaner or a finalizer freed.
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use wire::Bytes;
+use wire::{Bytes, Language};
 
 use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
 use crate::analyse::{self, Custody, Listed, ProcessReport};
 use crate::suppress::ready_rule;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct NeverClosed<'a> {
     id: String,
     resource: &'a str,
@@ -20,7 +21,7 @@ pub(super) struct NeverClosed<'a> {
     #[serde(flatten)]
     acceptance: Acceptance<'a>,
     op: Option<&'a str>,
-    owner: &'static str,
+    owner: Language,
     frames: Vec<Frame<'a>>,
 }
 
@@ -43,7 +44,7 @@ pub(super) fn never_closed<'a>(
             site.is_programs().then(suppression)
         }),
         op: site.op,
-        owner: site.owner.name(),
+        owner: site.owner,
         frames: frames.iter().copied().map(frame).collect(),
     }
 }

@@ -1,6 +1,7 @@
 //! The `memory` view in JSON (see `docs/memory.md`).
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Bytes;
 
@@ -8,8 +9,8 @@ use crate::analyse::ProcessReport;
 use crate::analyse::memory::{self, Line, Sampled, Trends};
 use crate::capture::{Allocator, Part};
 
-#[derive(Serialize)]
-struct Memory<'a> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Memory<'a> {
     sampled: bool,
     missing_reason: Option<&'a str>,
     #[serde(flatten)]
@@ -17,7 +18,7 @@ struct Memory<'a> {
     tracked: IndexMap<&'a str, Vec<Point>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Samples<'a> {
     peak_bytes: Bytes,
     allocator: Allocator,
@@ -31,7 +32,7 @@ struct Samples<'a> {
     splits: Vec<Split>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Cgroup<'a> {
     path: &'a str,
     limit_bytes: Option<Bytes>,
@@ -41,7 +42,8 @@ struct Cgroup<'a> {
     seconds_to_limit: Option<f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "MemorySample")]
 struct Sample {
     seconds: f64,
     resident_bytes: u64,
@@ -49,20 +51,21 @@ struct Sample {
     threads: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Split {
     seconds: f64,
     resident_bytes: u64,
     parts: IndexMap<Part, u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Point {
     seconds: f64,
     bytes: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "GrowingPart")]
 pub(super) struct Finding {
     part: Part,
     bytes_per_second: f64,
@@ -73,7 +76,7 @@ pub(super) fn finding(finding: &memory::Finding) -> Finding {
     Finding { part: finding.part, bytes_per_second: finding.rate, advice: finding.advice.join(" ") }
 }
 
-pub(super) fn memory<'a>(process: &ProcessReport<'a>) -> impl Serialize + use<'a> {
+pub(super) fn memory<'a>(process: &ProcessReport<'a>) -> Memory<'a> {
     let memory = process.memory();
     let points =
         |line: Line| line.points.iter().map(|&(seconds, bytes)| Point { seconds, bytes }).collect();

@@ -4,14 +4,17 @@ mod acceptance;
 mod advice;
 mod ages;
 mod changes;
+mod compare;
 mod frame;
 mod growth;
 mod incidents;
 mod java;
+mod lazy;
 mod memory;
 mod ops;
 mod owners;
 mod peak;
+mod schema;
 mod shutdown;
 mod site;
 mod traffic;
@@ -21,31 +24,25 @@ mod windows;
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 use wire::Bytes;
 
 use super::filter::Notice;
 use super::{Sheet, Style};
-use crate::analyse::{self, Listed, Outcome, ProcessReport, Report, Side, View};
+use crate::analyse::{self, Listed, ProcessReport, Report, View};
 use crate::capture::{Ending, Gauge, Scan, StackCheck, Totals};
-use site::site;
-use traffic::traffic;
+use lazy::Lazy;
+pub(crate) use schema::Schema;
+use site::{Site, site};
 
 const SCHEMA: u32 = 1;
 
-/// A list that is made as it is written: all frames of all sites may not fit in memory.
-struct Lazy<F>(F);
-
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0())
-    }
-}
-
-#[derive(Serialize)]
-struct Document<'a, P> {
+#[derive(Serialize, JsonSchema)]
+struct Document<'a> {
+    #[schemars(extend("const" = SCHEMA))]
     schema: u32,
+    /// False if dripline knows of anything that it missed.
     complete: bool,
     incomplete_reasons: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,12 +52,23 @@ struct Document<'a, P> {
     unused_suppressions: Vec<Rule<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stack_check: Option<&'a StackCheck>,
-    processes: P,
+    /// In the order in which they began. An `exec` begins another with the same pid.
+    processes: Lazy<'a, Process<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Outcome {
+    Passed,
+    Leaks,
+    Incomplete,
+    CommandFailed,
+}
+
+/// Only `check` gives one.
+#[derive(Serialize, JsonSchema)]
 struct Verdict<'a> {
-    outcome: &'static str,
+    outcome: Outcome,
     fail_on: Vec<&'static str>,
     blocks: u64,
     bytes: Bytes,
@@ -72,14 +80,15 @@ struct Verdict<'a> {
     gone: &'a [String],
 }
 
-#[derive(Serialize)]
+/// A suppression.
+#[derive(Serialize, JsonSchema)]
 struct Rule<'a> {
     name: &'a str,
     source: String,
 }
 
-#[derive(Serialize)]
-struct Process<'a, 'r, S> {
+#[derive(Serialize, JsonSchema)]
+struct Process<'a> {
     pid: u32,
     parent_pid: u32,
     command: &'a [String],
@@ -95,9 +104,11 @@ struct Process<'a, 'r, S> {
     runtimes: Vec<owners::Runtime<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    /// By kind of resource.
     totals: IndexMap<&'a str, Totals>,
     counters: IndexMap<String, Counter>,
-    sites: S,
+    /// Each kind of resource in turn, largest first.
+    sites: Lazy<'a, Site<'a>>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     omitted: IndexMap<&'a str, analyse::Extent>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -111,50 +122,15 @@ struct Process<'a, 'r, S> {
     findings: Vec<incidents::Finding<'a>>,
     unlisted_findings: u64,
     #[serde(flatten)]
-    views: Views<'a, 'r>,
+    views: views::Views<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Counter {
     live_bytes: Bytes,
     peak_bytes: Bytes,
     #[serde(skip_serializing_if = "Option::is_none")]
     limit_bytes: Option<Bytes>,
-}
-
-/// The keys that the chosen views add to a process.
-struct Views<'a, 'r>(&'a Report<'r>, &'a ProcessReport<'r>);
-
-impl Serialize for Views<'_, '_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (Self(Report { query, .. }, process), mut keys) =
-            (self, serializer.serialize_map(None)?);
-        keys.serialize_entry("owners", &owners::owners(self.0, process))?;
-        if !query.filter.is_empty() {
-            keys.serialize_entry("filtered", &views::ByResource(process, |it| process.alive(it)))?;
-        }
-        if process.process.python_shutdown().is_some() {
-            keys.serialize_entry("held_until_shutdown", &shutdown::hoards(process))?;
-        }
-        for view in &query.views {
-            let key = &view.name();
-            match view {
-                // Every process has its `sites`, its `growth` and its `owners`.
-                View::Leaks | View::Growth | View::Owners => {}
-                View::Ops => keys.serialize_entry(key, &ops::ops(process, query))?,
-                View::Advice => keys.serialize_entry(key, &advice::advice(process))?,
-                View::Windows => keys.serialize_entry(key, &windows::windows(process, query))?,
-                View::Ages => keys.serialize_entry(key, &ages::ages(process, query))?,
-                View::Peak => keys.serialize_entry(key, &peak::peak(process))?,
-                View::Allocations => {
-                    keys.serialize_entry(key, &traffic(process, query, Side::Allocations))?
-                }
-                View::Frees => keys.serialize_entry(key, &traffic(process, query, Side::Frees))?,
-                View::Memory => keys.serialize_entry(key, &memory::memory(process))?,
-            }
-        }
-        keys.end()
-    }
 }
 
 pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
@@ -170,7 +146,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
         filter: Notice::of(&[report]),
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
-        processes: Lazy(|| report.processes.iter().map(|each| process(report, each, style))),
+        processes: Lazy::of(report.processes.iter().map(|each| process(report, each, style))),
     };
     write(&document, out)
 }
@@ -179,7 +155,7 @@ pub(super) fn render_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()>
     match sheet {
         Sheet::Snapshots(report) => write(&changes::snapshots(report), out),
         Sheet::Diff(diff) => write(&changes::diff(diff), out),
-        Sheet::Comparison(comparison) => write(&changes::comparison(comparison), out),
+        Sheet::Comparison(comparison) => write(&compare::comparison(comparison), out),
         Sheet::Lookup(lookup) => write(&incidents::lookup(lookup), out),
     }
 }
@@ -196,10 +172,10 @@ fn verdict(verdict: &analyse::Verdict) -> Verdict<'_> {
     let kinds = verdict.fail_on.iter().map(|kind| kind.name());
     Verdict {
         outcome: match verdict.outcome {
-            Outcome::Passed => "passed",
-            Outcome::Leaks => "leaks",
-            Outcome::Incomplete => "incomplete",
-            Outcome::CommandFailed(_) => "command-failed",
+            analyse::Outcome::Passed => Outcome::Passed,
+            analyse::Outcome::Leaks => Outcome::Leaks,
+            analyse::Outcome::Incomplete => Outcome::Incomplete,
+            analyse::Outcome::CommandFailed(_) => Outcome::CommandFailed,
         },
         fail_on: kinds
             .chain(verdict.growth.map(|_| "growth"))
@@ -222,11 +198,7 @@ fn rule(rule: &Listed) -> Rule<'_> {
     Rule { name: &rule.name, source: rule.source.to_string() }
 }
 
-fn process<'a, 'r>(
-    whole: &'a Report<'r>,
-    report: &'a ProcessReport<'r>,
-    style: &'a Style,
-) -> impl Serialize {
+fn process<'a>(whole: &'a Report, report: &'a ProcessReport, style: &'a Style) -> Process<'a> {
     let (process, rules) = (report.process, &whole.rules);
     let is_listed = move |site: &&analyse::Site| {
         !style.no_runtime_sites
@@ -259,9 +231,9 @@ fn process<'a, 'r>(
             .map(|resource| (resource.name.as_str(), resource.totals))
             .collect(),
         counters: process.counters().into_iter().map(counter).collect(),
-        sites: Lazy(move || {
-            report.sites.iter().filter(is_listed).map(move |each| site(report, each, rules))
-        }),
+        sites: Lazy::of(
+            report.sites.iter().filter(is_listed).map(|each| site(report, each, rules)),
+        ),
         omitted,
         garbage_collected: process.is_garbage_collected,
         never_closed: report
@@ -281,6 +253,6 @@ fn process<'a, 'r>(
             .map(|(each, rule)| incidents::finding(report, each, rule.map(|it| &rules[it])))
             .collect(),
         unlisted_findings: process.unlisted_incidents,
-        views: Views(whole, report),
+        views: views::views(whole, report),
     }
 }

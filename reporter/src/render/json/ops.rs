@@ -1,15 +1,17 @@
 //! The `ops` view.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Bytes;
 
+use super::lazy::{ByResource, Lazy};
 use super::site::{Attributes, Sample, sample};
-use super::views::{ByResource, site};
+use super::views::{Site, site};
 use crate::analyse::{self, Extent, OpGroup, ProcessReport, Query};
 
-#[derive(Serialize)]
-struct Op<'a, G> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Op<'a> {
     op: Option<&'a str>,
     made: Extent,
     freed: Extent,
@@ -17,16 +19,17 @@ struct Op<'a, G> {
     peak_bytes: Option<Bytes>,
     surviving_share: f64,
     owners: IndexMap<&'static str, Owner>,
-    groups: Vec<G>,
+    groups: Lazy<'a, Site<'a, Group>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "OpOwner")]
 struct Owner {
     made: Extent,
     alive: Extent,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Group {
     #[serde(flatten)]
     alive: Extent,
@@ -35,14 +38,17 @@ struct Group {
     samples: Vec<Sample>,
 }
 
-pub(super) fn ops(process: &ProcessReport, query: &Query) -> impl Serialize {
-    ByResource(process, move |resource| {
+pub(super) fn ops<'a>(
+    process: &'a ProcessReport,
+    query: &'a Query,
+) -> ByResource<'a, Option<Vec<Op<'a>>>> {
+    ByResource::of(process, move |resource| {
         let ops = process.ops(resource, query)?;
         Some(Vec::from_iter(ops.into_iter().map(|each| op(process, each))))
     })
 }
 
-fn op<'p>(process: &'p ProcessReport, op: analyse::Op<'p, 'p>) -> impl Serialize {
+fn op<'p>(process: &'p ProcessReport, op: analyse::Op<'p, 'p>) -> Op<'p> {
     let group = move |OpGroup { site: of, detail, alive, samples }: OpGroup<'p, 'p>| {
         let (attributes, samples) =
             (detail.map(Attributes::of), samples.iter().map(sample).collect());
@@ -58,6 +64,6 @@ fn op<'p>(process: &'p ProcessReport, op: analyse::Op<'p, 'p>) -> impl Serialize
         peak_bytes: op.peak,
         surviving_share: op.surviving(),
         owners: owners.collect(),
-        groups: op.groups.into_iter().map(group).collect(),
+        groups: Lazy::of(op.groups.into_iter().map(group)),
     }
 }

@@ -1,17 +1,20 @@
 //! What each owner and each library has (see `docs/views.md`), and a process's runtimes.
 
+use schemars::JsonSchema;
 use serde::Serialize;
+use wire::Language;
 
-use super::views::{ByResource, site};
+use super::lazy::ByResource;
+use super::views::{Site, site};
 use crate::analyse::{self, Extent, ProcessReport, Report, View};
 use crate::capture::{self, Kind};
 
 /// How many sites a part names, unless the view is asked for.
 const TOP: usize = 5;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Runtime<'a> {
-    language: &'static str,
+    language: Language,
     name: &'a str,
     walked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,21 +23,22 @@ pub(super) struct Runtime<'a> {
 
 pub(super) fn runtime(runtime: &capture::Runtime) -> Runtime<'_> {
     Runtime {
-        language: runtime.language.name(),
+        language: runtime.language,
         name: &runtime.name,
         walked: runtime.is_walked,
         note: runtime.shortfall().map(|why| format!("native stacks only: {why}")),
     }
 }
 
-#[derive(Serialize)]
-struct Owners<P> {
-    owners: Vec<P>,
-    libraries: Vec<P>,
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Owners<'a> {
+    owners: Vec<Part<'a>>,
+    libraries: Vec<Part<'a>>,
 }
 
-#[derive(Serialize)]
-struct Part<S> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Owner")]
+struct Part<'a> {
     name: String,
     #[serde(flatten)]
     alive: Extent,
@@ -46,25 +50,26 @@ struct Part<S> {
     #[serde(skip_serializing_if = "Option::is_none")]
     allocated: Option<Extent>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    sites: Option<Vec<S>>,
+    sites: Option<Vec<Site<'a, Figures>>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Owned")]
 struct Figures {
     kind: Kind,
     #[serde(flatten)]
     alive: Extent,
 }
 
-pub(super) fn owners<'p, 'a>(
-    report: &'p Report<'a>,
-    process: &'p ProcessReport<'a>,
-) -> impl Serialize {
-    let in_full = move |each: &'p analyse::Site<'a>| {
+pub(super) fn owners<'a>(
+    report: &'a Report,
+    process: &'a ProcessReport,
+) -> ByResource<'a, Owners<'a>> {
+    let in_full = move |each: &analyse::Site<'a>| {
         let alive = Extent { blocks: each.blocks, bytes: each.bytes };
         site(process, each.name(), Figures { kind: each.kind, alive })
     };
-    let part = move |part: analyse::Part<'p, 'a>| Part {
+    let part = move |part: analyse::Part<'a, 'a>| Part {
         name: part.name.to_string(),
         alive: part.alive(),
         application: part.application,
@@ -78,7 +83,7 @@ pub(super) fn owners<'p, 'a>(
             .shows(View::Owners)
             .then(|| part.sites.into_iter().map(in_full).collect()),
     };
-    ByResource(process, move |resource| {
+    ByResource::of(process, move |resource| {
         let analyse::Owners { owners, libraries } = report.owners(process, resource);
         let [owners, libraries] = [owners, libraries].map(|it| it.into_iter().map(part).collect());
         Owners { owners, libraries }

@@ -1,21 +1,23 @@
 //! The `peak` view.
 
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 use wire::Bytes;
 
-use super::Lazy;
-use super::views::{ByResource, Of, site};
-use crate::analyse::{self, Extent, ProcessReport};
+use super::lazy::{ByResource, Lazy};
+use super::views::{Site, site};
+use crate::analyse::{Extent, PeakSite, ProcessReport};
 
-#[derive(Serialize)]
-struct Peak<S> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Peak<'a> {
     at_seconds: f64,
     #[serde(flatten)]
     alive: Extent,
-    sites: S,
+    sites: Lazy<'a, Site<'a, Figures>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AtPeak")]
 struct Figures {
     #[serde(flatten)]
     alive: Extent,
@@ -23,23 +25,17 @@ struct Figures {
     live_bytes: Bytes,
 }
 
-pub(super) fn peak(process: &ProcessReport) -> impl Serialize {
-    ByResource(process, |resource| process.peak(resource).map(|peak| Of(process, peak)))
-}
-
-impl Serialize for Of<'_, '_, analyse::Peak<'_>> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(process, peak) = self;
-        let sites = Lazy(|| {
-            peak.sites.iter().map(|each| {
-                let Extent { blocks: live_blocks, bytes: live_bytes } = each.kept;
-                site(
-                    process,
-                    each.site.name(),
-                    Figures { alive: each.alive, live_blocks, live_bytes },
-                )
-            })
-        });
-        Peak { at_seconds: peak.at_seconds, alive: peak.alive, sites }.serialize(serializer)
-    }
+pub(super) fn peak<'a>(process: &'a ProcessReport) -> ByResource<'a, Option<Peak<'a>>> {
+    let of_site = |PeakSite { site: each, alive, kept, .. }: PeakSite<'a>| {
+        site(
+            process,
+            each.name(),
+            Figures { alive, live_blocks: kept.blocks, live_bytes: kept.bytes },
+        )
+    };
+    ByResource::of(process, move |resource| {
+        let peak = process.peak(resource)?;
+        let sites = Lazy::of(peak.sites.into_iter().map(of_site));
+        Some(Peak { at_seconds: peak.at_seconds, alive: peak.alive, sites })
+    })
 }

@@ -1,20 +1,22 @@
 //! A site of the resources that were alive at the end.
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use wire::Bytes;
 use wire::buffer::Ownership;
 use wire::device::Sort;
+use wire::{Bytes, Language};
 
-use super::Lazy;
 use super::acceptance::Acceptance;
 use super::frame::{Frame, frame};
-use crate::analyse::{self, Listed, ProcessReport, Root};
+use crate::analyse::{self, Listed, ProcessReport};
 use crate::capture::{Detail, Holding, Kind};
 use crate::render::units::hex;
 use crate::suppress::ready_rule;
 
-#[derive(Serialize)]
-struct Site<'a, F> {
+/// The live resources that one stack made under one op, and that have one verdict.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Site<'a> {
+    /// The same across rebuilds, load addresses and edits elsewhere in the file.
     id: String,
     resource: &'a str,
     kind: Kind,
@@ -37,35 +39,50 @@ struct Site<'a, F> {
     #[serde(skip_serializing_if = "Option::is_none")]
     chain: Option<Chain<'a>>,
     op: Option<&'a str>,
-    owner: &'static str,
+    owner: Language,
     library: String,
-    frames: F,
+    frames: Vec<Frame<'a>>,
     samples: Vec<Sample>,
 }
 
-#[derive(Serialize)]
+/// The indirect blocks that one site holds of another.
+#[derive(Serialize, JsonSchema)]
 struct Link {
     id: String,
     blocks: u64,
     bytes: Bytes,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Root {
+    Global,
+    Register,
+    Stack,
+    Tls,
+    Mapping,
+    Region,
+    Runtime,
+    Ignored,
+}
+
+/// The way to one block of a reachable or possible site.
+#[derive(Serialize, JsonSchema)]
 struct Chain<'a> {
-    root: &'static str,
+    root: Root,
     thread: Option<u32>,
     frame: Option<Frame<'a>>,
     through: Vec<Hop<'a>>,
     more_blocks: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Hop<'a> {
     frame: Frame<'a>,
     blocks: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Sample {
     address: String,
     bytes: Bytes,
@@ -75,7 +92,7 @@ pub(super) struct Sample {
     attributes: Option<Attributes>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Attributes {
     shape: Option<Vec<u64>>,
     dtype: Option<String>,
@@ -95,7 +112,7 @@ pub(super) struct Attributes {
     spill: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Buffer {
     primary: Option<Side>,
     special: Option<Side>,
@@ -106,7 +123,8 @@ struct Buffer {
     closed: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "BufferSide")]
 struct Side {
     bytes: Bytes,
     ownership: Ownership,
@@ -125,7 +143,7 @@ fn buffer(holding: Holding) -> Buffer {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct SmallView {
     bytes: Bytes,
     keeps_bytes: Bytes,
@@ -146,7 +164,7 @@ pub(super) fn site<'a>(
     report: &'a ProcessReport,
     site: &'a analyse::Site,
     rules: &'a [Listed],
-) -> impl Serialize + 'a {
+) -> Site<'a> {
     let link = |&analyse::Link { site, blocks, bytes }: &_| Link {
         id: report.sites[site].id.to_string(),
         blocks,
@@ -173,9 +191,9 @@ pub(super) fn site<'a>(
         held_by: site.holders.iter().map(link).collect(),
         chain: report.chain(site).map(chain),
         op: site.op,
-        owner: site.owner.name(),
+        owner: site.owner,
         library: report.library(site).into(),
-        frames: Lazy(move || report.frames(site).map(frame)),
+        frames: report.frames(site).map(frame).collect(),
         samples: site.samples.iter().map(sample).collect(),
     }
 }
@@ -188,14 +206,14 @@ pub(super) fn sample(sample: &analyse::Sample) -> Sample {
 
 fn chain(chain: analyse::Chain) -> Chain {
     let (root, thread, place) = match chain.root {
-        Root::Global(variable) => ("global", None, variable),
-        Root::Register(thread) => ("register", Some(thread), None),
-        Root::Stack(thread) => ("stack", Some(thread), None),
-        Root::Tls(thread) => ("tls", Some(thread), None),
-        Root::Mapping(maker) => ("mapping", None, maker),
-        Root::Region => ("region", None, None),
-        Root::Runtime => ("runtime", None, None),
-        Root::Ignored => ("ignored", None, None),
+        analyse::Root::Global(variable) => (Root::Global, None, variable),
+        analyse::Root::Register(thread) => (Root::Register, Some(thread), None),
+        analyse::Root::Stack(thread) => (Root::Stack, Some(thread), None),
+        analyse::Root::Tls(thread) => (Root::Tls, Some(thread), None),
+        analyse::Root::Mapping(maker) => (Root::Mapping, None, maker),
+        analyse::Root::Region => (Root::Region, None, None),
+        analyse::Root::Runtime => (Root::Runtime, None, None),
+        analyse::Root::Ignored => (Root::Ignored, None, None),
     };
     let through =
         chain.through.into_iter().map(|(maker, blocks)| Hop { frame: frame(maker), blocks });

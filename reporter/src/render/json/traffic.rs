@@ -1,21 +1,24 @@
 //! The `allocations` and `frees` views.
 
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
 use wire::Bytes;
 
-use super::Lazy;
-use super::views::{ByResource, Of, frames, site};
-use crate::analyse::{self, Extent, ProcessReport, Query, Side, TrafficSite};
+use super::frame::{Frame, frames};
+use super::lazy::{ByResource, Lazy};
+use super::views::{Site, site};
+use crate::analyse::{Extent, ProcessReport, Query, Side, TrafficSite};
 
-#[derive(Serialize)]
-struct Traffic<S> {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Traffic<'a> {
     #[serde(flatten)]
     sum: Extent,
-    sites: S,
+    sites: Lazy<'a, Site<'a, Figures<'a>>>,
 }
 
-#[derive(Serialize)]
-struct Figures<F> {
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Moved")]
+struct Figures<'a> {
     #[serde(flatten)]
     moved: Extent,
     live_blocks: u64,
@@ -25,37 +28,32 @@ struct Figures<F> {
     short_lived: u64,
     churn: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    freed_by: Option<Vec<Freer<F>>>,
+    freed_by: Option<Vec<Freer<'a>>>,
 }
 
-#[derive(Serialize)]
-struct Freer<F> {
+#[derive(Serialize, JsonSchema)]
+struct Freer<'a> {
     #[serde(flatten)]
     part: Extent,
-    frames: F,
+    frames: Vec<Frame<'a>>,
 }
 
-pub(super) fn traffic(process: &ProcessReport, query: &Query, side: Side) -> impl Serialize {
-    ByResource(process, move |resource| {
-        process
-            .traffic(resource, side, query.traffic_order())
-            .map(|traffic| Of(process, (traffic, side)))
+pub(super) fn traffic<'a>(
+    process: &'a ProcessReport,
+    query: &'a Query,
+    side: Side,
+) -> ByResource<'a, Option<Traffic<'a>>> {
+    ByResource::of(process, move |resource| {
+        let traffic = process.traffic(resource, side, query.traffic_order())?;
+        let has_freers = traffic.has_freers && side == Side::Frees;
+        let sites = traffic.sites.into_iter();
+        let sites =
+            sites.map(move |it| site(process, it.site.name(), figures(process, &it, has_freers)));
+        Some(Traffic { sum: traffic.sum, sites: Lazy::of(sites) })
     })
 }
 
-impl Serialize for Of<'_, '_, (analyse::Traffic<'_>, Side)> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(process, (traffic, side)) = self;
-        let has_freers = traffic.has_freers && *side == Side::Frees;
-        let sites = Lazy(|| {
-            let sites = traffic.sites.iter();
-            sites.map(|it| site(process, it.site.name(), figures(process, it, has_freers)))
-        });
-        Traffic { sum: traffic.sum, sites }.serialize(serializer)
-    }
-}
-
-fn figures(process: &ProcessReport, each: &TrafficSite, has_freers: bool) -> impl Serialize {
+fn figures<'a>(process: &ProcessReport<'a>, each: &TrafficSite, has_freers: bool) -> Figures<'a> {
     let freer = |&(stack, part): &_| Freer { part, frames: frames(process, stack) };
     Figures {
         moved: each.moved,

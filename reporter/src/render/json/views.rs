@@ -1,44 +1,80 @@
-//! What the views of time share (see `docs/views.md`).
+//! The keys that the views add to a process (see `docs/views.md`), and what their sites share.
 
-use serde::{Serialize, Serializer};
+use schemars::JsonSchema;
+use serde::Serialize;
+use wire::Language;
 
-use super::Lazy;
-use super::frame::frame;
-use crate::analyse::{ProcessReport, SiteId};
-use crate::capture::{Resource, Stack};
+use super::frame::{Frame, frames};
+use super::lazy::ByResource;
+use super::{advice, ages, memory, ops, owners, peak, shutdown, traffic, windows};
+use crate::analyse::{Extent, ProcessReport, Report, Side, SiteId, View};
+use crate::capture::Stack;
 
-/// An object with a key for each kind of resource. Each value is made as it is written.
-pub(super) struct ByResource<'p, 'a, F>(pub(super) &'p ProcessReport<'a>, pub(super) F);
+// A kind of resource has `null` where its capture is too old for the view.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Views<'a> {
+    owners: ByResource<'a, owners::Owners<'a>>,
+    /// In a filtered report: what the filter takes of the live resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filtered: Option<ByResource<'a, Extent>>,
+    /// In Python: what was freed only when the interpreter shut down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    held_until_shutdown: Option<Vec<Site<'a, shutdown::Hoard<'a>>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ops: Option<ByResource<'a, Option<Vec<ops::Op<'a>>>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    windows: Option<ByResource<'a, Option<windows::Windows>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ages: Option<ByResource<'a, ages::Ages<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    peak: Option<ByResource<'a, Option<peak::Peak<'a>>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allocations: Option<ByResource<'a, Option<traffic::Traffic<'a>>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frees: Option<ByResource<'a, Option<traffic::Traffic<'a>>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<memory::Memory<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<Vec<advice::Advice<'a>>>,
+}
 
-impl<'a, T: Serialize, F: Fn(&'a Resource) -> T> Serialize for ByResource<'_, 'a, F> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.resources().map(|it| (&it.name, self.1(it))))
+/// Every process has its `sites`, its `growth` and its `owners`, whatever the views are.
+pub(super) fn views<'a>(report: &'a Report, process: &'a ProcessReport) -> Views<'a> {
+    let query = &report.query;
+    let traffic = |side| traffic::traffic(process, query, side);
+    Views {
+        owners: owners::owners(report, process),
+        filtered: (!query.filter.is_empty())
+            .then(|| ByResource::of(process, |it| process.alive(it))),
+        held_until_shutdown: process.process.python_shutdown().map(|_| shutdown::hoards(process)),
+        ops: query.shows(View::Ops).then(|| ops::ops(process, query)),
+        windows: query.shows(View::Windows).then(|| windows::windows(process, query)),
+        ages: query.shows(View::Ages).then(|| ages::ages(process, query)),
+        peak: query.shows(View::Peak).then(|| peak::peak(process)),
+        allocations: query.shows(View::Allocations).then(|| traffic(Side::Allocations)),
+        frees: query.shows(View::Frees).then(|| traffic(Side::Frees)),
+        memory: query.shows(View::Memory).then(|| memory::memory(process)),
+        advice: query.shows(View::Advice).then(|| advice::advice(process)),
     }
 }
 
-/// An answer of the analysis, and the process that its sites are of.
-pub(super) struct Of<'p, 'a, T>(pub(super) &'p ProcessReport<'a>, pub(super) T);
-
-#[derive(Serialize)]
-struct Site<'a, T, F> {
+/// A site with a view's own figures.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Site")]
+pub(super) struct Site<'a, T> {
     id: String,
     op: Option<&'a str>,
-    owner: &'static str,
+    owner: Language,
     #[serde(flatten)]
     figures: T,
-    frames: F,
+    frames: Vec<Frame<'a>>,
 }
 
-/// A site with a view's own `figures`.
-pub(super) fn site<'p>(
-    process: &'p ProcessReport,
-    (id, op, stack): (SiteId, Option<&'p str>, Stack),
-    figures: impl Serialize,
-) -> impl Serialize {
-    let owner = process.owner(stack).name();
-    Site { id: id.to_string(), op, owner, figures, frames: frames(process, stack) }
-}
-
-pub(super) fn frames(process: &ProcessReport, stack: Stack) -> impl Serialize {
-    Lazy(move || process.frames_of(stack).map(frame))
+pub(super) fn site<'a, T>(
+    process: &ProcessReport<'a>,
+    (id, op, stack): (SiteId, Option<&'a str>, Stack),
+    figures: T,
+) -> Site<'a, T> {
+    let (owner, frames) = (process.owner(stack), frames(process, stack));
+    Site { id: id.to_string(), op, owner, figures, frames }
 }

@@ -1,19 +1,20 @@
 //! The `windows` view.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use wire::Bytes;
 
-use super::views::ByResource;
+use super::lazy::ByResource;
 use crate::analyse::{self, ProcessReport, Query};
 
-#[derive(Serialize)]
-struct Windows {
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Windows {
     step_seconds: f64,
     coarse: bool,
     windows: Vec<Window>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Window {
     from_seconds: f64,
     to_seconds: f64,
@@ -29,15 +30,18 @@ struct Window {
     top_site: Option<Leader>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Leader {
     id: String,
     blocks: u64,
     bytes: Bytes,
 }
 
-pub(super) fn windows(process: &ProcessReport, query: &Query) -> impl Serialize {
-    ByResource(process, |resource| {
+pub(super) fn windows<'a>(
+    process: &'a ProcessReport,
+    query: &'a Query,
+) -> ByResource<'a, Option<Windows>> {
+    ByResource::of(process, |resource| {
         process.windows(resource, query.windows).map(|all| Windows {
             step_seconds: all.step_seconds,
             coarse: all.is_coarse,
