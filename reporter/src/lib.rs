@@ -35,7 +35,7 @@ mod text;
 pub use analyse::Report;
 pub use capture::Capture;
 pub use cli::main;
-pub use render::{Format, Style};
+pub use render::{Format, Style, Weight};
 
 /// The settings of every property test: the same cases each time.
 #[cfg(test)]

@@ -73,7 +73,7 @@ impl Evidence<'_, '_> {
     }
 
     /// What piles up comes before what has happened once, and that before what is only late.
-    fn rank(&self) -> u8 {
+    pub(crate) fn rank(&self) -> u8 {
         match self {
             Self::Graphs { .. } | Self::SmallViews { .. } | Self::Survivors { .. } => 0,
             Self::Lost(_) | Self::Unreleased(_) => 0,

@@ -15,6 +15,11 @@ impl Extent {
         self.blocks = self.blocks.saturating_add(blocks);
         self.bytes += bytes;
     }
+
+    pub(crate) fn without(self, part: Self) -> Self {
+        let bytes = Bytes(self.bytes.0.saturating_sub(part.bytes.0));
+        Self { blocks: self.blocks.saturating_sub(part.blocks), bytes }
+    }
 }
 
 impl From<Amount> for Extent {

@@ -6,6 +6,7 @@ use std::fmt;
 use wire::Language;
 
 use super::whose;
+use crate::baseline::only_hands_out;
 use crate::capture::{Module, Place, Stack, Stacks};
 use crate::text;
 
@@ -48,6 +49,11 @@ pub(crate) struct Frame<'a> {
     pub(crate) judged_own: Option<bool>,
 }
 
+/// Equal for one frame of one of a capture's places. It goes by where the capture keeps the texts,
+/// so it is quick to hash, and means nothing once that is dropped.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FrameKey([u64; 5]);
+
 /// The frames of a stack, innermost first.
 pub(super) fn of(stack: Stack, stacks: &Stacks) -> impl Iterator<Item = Frame<'_>> {
     let mut frames = unjudged(stack, stacks);
@@ -65,10 +71,12 @@ pub(super) fn for_rules(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
 
 fn unjudged(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
     let frames = stacks.places(stack).flat_map(move |place| at(place, stacks));
-    // Where `new` is not hooked, its block is seen one call further in.
-    Vec::from_iter(frames.skip_while(
-        |frame| matches!(frame.label, Label::Function(name) if name.starts_with("operator new")),
-    ))
+    Vec::from_iter(frames.skip_while(is_new))
+}
+
+/// Where `new` is not hooked, its block is seen one call further in. No stack starts with that frame.
+pub(super) fn is_new(frame: &Frame) -> bool {
+    matches!(frame.label, Label::Function(name) if name.starts_with("operator new"))
 }
 
 /// The frames of one place, innermost first. There is at least one, unless it is a mere mark.
@@ -130,6 +138,19 @@ impl<'a> Frame<'a> {
         judged_own: None,
     };
 
+    pub(crate) fn key(&self) -> FrameKey {
+        let at = |text: &str| text.as_ptr().addr() as u64 ^ (text.len() as u64) << 48;
+        let name = match self.label {
+            Label::Function(name) | Label::Offset(name, _) => at(name),
+            label => u64::from(label == Label::Truncated),
+        };
+        let (module, offset) =
+            self.code.map_or((0, 0), |(module, offset)| (at(&module.path), offset));
+        let line = self.line.map_or(0, |line| u64::from(line) + 1);
+        let rest = line << 3 | (self.language as u64) << 1 | u64::from(self.is_inlined);
+        FrameKey([name, self.file.map_or(0, at), module, offset, rest])
+    }
+
     /// Also a frame that the program has attached, whatever its language.
     pub(crate) fn is_managed(&self) -> bool {
         self.code.is_none() && matches!(self.label, Label::Function(_))
@@ -187,4 +208,11 @@ pub(crate) fn managed_caller<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Fram
 pub(crate) fn telling<'f, 'a>(frames: &'f [Frame<'a>]) -> Option<&'f Frame<'a>> {
     let managed = || frames.iter().find(|frame| frame.is_managed());
     frames.iter().find(|frame| frame.is_own()).or_else(managed).or(frames.first())
+}
+
+/// The frames from the first that is no allocation wrapper's, if there is one.
+pub(crate) fn callers<'f, 'a>(frames: &'f [Frame<'a>]) -> &'f [Frame<'a>] {
+    let is_wrapper =
+        |frame: &Frame| matches!(frame.label, Label::Function(name) if only_hands_out(name));
+    &frames[frames.iter().position(|frame| !is_wrapper(frame)).unwrap_or(0)..]
 }

@@ -3,8 +3,8 @@
 use super::{Cutting, Filter, Order};
 use crate::capture::Micros;
 
-/// One way to look at a run. A new one needs an arm in `render/text/mod.rs`, and a field in
-/// `render/json/views.rs`.
+/// One way to look at a run. A new one needs an arm in `render/text/mod.rs` and in `strands.rs`,
+/// and a field in `render/json/views.rs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub(crate) enum View {
     /// What was lost or still allocated at the end, by site

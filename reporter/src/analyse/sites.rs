@@ -98,6 +98,10 @@ impl<'a> Site<'a> {
         (self.id, self.op, self.stack)
     }
 
+    pub(crate) fn extent(&self) -> Extent {
+        Extent { blocks: self.blocks, bytes: self.bytes }
+    }
+
     /// Whether it is lost or not released, and not suppressed.
     pub(crate) fn is_leak(&self) -> bool {
         self.kind.is_lost() && self.suppressed_by.is_none()

@@ -35,6 +35,8 @@ pub(crate) struct Window {
     pub(crate) alive: Extent,
     /// The site that has the most of those bytes, and its part.
     pub(crate) leader: Option<(SiteId, Stack, Extent)>,
+    /// Each site's part, in no order.
+    pub(super) survivors: Vec<(Stack, Extent)>,
 }
 
 impl Window {
@@ -91,6 +93,7 @@ impl<'a> ProcessReport<'a> {
         for ((window, site), part) in parts {
             let (window, site) = (&mut windows[window], &past.sites[site]);
             window.alive.add(part.blocks, part.bytes);
+            window.survivors.push((site.stack, part));
             let candidates = window.leader.into_iter().chain([(site.id, site.stack, part)]);
             window.leader = candidates.min_by_key(|&(id, _, part)| (Reverse(part.bytes), id));
         }

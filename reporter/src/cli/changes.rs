@@ -2,32 +2,39 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
+use anyhow::ensure;
 
 use super::args::changes::{self as args, Printing};
-use super::report::Destination;
+use super::destination::{self, Destination};
 use super::{Failure, captures};
 use crate::analyse::{Comparison, Diff, Lookup, Query, View};
 use crate::render::Sheet;
 use crate::{Format, Report, progress};
 
+const FORMATS: &[Format] = &[Format::Text, Format::Json];
+const DIFF_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Flamegraph, Format::Folded];
+
 pub(super) fn snapshots(args: &args::Snapshots) -> Result<(), Failure> {
-    print(&args.printing, [&args.capture], |[report]| Ok(Sheet::Snapshots(report)))
+    print(&args.printing, FORMATS, [&args.capture], |[report]| Ok(Sheet::Snapshots(report)))
 }
 
 pub(super) fn diff(args: &args::Diff) -> Result<(), Failure> {
     let names = [args.from.clone(), args.to.clone()];
-    print(&args.printing, [&args.capture], |[report]| Diff::between(report, names).map(Sheet::Diff))
+    print(&args.printing, DIFF_FORMATS, [&args.capture], |[report]| {
+        Diff::between(report, names).map(Sheet::Diff)
+    })
 }
 
 pub(super) fn compare(args: &args::Compare) -> Result<(), Failure> {
     let paths = [&args.before, &args.after];
     let names = paths.map(|path| path.display().to_string());
-    print(&args.printing, paths, |reports| Ok(Sheet::Comparison(Comparison::of(reports, names))))
+    print(&args.printing, FORMATS, paths, |reports| {
+        Ok(Sheet::Comparison(Comparison::of(reports, names)))
+    })
 }
 
 pub(super) fn lookup(args: &args::Lookup) -> Result<(), Failure> {
-    print(&args.printing, [&args.capture], |[report]| {
+    print(&args.printing, FORMATS, [&args.capture], |[report]| {
         Ok(Sheet::Lookup(Lookup::of(report, args.address)))
     })
 }
@@ -35,12 +42,15 @@ pub(super) fn lookup(args: &args::Lookup) -> Result<(), Failure> {
 /// Prints the sheet that `make` gives for the report of each path.
 fn print<const N: usize>(
     args: &Printing,
+    formats: &[Format],
     paths: [&PathBuf; N],
     make: impl for<'r, 'a> FnOnce([&'r Report<'a>; N]) -> anyhow::Result<Sheet<'r, 'a>>,
 ) -> Result<(), Failure> {
-    if !matches!(args.format, Format::Text | Format::Json) {
-        return Err(Failure::bad_input(anyhow!("this command takes --format text or json")));
-    }
+    let format = destination::format(args.format, args.output.as_deref(), |format| {
+        let names = Vec::from_iter(formats.iter().map(|format| format.name()));
+        ensure!(formats.contains(&format), "this command takes --format {}", names.join(" or "));
+        Ok(())
+    })?;
     let destination = Destination::check(args.output.as_deref(), paths.into_iter())?;
     let suppressions = args.suppressing.load().map_err(Failure::bad_input)?;
     let mut runs = [const { Vec::new() }; N];
@@ -54,5 +64,5 @@ fn print<const N: usize>(
     let answer = |run| Report::answer(run, query.clone(), &suppressions);
     let reports = progress::with_bar("grouping blocks", |_| runs.each_ref().map(|run| answer(run)));
     let sheet = make(reports.each_ref()).map_err(Failure::bad_input)?;
-    destination.write(&args.shown, |style, out| sheet.render(args.format, style, out))
+    destination.write(&args.shown, |style, out| sheet.render(format, style, out))
 }

@@ -1,15 +1,16 @@
 //! `dripline check`.
 
-use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::anyhow;
 use hashbrown::HashSet;
 
 use super::baseline::BaselineFile;
 use super::delivery::Delivery;
+use super::destination::keep_off_terminal;
 use super::run::{self, Job};
 use super::{Failure, Status, args, captures, limits};
 use crate::analyse::{Filter, Outcome};
@@ -30,6 +31,10 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     kept.extend(gating.baseline_path().cloned());
     kept.extend(options.hooks.clone());
     options.collecting.viewing.check(args.format).map_err(Failure::bad_input)?;
+    match args.command.is_empty() {
+        true => keep_off_terminal(args.format, &io::stdout()),
+        false => keep_off_terminal(args.format, &io::stderr()),
+    }?;
     // A gate sees everything, and always shows what it has judged.
     let mut query = options.collecting.query(Filter::default()).with_leaks();
     let fail_on = gating.kinds(options.tensors_only);

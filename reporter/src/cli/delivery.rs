@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::args::Collecting;
+use super::destination::keep_off_terminal;
 use super::{Failure, interim, keep_apart, note, to_stdout, trace, wants_colour};
 use crate::analyse::{Outcome, Query};
 use crate::collect::{Referee, Renderer, Tracer};
@@ -45,11 +46,21 @@ impl<'a> Delivery<'a> {
             Ok::<_, Failure>(file)
         };
         args.output.as_ref().map(&mut check).transpose()?;
+        if let Some((path, format)) =
+            args.output.as_ref().and_then(|it| Some((it.display(), Format::of_path(it)?)))
+        {
+            let name = format.name();
+            note(&format!(
+                "-o keeps a capture, whatever its name; for {name}, use --report {name}={path}"
+            ));
+        }
         let trace_file = args.trace.as_ref().map(&mut check).transpose()?.into();
         let files = args.report.iter().flat_map(|files| &files.0);
         let files = files.map(|(format, path)| {
             args.viewing.check_file(*format, &query).map_err(Failure::bad_input)?;
-            Ok((*format, check(path)?))
+            let file = check(path)?;
+            file.is_stdout().then(|| keep_off_terminal(*format, &io::stdout())).transpose()?;
+            Ok((*format, file))
         });
         let files = files.collect::<Result<_, Failure>>()?;
         let (trace, format, is_quiet) = (RefCell::default(), Format::Text, false);

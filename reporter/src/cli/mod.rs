@@ -8,6 +8,7 @@ mod check;
 mod collect;
 mod config;
 mod delivery;
+mod destination;
 mod ending;
 mod hooks;
 mod interim;

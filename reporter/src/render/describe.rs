@@ -118,8 +118,8 @@ impl<'r, 'a> Describer<'r, 'a> {
     }
 
     /// "96 bytes in 2 blocks definitely lost", and what those hold.
-    pub(super) fn loss(&self, leak: &Leak) -> String {
-        let (site, held) = (leak.site, leak.site.indirect());
+    pub(super) fn loss(&self, site: &Site) -> String {
+        let held = site.indirect();
         let loss = format!("{} {}", amount_at(site), site.kind.phrase());
         match held.blocks {
             0 => peak(site).map_or(loss.clone(), |peak| format!("{loss} ({peak})")),
@@ -137,16 +137,21 @@ impl<'r, 'a> Describer<'r, 'a> {
         let Some(frame) = self.culprit(frames) else {
             return format!("{}{op}", Label::Unknown);
         };
-        let name = |frame: &Frame<'a>| match (self.function(frame), self.place(frame)) {
+        let caller = managed_caller(frames).filter(|_| !frame.is_managed());
+        Vec::from_iter([&frame].into_iter().chain(caller).map(|it| self.name(it))).join(" under ")
+            + &op
+    }
+
+    /// Its function, and its place if it has one.
+    pub(super) fn name(&self, frame: &Frame<'a>) -> String {
+        match (self.function(frame), self.place(frame)) {
             (function, place) if place.is_empty() => function,
             (function, place) => format!("{function} ({place})"),
-        };
-        let caller = managed_caller(frames).filter(|_| !frame.is_managed());
-        Vec::from_iter([&frame].into_iter().chain(caller).map(name)).join(" under ") + &op
+        }
     }
 
     pub(super) fn headline(&self, leak: &Leak<'_, 'a>) -> String {
-        format!("{}, from {}", self.loss(leak), self.origin(leak))
+        format!("{}, from {}", self.loss(leak.site), self.origin(leak))
     }
 
     /// Why a site passes or fails, where its kind does not say.

@@ -173,7 +173,7 @@ impl<'r, 'a> Page<'r, 'a> {
 
     /// A leak that many tests reach has its stack under the first.
     fn leak(&self, leak: &Leak<'r, 'a>, with_stack: bool) -> String {
-        let (loss, origin) = (self.describer.loss(leak), span(&self.describer.origin(leak)));
+        let (loss, origin) = (self.describer.loss(leak.site), span(&self.describer.origin(leak)));
         if !with_stack {
             let (id, growth) = (leak.site.id, leak.site.standing.growth());
             let growth = growth.map(|growth| format!("; it {}", grew(growth))).unwrap_or_default();

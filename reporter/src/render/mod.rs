@@ -2,14 +2,19 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod chain;
 mod describe;
 mod filter;
+mod flame;
+mod format;
 mod growth;
+mod html;
 mod incidents;
 mod json;
 mod junit;
 mod markdown;
 mod names;
+mod pprof;
 mod sarif;
 mod sparkline;
 mod suite;
@@ -24,26 +29,23 @@ use std::io::{self, Write};
 pub(crate) use json::Schema;
 pub(crate) use trace::Trace;
 
-use crate::analyse::{Comparison, Diff, Lookup, Report, View};
+use crate::analyse::{Comparison, Diff, Lookup, Report};
+use flame::{Form, Graph};
+pub use format::Format;
 pub(crate) use text::left;
 
-/// A form that a report can take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+/// What the width of a frame stands for in a flame graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
-pub enum Format {
-    /// For people: the totals and the largest sites
-    Text,
-    /// For programs: every site and every frame
-    Json,
-    /// For CI's test reports: a test case for each test
-    Junit,
-    /// For code scanning: each leak at its source line
-    Sarif,
-    /// For a job summary or a pull request
-    Markdown,
+pub enum Weight {
+    /// The size of the resources
+    #[default]
+    Bytes,
+    /// Their number
+    Count,
 }
 
-/// How much a text report shows, and how.
+/// How much a report shows, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Style {
@@ -57,6 +59,10 @@ pub struct Style {
     pub no_runtime_sites: bool,
     /// Whether to write a terminal's colour codes.
     pub colour: bool,
+    /// That of flame graphs and folded stacks.
+    pub weight: Weight,
+    /// Whether HTML leaves out source lines.
+    pub no_source: bool,
 }
 
 impl Default for Style {
@@ -67,6 +73,8 @@ impl Default for Style {
             show_reachable: false,
             no_runtime_sites: false,
             colour: false,
+            weight: Weight::Bytes,
+            no_source: false,
         }
     }
 }
@@ -90,36 +98,33 @@ impl<'r, 'a> Sheet<'r, 'a> {
         }
     }
 
-    /// As JSON, or else as text.
+    /// As text, unless it has `format`. Returns what a reader must know and that has no room for.
     pub(crate) fn render(
         &self,
         format: Format,
         style: &Style,
         out: &mut dyn Write,
-    ) -> io::Result<()> {
-        match format {
-            Format::Json => json::render_sheet(self, out),
-            _ => text::render_sheet(self, style, out),
+    ) -> io::Result<Vec<String>> {
+        match (format, self) {
+            (Format::Flamegraph, Self::Diff(diff)) => {
+                Graph::of_diff(diff, Form::Svg, style).write(out)
+            }
+            (Format::Folded, Self::Diff(diff)) => {
+                Graph::of_diff(diff, Form::Folded, style).write(out)
+            }
+            (Format::Json, _) => json::render_sheet(self, out).map(|()| Vec::new()),
+            _ => text::render_sheet(self, style, out).map(|()| Vec::new()),
         }
     }
 }
 
-impl Format {
-    pub(crate) fn can_show(self, view: View) -> bool {
-        match self {
-            Self::Text | Self::Json | Self::Markdown => true,
-            Self::Junit | Self::Sarif => view == View::Leaks,
-        }
-    }
-
-    /// Writes `report` to `out`, which should be buffered.
-    pub fn render(self, report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-        match self {
-            Self::Text => text::render(report, style, out),
-            Self::Json => json::render(report, style, out),
-            Self::Junit => junit::render(report, style, out),
-            Self::Sarif => sarif::render(report, style, out),
-            Self::Markdown => markdown::render(report, style, out),
-        }
-    }
+/// What a format with little room must still say of a report, each in a line.
+fn caveats(report: &Report) -> Vec<String> {
+    let filter = filter::lines(report).into_iter().enumerate();
+    let filter =
+        filter.map(|(at, line)| if at == 0 { format!("filtered by {line}") } else { line });
+    let incomplete = report.incomplete_reasons.iter().map(|why| format!("incomplete: {why}"));
+    let runtimes = report.unwalked_runtimes().into_iter();
+    let runtimes = runtimes.map(|line| format!("native stacks only: {line}"));
+    incomplete.chain(filter).chain(runtimes).chain(tensors::library_notes(report)).collect()
 }

@@ -198,7 +198,7 @@ fn only_name(captures: &[Capture]) -> String {
 }
 
 /// What keeps a capture from passing where no gate has judged it.
-fn unseen(capture: &Capture) -> impl Iterator<Item = String> {
+pub(super) fn unseen(capture: &Capture) -> impl Iterator<Item = String> {
     let unscanned = capture.processes.iter().filter_map(|process| match &process.scan {
         Scan::Missing(why) => {
             Some(format!("{} (pid {}) was not scanned: {why}", process.program(), process.pid))

@@ -2,6 +2,7 @@
 
 use wire::{Address, Bytes};
 
+use crate::capture::Micros;
 use crate::ledger::{BUFFER, DEVICE, HEAP, MAPPING, TENSOR, WORKSPACE};
 use crate::text::printable;
 
@@ -67,6 +68,25 @@ pub(super) fn duration(seconds: f64) -> String {
         ..172_800.0 => format!("{:.1} h", seconds / 3_600.0),
         _ => format!("{:.1} days", seconds / 86_400.0),
     }
+}
+
+/// Of the resources from one of `bounds` to the next.
+pub(super) fn age_name(bounds: &[Micros], age: usize) -> String {
+    let from = age.checked_sub(1).map(|before| bound(bounds[before]));
+    match (from, bounds.get(age).copied().map(bound)) {
+        (Some(from), Some(to)) => format!("{from} to {to}"),
+        (Some(from), None) => format!("{from} or more"),
+        (None, Some(to)) => format!("under {to}"),
+        (None, None) => "any".into(),
+    }
+}
+
+/// Exactly, in the largest unit that it is a multiple of.
+fn bound(Micros(micros): Micros) -> String {
+    let units = [(3_600_000_000, "h"), (60_000_000, "min"), (1_000_000, "s"), (1_000, "ms")];
+    let (unit, name) =
+        units.into_iter().find(|&(unit, _)| micros.is_multiple_of(unit)).unwrap_or((1, "µs"));
+    format!("{} {name}", number(micros / unit))
 }
 
 pub(super) fn percent(share: f64) -> String {

@@ -95,8 +95,12 @@ fn depth_in_interpreter(native: &[Frame], is_called_by_python: bool) -> usize {
     // In a program that the interpreter is linked into, only names tell its frames.
     let home = native.first().map(glibc::module_name);
     let at_home = native.iter().take_while(|it| Some(glibc::module_name(it)) == home).count();
-    let is_api =
-        |it: &Frame| !it.is_inlined && [KEEPERS, OTHERS].iter().any(|all| starts(name(it), all));
+    // The first test is only to be quick: every frame of a program without Python comes here.
+    let is_named = |name: &str| {
+        name.trim_start_matches('_').starts_with("Py")
+            && [KEEPERS, OTHERS].iter().any(|all| starts(name, all))
+    };
+    let is_api = |it: &Frame| !it.is_inlined && is_named(name(it));
     match native[..at_home].iter().rposition(is_api) {
         Some(_) if is_called_by_python && at_home == native.len() => at_home,
         last => last.map_or(0, |at| at + 1),

@@ -1,6 +1,6 @@
 //! What a filter leaves of one process.
 
-use crate::analyse::{Extent, Past, ProcessReport};
+use crate::analyse::{Extent, Past, ProcessReport, Site};
 use crate::capture::{Block, Resource};
 use crate::ledger::{BUFFER, HEAP};
 
@@ -40,7 +40,7 @@ impl<'a> ProcessReport<'a> {
     /// Their sum.
     pub(crate) fn alive(&self, resource: &Resource) -> Extent {
         let sites = self.sites.iter().filter(|site| site.resource == resource.name);
-        sites.map(|site| Extent { blocks: site.blocks, bytes: site.bytes }).sum()
+        sites.map(Site::extent).sum()
     }
 
     /// That of its heap, or else of the first kind of resource that the filter takes.

@@ -4,8 +4,7 @@ use wire::{Bytes, Language};
 
 use super::run::{Rising, Run};
 use super::trend::Trend;
-use crate::analyse::{Frame, Label, Past, ProcessReport, SiteId, Standing};
-use crate::baseline::only_hands_out;
+use crate::analyse::{Extent, Frame, Past, ProcessReport, SiteId, Standing, callers};
 use crate::capture::Flow;
 
 /// How many values a finding's curve has at most.
@@ -25,6 +24,8 @@ pub(crate) struct Finding<'a> {
     pub(crate) frames: Vec<Frame<'a>>,
     /// Those that rose the most come first.
     pub(crate) sites: Vec<SiteId>,
+    /// How much each of them rose.
+    pub(super) swings: Vec<f64>,
     pub(crate) bytes_per_second: f64,
     /// The mean size of what it keeps, and at least 1.
     pub(super) usual_size: f64,
@@ -115,6 +116,7 @@ impl<'a> Finding<'a> {
             owner: report.owner(first.stack),
             frames,
             sites: sites.iter().map(|&site| past.sites[site].id).collect(),
+            swings: sites.iter().map(|&site| run.swing(site, &trend).net().max(0.0)).collect(),
             bytes_per_second: trend.bytes_per_second,
             usual_size: usual_size(&sites, past),
             share: 0.0,
@@ -128,11 +130,28 @@ impl<'a> Finding<'a> {
         }
     }
 
-    /// Its frames from the first that is no allocation wrapper's, if there is one.
     pub(crate) fn callers(&self) -> &[Frame<'a>] {
-        let is_wrapper =
-            |frame: &Frame| matches!(frame.label, Label::Function(name) if only_hands_out(name));
-        &self.frames[self.frames.iter().position(|frame| !is_wrapper(frame)).unwrap_or(0)..]
+        callers(&self.frames)
+    }
+
+    /// Its `bytes`, shared out among its sites by how much each rose. The counts go by its usual size.
+    pub(crate) fn rises(&self) -> impl Iterator<Item = (SiteId, Extent)> {
+        let (all, mut swing, mut given) = (self.swings.iter().sum::<f64>().max(1.0), 0.0, 0);
+        // The smallest come first, and the largest takes what is left.
+        self.sites.iter().zip(&self.swings).enumerate().rev().map(move |(index, (&id, own))| {
+            swing += own;
+            let so_far =
+                if index == 0 { u64::MAX } else { (self.bytes.0 as f64 * swing / all) as u64 };
+            let bytes = so_far.min(self.bytes.0) - given;
+            given += bytes;
+            (
+                id,
+                Extent {
+                    blocks: (bytes as f64 / self.usual_size).ceil() as u64,
+                    bytes: Bytes(bytes),
+                },
+            )
+        })
     }
 
     pub(crate) fn confidence(&self) -> &'static str {

@@ -21,6 +21,7 @@ Examples:
   dripline diff server.drip warm end      since the program called dripline_snapshot(\"warm\")
   dripline diff server.drip 3 7           between two that --snapshot-every took
   dripline diff server.drip start peak --format json
+  dripline diff server.drip warm end -o change.svg
 
 Exit status: 0; 2 if the capture cannot be read or has no such snapshot; 125 if the output cannot
 be written.";
@@ -41,10 +42,12 @@ output cannot be written.";
 
 #[derive(Args)]
 #[command(mut_arg("show_reachable", |option| option.hide(true)))]
+#[command(mut_arg("no_source", |option| option.hide(true)))]
 pub(crate) struct Printing {
-    /// The form of the report: text or json
-    #[arg(long, env = "DRIPLINE_FORMAT", default_value = "text", hide_possible_values = true)]
-    pub(crate) format: Format,
+    /// The form of the report: text or json, and for diff also flamegraph or folded [default: what
+    /// the extension of -o names, or text]
+    #[arg(long, env = "DRIPLINE_FORMAT", hide_possible_values = true)]
+    pub(crate) format: Option<Format>,
     /// Write to a file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,

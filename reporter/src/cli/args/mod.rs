@@ -26,6 +26,7 @@ Examples:
   dripline run -- ./server --once             what the program left allocated, and where
   dripline check -- ./tests                   fail if anything is lost
   dripline run -o server.drip -- ./server     keep the run as a capture
+  dripline report server.drip -o leaks.html   a page with charts and a flame graph
   dripline report server.drip --format json   every site and frame, for a script
 
 With the library alone:
@@ -71,6 +72,8 @@ Exit status: 0; 2 if DIR cannot be collected; 125 if an output cannot be written
 const REPORT_EXAMPLES: &str = "\
 Examples:
   dripline report server.drip --top 0 --full-stacks
+  dripline report server.drip -o server.html
+  dripline report server.drip --view allocations --weight count -o calls.svg
   dripline report a.drip b.drip --format json -o both.json
 
 Exit status: 0; 2 if a capture cannot be read; 125 if the output cannot be written.";
@@ -188,9 +191,9 @@ pub(super) struct Report {
     /// Files that `run -o` or `collect` wrote, or folders that DRIPLINE_OUTPUT named
     #[arg(value_name = "CAPTURE", required = true)]
     pub(super) captures: Vec<PathBuf>,
-    /// The form of the report
-    #[arg(long, env = "DRIPLINE_FORMAT", default_value = "text")]
-    pub(super) format: Format,
+    /// The form of the report [default: what the extension of -o names, or text]
+    #[arg(long, env = "DRIPLINE_FORMAT")]
+    pub(super) format: Option<Format>,
     /// Write to a file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueHint};
 
-use crate::render::Style;
+use crate::render::{Style, Weight};
 use crate::suppress::Suppressions;
 
 #[derive(Args)]
@@ -21,12 +21,18 @@ pub(crate) struct Shown {
     /// Show every frame and its full name in a text report
     #[arg(long, env = "DRIPLINE_FULL_STACKS", value_parser = BoolishValueParser::new())]
     full_stacks: bool,
-    /// Show the reachable sites too in a text report, each with what holds it
+    /// Show the reachable sites too in a text report or a flame graph
     #[arg(long, env = "DRIPLINE_SHOW_REACHABLE", value_parser = BoolishValueParser::new())]
     show_reachable: bool,
     /// Leave a JVM's or Python's own sites out of a JSON report, and give only their totals
     #[arg(long, env = "DRIPLINE_NO_RUNTIME_SITES", value_parser = BoolishValueParser::new())]
     no_runtime_sites: bool,
+    /// What a frame's width stands for in a flame graph, and at first in an HTML report
+    #[arg(long, default_value = "bytes")]
+    weight: Weight,
+    /// Leave source lines out of an HTML report
+    #[arg(long)]
+    no_source: bool,
 }
 
 impl Shown {
@@ -37,6 +43,8 @@ impl Shown {
             show_reachable: self.show_reachable,
             no_runtime_sites: self.no_runtime_sites,
             colour,
+            weight: self.weight,
+            no_source: self.no_source,
         }
     }
 }

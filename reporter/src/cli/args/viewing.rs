@@ -76,12 +76,11 @@ impl Viewing {
         let mut named = self.view.iter().filter_map(|choice| choice.0);
         let Some(view) = named.find(|&view| !format.can_show(view)) else { return Ok(()) };
         let able = Format::value_variants().iter().filter(|format| format.can_show(view));
-        let name = |format: &Format| format!("{format:?}").to_lowercase();
         bail!(
             "{} cannot show the view {}; use one of {}, or --view leaks",
-            name(&format),
+            format.name(),
             view.name(),
-            Vec::from_iter(able.map(name)).join(", ")
+            Vec::from_iter(able.map(|format| format.name())).join(", ")
         )
     }
 

@@ -66,8 +66,7 @@ pub(super) fn owners<'a>(
     process: &'a ProcessReport,
 ) -> ByResource<'a, Owners<'a>> {
     let in_full = move |each: &analyse::Site<'a>| {
-        let alive = Extent { blocks: each.blocks, bytes: each.bytes };
-        site(process, each.name(), Figures { kind: each.kind, alive })
+        site(process, each.name(), Figures { kind: each.kind, alive: each.extent() })
     };
     let part = move |part: analyse::Part<'a, 'a>| Part {
         name: part.name.to_string(),

@@ -51,7 +51,7 @@ pub(super) fn windows<'a>(
 }
 
 fn window(window: &analyse::Window) -> Window {
-    let analyse::Window { from_seconds, to_seconds, made, freed, net_bytes, alive, leader } =
+    let analyse::Window { from_seconds, to_seconds, made, freed, net_bytes, alive, leader, .. } =
         *window;
     Window {
         from_seconds,

@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 
 use super::Page;
 use crate::analyse::{Ages, Extent, ProcessReport, Query, Spread, View};
-use crate::capture::{Kind, Micros};
+use crate::capture::Kind;
 use crate::render::table::Column::{Left, Right};
 use crate::render::table::Table;
-use crate::render::units::{count, duration, number, percent, size};
+use crate::render::units::{age_name, count, duration, number, percent, size};
 
 /// The ages that any resource has, each with its index and name.
 struct Columns(Vec<(usize, String)>);
@@ -124,22 +124,4 @@ impl<'r> Page<'_, 'r> {
         }
         Ok(())
     }
-}
-
-fn age_name(bounds: &[Micros], age: usize) -> String {
-    let from = age.checked_sub(1).map(|before| bound(bounds[before]));
-    match (from, bounds.get(age).copied().map(bound)) {
-        (Some(from), Some(to)) => format!("{from} to {to}"),
-        (Some(from), None) => format!("{from} or more"),
-        (None, Some(to)) => format!("under {to}"),
-        (None, None) => "any".into(),
-    }
-}
-
-/// Exactly, in the largest unit that it is a multiple of.
-fn bound(Micros(micros): Micros) -> String {
-    let units = [(3_600_000_000, "h"), (60_000_000, "min"), (1_000_000, "s"), (1_000, "ms")];
-    let (unit, name) =
-        units.into_iter().find(|&(unit, _)| micros.is_multiple_of(unit)).unwrap_or((1, "µs"));
-    format!("{} {name}", number(micros / unit))
 }

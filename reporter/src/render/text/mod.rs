@@ -33,11 +33,12 @@ use super::filter::Notice;
 use super::table::Table;
 use super::units::{count, duration, piece, size};
 use super::{Sheet, Style, names};
-use crate::analyse::{Frame, Group, ProcessReport, Report, Side, View, groups};
+use crate::analyse::{Frame, Group, ProcessReport, Report, Side, Verdict, View, groups};
 use crate::capture::{Ending, Module, Process};
 use crate::ledger::HEAP;
 use crate::text::{command_line, printable};
 pub(crate) use left::left;
+pub(super) use pauses::pauses;
 
 const STRONG: Ink = Ink::new().bold();
 const FAINT: Ink = Ink::new().dimmed();
@@ -83,6 +84,11 @@ pub(super) fn excerpt(report: &Report, views: &[View], style: &Style) -> io::Res
     page.processes(report, views)?;
     page.symbols_note()?;
     Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// The two parts of a gate's last line, for another format to quote.
+pub(super) fn verdict(verdict: &Verdict, report: &Report) -> (&'static str, String) {
+    Page::new(&Style::default(), &mut io::sink()).verdict(verdict, report)
 }
 
 struct Page<'a, 'r> {
@@ -192,7 +198,7 @@ impl<'a, 'r> Page<'a, 'r> {
             ending(process.process.ending),
             duration(process.process.seconds())
         ))?;
-        self.pauses(&process.process.pauses)?;
+        pauses(&process.process.pauses).iter().try_for_each(|line| writeln!(self.out, "{line}"))?;
         views.iter().try_for_each(|view| match view {
             View::Leaks => {
                 self.leaks(report, process)?;

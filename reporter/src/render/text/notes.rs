@@ -58,8 +58,10 @@ impl Page<'_, '_> {
         };
         self.note("Not seen, and waived:", &gaps(true), "reason")?;
         self.incomplete(&gaps(false))?;
-        let line = self.verdict(verdict, report);
-        self.paragraph(format_args!("dripline: {line}"))
+        let (word, reason) = self.verdict(verdict, report);
+        let word =
+            self.paint(if verdict.outcome == Outcome::Passed { SUCCESS } else { WARNING }, word);
+        self.paragraph(format_args!("dripline: {word}: {reason}"))
     }
 
     pub(super) fn incomplete(&mut self, reasons: &[impl AsRef<str>]) -> io::Result<()> {
@@ -74,7 +76,8 @@ impl Page<'_, '_> {
         self.list(lines, noun, |_, line| printable(line.as_ref()).into())
     }
 
-    fn verdict(&self, verdict: &Verdict, report: &Report) -> String {
+    /// Its word, and the reason for that.
+    pub(super) fn verdict(&self, verdict: &Verdict, report: &Report) -> (&'static str, String) {
         let kinds = Vec::from_iter(verdict.fail_on.iter().map(|kind| kind.name()));
         let kinds = match kinds.split_last() {
             Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
@@ -117,21 +120,22 @@ impl Page<'_, '_> {
             }
         };
         let needed = if verdict.growth.is_some() { "judged" } else { "scanned" };
-        let failed = self.paint(WARNING, "FAILED");
         match verdict.outcome {
             Outcome::Passed if counted.sites > 0 => {
-                format!("{}: {found}, within the thresholds", self.paint(SUCCESS, "PASSED"))
+                ("PASSED", format!("{found}, within the thresholds"))
             }
-            Outcome::Passed => format!("{}: {found} in {scope}", self.paint(SUCCESS, "PASSED")),
-            Outcome::Leaks => format!("{failed}: {found}"),
-            Outcome::Incomplete => format!(
-                "{}: not all was tracked and {needed}; --allow-incomplete NAME waives a program",
-                self.paint(WARNING, "NO VERDICT")
+            Outcome::Passed => ("PASSED", format!("{found} in {scope}")),
+            Outcome::Leaks => ("FAILED", found),
+            Outcome::Incomplete => (
+                "NO VERDICT",
+                format!(
+                    "not all was tracked and {needed}; --allow-incomplete NAME waives a program"
+                ),
             ),
             Outcome::CommandFailed(how) if !is_clean => {
-                format!("{failed}: the command {}, and {found}", ending(how))
+                ("FAILED", format!("the command {}, and {found}", ending(how)))
             }
-            Outcome::CommandFailed(how) => format!("{failed}: the command {}", ending(how)),
+            Outcome::CommandFailed(how) => ("FAILED", format!("the command {}", ending(how))),
         }
     }
 }

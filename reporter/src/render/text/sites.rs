@@ -4,15 +4,14 @@ use std::io;
 
 use super::{FAINT, Page, WARNING};
 use crate::analyse::{
-    Chain, Custody, Excuse, Focus, Fold, Frame, Link, ProcessReport, Report, Root, Sample, Site,
-    Standing, Sum,
+    Custody, Excuse, Focus, Fold, Frame, Link, ProcessReport, Report, Sample, Site, Standing, Sum,
 };
 use crate::capture::{Kind, Resource};
 use crate::ledger::HEAP;
 use crate::render::describe::{advice, grew};
-use crate::render::names;
 use crate::render::tensors::attributes;
 use crate::render::units::{count, duration, number, percent, size};
+use crate::render::{chain, names};
 use crate::suppress::ready_rule;
 use crate::text::printable;
 
@@ -122,7 +121,7 @@ impl<'r> Page<'_, 'r> {
             )?;
         }
         if let Some(chain) = process.chain(site).filter(|_| !is_javas) {
-            let chain = self.chain(&chain, site.kind);
+            let chain = chain::words(&chain, site.kind, |frame| self.maker(frame));
             writeln!(self.out, "     {}", printable(&chain))?;
         }
         self.samples(&site.samples)?;
@@ -187,34 +186,6 @@ impl<'r> Page<'_, 'r> {
             writeln!(self.out, "   … and holds {rest} (--top 0 shows all)")?;
         }
         Ok(())
-    }
-
-    /// "held by g_cache → 3 blocks from grow (cache.c:12)"
-    fn chain(&mut self, chain: &Chain<'r>, kind: Kind) -> String {
-        let root = match &chain.root {
-            Root::Global(Some(variable)) => names::function(&variable.label.to_string()),
-            Root::Global(None) => "a global variable".into(),
-            Root::Register(thread) => format!("a register of thread {thread}"),
-            Root::Stack(thread) => format!("the stack of thread {thread}"),
-            Root::Tls(thread) => format!("the thread-local storage of thread {thread}"),
-            Root::Mapping(Some(maker)) => format!("a mapping from {}", self.maker(maker)),
-            Root::Mapping(None) => "a mapping".into(),
-            Root::Region => "a root region".into(),
-            Root::Runtime => "the loader or the allocator".into(),
-            Root::Ignored if chain.through.is_empty() => return "ignored by the program".into(),
-            Root::Ignored => "what the program ignores".into(),
-        };
-        let hops = chain.through.iter().map(|(maker, run)| match run {
-            1 => format!(" → a block from {}", self.maker(maker)),
-            _ => format!(" → {} blocks from {}", number(*run), self.maker(maker)),
-        });
-        let more = (chain.more > 0).then(|| format!(" → {}", count(chain.more, "more block")));
-        let how = if kind == Kind::Possible {
-            "held, through a pointer into a block's middle, by"
-        } else {
-            "held by"
-        };
-        format!("{how} {root}{}", String::from_iter(hops.chain(more)))
     }
 
     pub(super) fn maker(&mut self, frame: &Frame<'r>) -> String {
