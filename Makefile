@@ -25,7 +25,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 # What the tests run on besides the system's JDKs and Pythons.
 RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy pytorch ggml
 
-.PHONY: all demo test test-build test-runtimes lint bench stress stress-short schemas install dist check-install check-self clean
+.PHONY: all demo test test-build test-runtimes lint bench stress stress-short schemas picture install dist check-install check-self clean
 
 all: $(JAR)
 	@scripts/need $(CARGO) cc
@@ -40,7 +40,7 @@ demo: all
 	$(DRIPLINE) run --samples 1 -- $(BUILD)/orders
 
 test:
-	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git javac objcopy perl python3 python3-venv \
+	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git go javac node npm objcopy perl python3 python3-venv \
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(MAKE) --no-print-directory --jobs 2 test-build test-runtimes
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
@@ -53,13 +53,15 @@ test-runtimes:
 	@$(WITH_TOOLS) scripts/runtimes $(RUNTIMES)
 	-@$(WITH_TOOLS) scripts/jars
 	-@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j
+	@$(WITH_TOOLS) scripts/web --browser
 
 lint:
-	@scripts/need $(CARGO) cc git gofmt node python3 python3-venv
+	@scripts/need $(CARGO) cc git gofmt node npm python3 python3-venv
 	scripts/lint
 
 bench: all
-	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn python3 python3-venv sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/need c++ heaptrack javac mvn node npm python3 python3-venv sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/web --browser
 	@$(WITH_TOOLS) scripts/runtimes memray pytorch
 	@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j
 	@$(WITH_TOOLS) python3 scripts/bench/bench.py $(DRIPLINE) $(BENCH)
@@ -70,6 +72,14 @@ stress stress-short: all
 
 schemas: all
 	for command in report snapshots diff compare lookup; do $(DRIPLINE) schema $$command >docs/schema/$$command.json; done
+
+# The README's.
+picture: all
+	@scripts/need c++ node npm
+	@$(WITH_TOOLS) scripts/web --browser
+	c++ -g -Iinterposer/include examples/shop.cc -o $(BUILD)/shop
+	$(DRIPLINE) run --quiet --wipe --report html=$(BUILD)/shop.html -- $(BUILD)/shop
+	$(WITH_TOOLS) node web/tools/picture.js $(BUILD)/shop.html docs/report.png
 
 # Under sudo there is usually no Cargo, and what `make` has built is installed as it is.
 install: $(if $(shell command -v $(CARGO))$(if $(wildcard $(LIBRARY)),,unbuilt),all)

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import java_frames
 import python_frames
+import reports
 import tensors
 import workloads
 from measuring import header, measure, row
 from workloads import Workload
 
-TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python", "tensors")
+TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python", "tensors", "reports")
 LISTS = ("ordered", "shuffled", "lost")
 SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
@@ -177,6 +178,8 @@ def main() -> None:
             python_frames.tables(dripline, runs, work)
         if "tensors" in tables and options.only in "tensors":
             tensors.table(dripline, runs, work)
+        if "reports" in tables and options.only in "reports":
+            reports.table(dripline, runs, work)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ use std::fs;
 
 use serde_json::Value;
 
+use crate::flames::folded;
 use crate::formats::{cases, markdown, sarif};
+use crate::page;
 use crate::support::{Run, Scratch, built, finish, line, repository, text};
 
 /// Each leak of `growing.c`, with its resource and the bytes that it keeps in a second.
@@ -68,6 +70,7 @@ fn leaks_of_each_shape_are_named_among_look_alikes_and_fail_the_gate() {
     assert!(steady["doubts"].as_array().unwrap().contains(&"freed-at-exit".into()));
     assert_eq!(found["leak_from_anywhere"]["sites"].as_array().unwrap().len(), 40);
     assert_eq!(found["leak_handles"]["op"], "accept <b>");
+    is_drawn(&scratch, &found);
     for phrase in ["growth: 8 sites keep growing", "over 40 stacks", "▁▁▂", "in op accept <b>"]
     {
         assert!(page.contains(phrase), "{phrase} is not in\n{page}");
@@ -106,6 +109,16 @@ fn fails_in_every_format(scratch: &Scratch) {
 
     let ungated = cases(&report(scratch, "run.drip --format junit")).remove(0);
     assert!(ungated.result == "pass" && ungated.details.contains("leak_steadily"), "{ungated:?}");
+}
+
+fn is_drawn(scratch: &Scratch, found: &BTreeMap<&str, &Value>) {
+    let lines = folded(scratch, "--view growth");
+    for (function, finding) in found {
+        let own = lines.iter().filter(|(path, _)| path.split(';').any(|name| name == *function));
+        assert_eq!(own.map(|(_, bytes)| bytes).sum::<u64>(), finding["bytes"], "{function}");
+    }
+    page::render(scratch, &[]);
+    page::visit(scratch, "tour", &["Growth at 8 sites", "keeps growing", "leak_steadily"]);
 }
 
 fn is_suppressed_by_its_ready_rules(scratch: &Scratch, found: &BTreeMap<&str, &Value>) {

@@ -28,8 +28,11 @@ panel.addEventListener("close", () => setAddress(""));
 
 /** @param {string} fragment */
 function setAddress(fragment) {
-  // A sandboxed preview has no address of its own to change.
-  if (location.protocol !== "about:") history.replaceState(null, "", `#${fragment}`);
+  try {
+    history.replaceState(null, "", `#${fragment}`);
+  } catch {
+    // A sandboxed preview may not change its address, and loses only the link by that.
+  }
 }
 
 /**

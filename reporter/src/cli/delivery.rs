@@ -67,6 +67,12 @@ impl<'a> Delivery<'a> {
         Ok(Self { args, query, suppressions, files, trace_file, trace, format, is_quiet })
     }
 
+    /// Whether any report needs the stacks that have nothing alive and have never had a floor.
+    pub(super) fn reads_what_is_gone(&self) -> bool {
+        let mut formats = self.files.iter().map(|&(format, _)| format).chain([self.format]);
+        self.query.reads_what_is_gone() || formats.any(Format::has_what_is_gone)
+    }
+
     /// One for each collector, if a trace is asked for. The first call opens its file.
     pub(super) fn tracer(&self) -> Result<Option<Tracer>, Failure> {
         if let Some(file) = self.trace_file.take() {

@@ -132,7 +132,7 @@ fn track(
         round(&mut ending, thorough)
     });
     let is_kept = job.options.collecting.output.is_some() || job.options.output_dir.is_some();
-    collector.spares_past = !is_kept && !job.delivery.query.reads_what_is_gone();
+    collector.spares_past = !is_kept && !job.delivery.reads_what_is_gone();
     let collected = progress::with_bar("counting what is left", |_| collector.finish());
     Ok((collected, ending.unwrap_or(Ending::Ended)))
 }

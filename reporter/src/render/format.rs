@@ -73,6 +73,11 @@ impl Format {
         }
     }
 
+    /// Whether it has what was allocated and freed, whatever the views are.
+    pub(crate) fn has_what_is_gone(self) -> bool {
+        matches!(self, Self::Html | Self::Pprof)
+    }
+
     /// Writes `report` to `out`, which should be buffered.
     pub fn render(self, report: &Report, style: &Style, out: &mut dyn Write) -> io::Result<()> {
         self.render_with_notes(report, style, out).map(drop)

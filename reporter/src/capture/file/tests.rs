@@ -56,7 +56,9 @@ proptest! {
         if let Ok(capture) = unpack(&zstd::encode_all(&body[..], 1).unwrap(), body.len() as u64) {
             let (captures, mut json) = ([capture], Vec::new());
             let report = Report::new(&captures, 3);
-            Format::Text.render(&report, &Style::default(), &mut io::sink()).unwrap();
+            for format in [Format::Text, Format::Html, Format::Flamegraph, Format::Pprof] {
+                format.render(&report, &Style::default(), &mut io::sink()).unwrap();
+            }
             Format::Json.render(&report, &Style::default(), &mut json).unwrap();
             prop_assert!(serde_json::from_slice::<serde_json::Value>(&json).is_ok());
         }

@@ -97,7 +97,7 @@ impl Graph {
         Self {
             form,
             title: String::new(),
-            notes: caveats(report),
+            notes: caveats(report, report.query.reads_what_is_gone()),
             weight: if is_sizeless { Weight::Count } else { style.weight },
             is_differential: false,
             lines: Lines::new(form == Form::Svg && !style.full_stacks),

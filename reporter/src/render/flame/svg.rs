@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap};
+use hashbrown::HashMap;
+use inferno::flamegraph::color::{BackgroundColor, Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Options, TextTruncateDirection};
 use wire::Language;
 
@@ -14,6 +15,7 @@ use crate::render::{Weight, names};
 const LEAST_SHARE: f64 = 0.0005;
 /// About what fits in one line of the picture.
 const MOST_CHARACTERS: usize = 165;
+const PAPER: Color = Color { r: 0xff, g: 0xff, b: 0xff };
 
 /// The hues of the HTML report: strong for the user's own code, and pale for the rest.
 fn colour(look: Look) -> Color {
@@ -48,7 +50,50 @@ fn pruned(lines: &[(Path, Weights)], other: u32) -> Vec<(Path, Weights)> {
             (narrow != [0; 2]).then(|| ([&lines[0].0[..depth], &[other]].concat(), narrow)),
         );
     }
+    kept.sort_unstable();
     kept
+}
+
+/// Lines that end in what has gone and what has come, each frame in the colour of its net change.
+///
+/// inferno's own differential graph lacks what has gone, and colours only the innermost frames. Its
+/// palette goes by names, so a frame gets one of the four marks that it does not show.
+fn differential(
+    names: &Names,
+    lines: &[(Path, Weights)],
+    palette: &mut PaletteMap,
+) -> Vec<(String, u64)> {
+    let (mut nodes, mut sums) = (HashMap::new(), vec![[0; 2]]);
+    for (path, weights) in lines {
+        path.iter().fold(0, |caller, &name| {
+            let node = *nodes.entry((caller, name)).or_insert(sums.len());
+            sums.resize(sums.len().max(node + 1), [0; 2]);
+            add_to(&mut sums[node], *weights);
+            node
+        });
+    }
+    let mut marked = |name: String, [gone, new]: Weights| {
+        let (mark, [r, g, b]) = match (gone as f64, new as f64) {
+            (gone, new) if new > 3.0 * gone => ("_[k]", [0xf4, 0x8a, 0x6c]),
+            (gone, new) if new > gone => ("_[w]", [0xfa, 0xcf, 0xc0]),
+            (gone, new) if gone > 3.0 * new => ("_[i]", [0x74, 0xad, 0xe8]),
+            (gone, new) if gone > new => ("_[j]", [0xc4, 0xdc, 0xf5]),
+            _ => ("", [0xd8, 0xdb, 0xe0]),
+        };
+        palette.insert(name.clone() + mark, Color { r, g, b });
+        name + mark
+    };
+    let mut all = Vec::new();
+    for &(ref path, [gone, new]) in lines {
+        let mut node = 0;
+        let path = String::from_iter(path.iter().map(|&name| {
+            node = nodes[&(node, name)];
+            marked(names.join(&[name]), sums[node]) + ";"
+        }));
+        all.extend((gone > 0).then(|| (path.clone() + &marked("[removed]".into(), [1, 0]), gone)));
+        all.extend((new > 0).then(|| (path + &marked("[added]".into(), [0, 1]), new)));
+    }
+    all
 }
 
 pub(super) fn write(
@@ -58,21 +103,19 @@ pub(super) fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let lines = pruned(&lines, names.index("[other]", Look::Pseudo));
-    // inferno's sums must not overflow, and a declared resource can have any size.
-    let most = i64::MAX as u64 / 2 / lines.len().max(1) as u64;
-    let mut lines = Vec::from_iter(lines.iter().map(|(path, weights)| {
-        match (names.join(path), weights.map(|weight| weight.min(most))) {
-            // The width is the second number, and the colour its excess over the first. So what
-            // has gone is drawn too, and the colour is the net change.
-            (path, [gone, new]) if graph.is_differential => {
-                format!("{path} {} {}", 2 * gone, gone + new)
-            }
-            (path, [_, weight]) => format!("{path} {weight}"),
-        }
-    }));
     let mut palette = PaletteMap::default();
-    names.0.iter().for_each(|(name, &look)| _ = palette.insert(name, colour(look)));
     palette.insert("", colour(Look::Pseudo));
+    let lines = match graph.is_differential {
+        true => differential(&names, &lines, &mut palette),
+        false => {
+            names.0.iter().for_each(|(name, &look)| _ = palette.insert(name, colour(look)));
+            lines.iter().map(|(path, [_, weight])| (names.join(path), *weight)).collect()
+        }
+    };
+    // inferno's sums must not overflow, and a declared resource can have any size.
+    let most = u64::MAX / lines.len().max(1) as u64;
+    let lines = lines.iter().rev().map(|(path, weight)| format!("{path} {}", most.min(*weight)));
+    let mut lines = Vec::from_iter(lines);
 
     let key = match graph.is_differential {
         true => "Width is what came or went; red grew and blue shrank",
@@ -84,8 +127,11 @@ pub(super) fn write(
     options.title = literal(&names::clip(&graph.title, 100));
     options.subtitle = Some(names::clip(&subtitle, MOST_CHARACTERS));
     options.count_name = if graph.weight == Weight::Count { "blocks" } else { "bytes" }.into();
-    options.bgcolors = Some(BackgroundColor::Flat(Color { r: 0xf6, g: 0xf7, b: 0xf9 }));
+    options.bgcolors = Some(BackgroundColor::Flat(PAPER));
     options.text_truncate_direction = TextTruncateDirection::Right;
+    options.stroke_color = StrokeColor::Color(PAPER);
+    // It then keeps the order of the lines, from the last. Sorted as text, `f` would be cut in two by `f2`.
+    options.flame_chart = true;
     options.palette_map = Some(&mut palette);
     if lines.is_empty() {
         // inferno takes no lines for an error, so one is drawn that has no width.
@@ -108,8 +154,7 @@ mod tests {
             (vec![0, 3, 1], 2),
             (vec![1], 3),
         ];
-        let mut kept = pruned(&lines.map(|(path, weight)| (path, [0, weight])), 9);
-        kept.sort();
+        let kept = pruned(&lines.map(|(path, weight)| (path, [0, weight])), 9);
         let expected = [(vec![0], 5), (vec![0, 1, 2], 9000), (vec![0, 9], 3), (vec![9], 3)];
         assert_eq!(kept, expected.map(|(path, weight)| (path, [0, weight])));
     }

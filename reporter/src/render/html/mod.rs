@@ -2,10 +2,12 @@
 
 mod code;
 mod model;
+mod notes;
 mod processes;
 mod sites;
 mod sources;
-mod summary;
+mod steps;
+mod verdict;
 
 use std::io::{self, Write};
 
@@ -63,13 +65,14 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let (listed, unlisted) = all.split_at(all.len().min(MOST_PROCESSES));
     let mut code = Code::new(&describer, style);
     let (processes, parts) = processes::list(report, listed, &mut code);
-    let steps = summary::steps(&suite, listed, &describer);
+    let steps = steps::steps(&suite, listed, &describer);
+    let has_sites = parts.iter().any(|part| !part.census.entries.is_empty());
     let mut page = Page {
         version: env!("CARGO_PKG_VERSION"),
         by_count: style.weight == Weight::Count,
-        verdict: summary::verdict(report, !steps.is_empty()),
+        verdict: verdict::verdict(report, has_sites, !steps.is_empty()),
         steps,
-        notes: summary::notes(report, unlisted, &describer),
+        notes: notes::notes(report, unlisted, &describer),
         ages: (0..=report.query.ages.len()).map(|age| age_name(&report.query.ages, age)).collect(),
         processes,
         code: model::Code::default(),

@@ -42,7 +42,7 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         period: 1,
         default_sample_type: builder.text("inuse_space"),
         duration_nanos: (seconds * 1e9) as i64,
-        comment: caveats(report).iter().map(|line| builder.text(line)).collect(),
+        comment: caveats(report, true).iter().map(|line| builder.text(line)).collect(),
         string_table: builder.texts.into_iter().collect(),
         ..builder.profile
     };

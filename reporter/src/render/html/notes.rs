@@ -1,0 +1,52 @@
+//! What a reader of a page must know of its report, and what no other part of the page has.
+
+use super::model::Note;
+use super::shown;
+use crate::analyse::{Extent, Gap, Hoard, ProcessReport, Report, Sum};
+use crate::render::describe::{Describer, amount, upkeep};
+use crate::render::folded;
+use crate::render::suite::unseen;
+use crate::render::units::count;
+
+const MOST_LINES: usize = 20;
+const MOST_HOARDS: usize = 5;
+
+pub(super) fn notes<'a>(
+    report: &Report<'a>,
+    unlisted: &[&ProcessReport],
+    describer: &Describer<'_, 'a>,
+) -> Vec<Note> {
+    let gaps = |is_waived| {
+        let gaps = report.verdict.iter().flat_map(|verdict| &verdict.gaps);
+        Vec::from_iter(gaps.filter(|gap| gap.is_waived == is_waived).map(Gap::to_string))
+    };
+    let unseen = match report.verdict {
+        Some(_) => gaps(false),
+        None => report.captures.iter().flat_map(unseen).collect(),
+    };
+    let others = (!unlisted.is_empty()).then(|| {
+        let held: Extent = unlisted.iter().map(|each| each.held()).sum();
+        let lost = Sum::of(unlisted.iter().flat_map(|each| &each.sites).filter(|it| it.is_leak()));
+        format!(
+            "{}, with {} still allocated and {} lost; --process shows one",
+            count(unlisted.len() as u64, "other process"),
+            amount(held.bytes, held.blocks),
+            amount(lost.bytes, lost.blocks)
+        )
+    });
+    let summed = ("Summed up", others.into_iter().chain(folded(report)).collect());
+    let hoards = report.lasting().flat_map(|each| each.hoards.iter().map(move |it| (each, it)));
+    let hoards = hoards.take(MOST_HOARDS).map(|(each, Hoard { resource, site, held })| {
+        let origin = describer.origin_of(&Vec::from_iter(each.frames_of(site.stack)), site.op);
+        format!("{} ({resource}), from {origin}; site {}", amount(held.bytes, held.blocks), site.id)
+    });
+    let hoards = ("The most that was held until Python shut down", hoards.collect());
+    let all = [("Not seen", unseen), ("Not seen, and waived", gaps(true)), hoards, summed];
+    let all = all.into_iter().chain(upkeep(report)).filter(|(_, lines)| !lines.is_empty());
+    Vec::from_iter(all.map(|(heading, all)| {
+        let mut lines = Vec::from_iter(all.iter().take(MOST_LINES).map(|line| shown(line, 600)));
+        let rest = all.len().saturating_sub(MOST_LINES) as u64;
+        lines.extend((rest > 0).then(|| format!("… and {}", count(rest, "more line"))));
+        Note { heading, lines }
+    }))
+}
