@@ -1,4 +1,5 @@
-// A small shop that runs for four seconds. It loses the receipts of refunds, and keeps every session.
+// A small shop that runs for four seconds. It loses the receipts of refunds, and keeps every
+// session.
 #include <chrono>
 #include <cstring>
 #include <dripline.h>

@@ -1,4 +1,4 @@
-"""What each format takes to write for a capture of many stacks, beside heaptrack's folded stacks."""
+"""What each format takes to write for a capture of many stacks, beside heaptrack_print."""
 
 import sys
 from pathlib import Path
@@ -33,7 +33,10 @@ def table(dripline: str, runs: int, work: Path) -> None:
         for name, file in FILES.items()
     }
     theirs = next(work.glob("stacks.[gz]*")).name
-    commands["heaptrack_print's folded"] = (["heaptrack_print", "-F", "b.folded", theirs], "b.folded")
+    commands["heaptrack_print's folded"] = (
+        ["heaptrack_print", "-F", "b.folded", theirs],
+        "b.folded",
+    )
     header(f"{STACKS:,} stacks as", "time to write", "size", "usable after", "a search")
     for name, (command, file) in commands.items():
         seconds = min(measure([], Workload(name, command), work) for _ in range(runs)).wall

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #define DEPTH 12
-#define TEN(each, prefix)                                                                          \
-    each(prefix##0) each(prefix##1) each(prefix##2) each(prefix##3) each(prefix##4)                \
+#define TEN(each, prefix)                                                           \
+    each(prefix##0) each(prefix##1) each(prefix##2) each(prefix##3) each(prefix##4) \
         each(prefix##5) each(prefix##6) each(prefix##7) each(prefix##8) each(prefix##9)
 #define ALL(each) TEN(each, parse_) TEN(each, plan_) TEN(each, fetch_) TEN(each, render_)
 #define COUNT 40
@@ -12,13 +12,13 @@ typedef void *Step(unsigned long path, unsigned long noise, int depth);
 static Step *const steps[COUNT];
 
 /* The outer frames spell the stack's number. The inner ones follow from it, so few are shared. */
-#define DEFINE(name)                                                                               \
-    static void *name(unsigned long path, unsigned long noise, int depth) {                        \
-        noise = noise * 6364136223846793005UL + 1442695040888963407UL;                             \
-        unsigned long next = depth < 8 ? path % 6 + depth * 4 : (noise >> 33) % COUNT;             \
-        void *volatile block = depth == DEPTH ? malloc(16 + (4096 >> (noise >> 40) % 9))           \
-                                              : steps[next](path / 6, noise, depth + 1);           \
-        return block;                                                                              \
+#define DEFINE(name)                                                                     \
+    static void *name(unsigned long path, unsigned long noise, int depth) {              \
+        noise = noise * 6364136223846793005UL + 1442695040888963407UL;                   \
+        unsigned long next = depth < 8 ? path % 6 + depth * 4 : (noise >> 33) % COUNT;   \
+        void *volatile block = depth == DEPTH ? malloc(16 + (4096 >> (noise >> 40) % 9)) \
+                                              : steps[next](path / 6, noise, depth + 1); \
+        return block;                                                                    \
     }
 #define NAME(name) name,
 ALL(DEFINE)

@@ -88,8 +88,10 @@ fn each_view_folds_to_the_stacks_and_sizes_of_the_program() {
 
     // Handles have no size.
     assert_eq!(folded(&scratch, "--resource file").values().sum::<u64>(), 2);
-    let both = folded(&scratch, "--weight count");
-    assert_eq!(both["[heap];[definitely lost];main;load;lose_rows"], 3);
+    // Nothing judges them, so they are not drawn beside what is lost.
+    assert_eq!(folded(&scratch, "--weight count"), of("--weight count"));
+    let both = folded(&scratch, "--weight count --show-reachable");
+    assert_eq!(both["[file];[still allocated];main;open_handles"], 2);
 }
 
 #[test]
@@ -100,10 +102,11 @@ fn a_flame_graph_stands_alone_and_says_what_it_leaves_out() {
     colour(&drawn, "[definitely lost] (8,077 bytes");
     colour(&drawn, "lose_table (5,000 bytes");
     assert!(
-        words.contains("Leaked: heap of test") && words.contains("filtered by --resource heap"),
+        words.contains("Leaked or still allocated: heap of test")
+            && words.contains("filtered by --resource heap"),
         "{words}"
     );
-    assert!(said.contains("22,400 bytes in 6 blocks (--show-reachable"), "{said}");
+    assert!(said.contains("22,400 bytes in 6 blocks (--top 0"), "{said}");
     assert!(!svg.contains("href=") && !svg.contains("src="));
 
     let (drawn, _) =

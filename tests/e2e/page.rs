@@ -23,6 +23,7 @@ fn zoom_search_sort_and_the_switches_change_what_is_shown() {
     let scratch = recorded(&["--free-stacks"], &["more"]);
     render(&scratch, &[]);
     scratch.dripline(&["report", "run.drip", "--view", "peak", "-o", "peak.svg"]).succeed();
+    scratch.dripline(&["report", "run.drip", "--view", "growth", "-o", "empty.svg"]).succeed();
     visit(&scratch, "controls", &[]);
 
     // The page has copied a suppression.
@@ -48,7 +49,12 @@ fn hostile_text_stays_text() {
 fn the_verdict_is_the_gates_or_says_no_more_than_is_known() {
     let (scratch, mut expected) = (built("carts.c"), Vec::new());
     scratch.build("carts.c", "static", &["-static"]);
+    scratch.build("drawn.c", "drawn", &[]);
+    fs::write(scratch.path("all.supp"), "leak:lose_\nleak:Shop").unwrap();
     for (name, line, title) in [
+        ("unjudged", "run --suppressions all.supp ./drawn", "No leaks on the heap"),
+        ("known", "check --write-baseline known -- ./test 2", "Passed"),
+        ("replaced", "check --fail-on findings --limit host=1 -- env ./test 0", "Failed"),
         ("clean", "run cat /dev/null", "No leaks"),
         ("unscanned", "run --no-scan ./test 2", "No verdict"),
         ("killed", "run ./test kill", "This capture is empty"),

@@ -86,6 +86,26 @@ function drawMarks(plot, snapshots, peak) {
 }
 
 /**
+ * The arrows move the cursor, whose values the legend has, and + and - zoom around it. Returns
+ * whether the key is one of those.
+ * @param {uPlot} plot
+ * @param {string} key
+ */
+function steer(plot, key) {
+  const times = Array.from(plot.data[0]);
+  const step = { ArrowLeft: -1, ArrowRight: 1, "+": 0, "=": 0, "-": 0 }[key];
+  if (step === undefined) return false;
+  const seconds = at(times, Math.max(0, Math.min(times.length - 1, (plot.cursor.idx ?? 0) + step)));
+  const [first, last] = [at(times, 0), at(times, times.length - 1)];
+  const { min = first, max = last } = plot.scales.x ?? {};
+  const span = Math.min(last - first, (max - min) * (step ? 1 : key === "-" ? 2 : 0.5));
+  const start = Math.max(first, Math.min(last - span, seconds - span / 2));
+  plot.batch(() => plot.setScale("x", { min: start, max: start + span }));
+  plot.setCursor({ left: plot.valToPos(seconds, "x"), top: 0 });
+  return true;
+}
+
+/**
  * @param {Curve[]} curves
  * @param {Process} process
  * @param {Point | undefined} peak
@@ -159,7 +179,16 @@ function chart(curves, process, peak, height, description) {
   const data = uPlot.join(
     curves.map(({ points }) => [points.map(([time]) => time), points.map(([, amount]) => amount)]),
   );
-  const holder = element("div", { class: "chart", role: "img", "aria-label": description });
+  const holder = element("div", {
+    class: "chart",
+    role: "group",
+    tabindex: 0,
+    "aria-label": description,
+  });
+  holder.addEventListener("keydown", (event) => {
+    if (plot && !(event.altKey || event.ctrlKey || event.metaKey) && steer(plot, event.key))
+      event.preventDefault();
+  });
   holder.style.minHeight = `${height + 30}px`;
   /** @type {uPlot | undefined} */
   let plot;
@@ -206,7 +235,11 @@ export function resourceChart({ process, resource }) {
     "figure",
     {},
     chart(curves, process, peak, 230, `${resource.name} over time. ${said}`),
-    element("figcaption", { class: "soft" }, `${said} Drag to zoom, and double-click to go back.`),
+    element(
+      "figcaption",
+      { class: "soft" },
+      `${said} Drag to zoom, and double-click to go back. Keys: arrows, + and -.`,
+    ),
   );
 }
 
@@ -220,7 +253,14 @@ export function siteChart({ process, resource }, site) {
   const points = levels(resource, site.history, peakOf(resource, [site]));
   const made = site.history.map(([bucket, , made]) => /** @type {Flow} */ ([bucket, made, 0]));
   /** @type {Curve[]} */
-  const curves = [{ label: "alive", ink: "accent", points, isSized }];
+  const curves = [
+    {
+      label: site.shared ? "alive, of all its stack’s sites" : "alive",
+      ink: "accent",
+      points,
+      isSized,
+    },
+  ];
   if (site.history.some(([, rise, made]) => rise !== made)) {
     const points = levels(resource, made, undefined);
     curves.push({ label: "allocated so far", ink: "second", points, isSecond: true, isSized });

@@ -27,6 +27,15 @@ const LEAST_PIXELS = 3;
 const LABEL_PIXELS = 24;
 const MOST_BOXES = 5000;
 const LISTED_SITES = 5;
+/** @type {ByMeasure<string>} */
+const NOTHING = [
+  "has leaked",
+  "keeps growing",
+  "is alive at the end",
+  "was alive at the peak",
+  "was allocated",
+  "was freed",
+];
 /** A colour is never the only sign of a language. */
 const PREFIXES = { native: "", java: "JAVA", python: "PY" };
 
@@ -72,7 +81,15 @@ class Flame {
   status = element("p", { id: "flame-status" });
   matches = element("span", { id: "matches", class: "soft", role: "status" });
   below = element("div", { id: "flame-sites" });
-  reset = button({}, () => this.zoom(this.root), "Reset zoom");
+  reset = button(
+    {},
+    () => {
+      // The button is about to be disabled, and would drop the focus.
+      this.graph.focus();
+      this.zoom(this.root);
+    },
+    "Reset zoom",
+  );
   /** @type {Map<Branch, HTMLElement>} */
   drawn = new Map();
   /** @type {WeakMap<EventTarget, Branch>} */
@@ -233,7 +250,7 @@ class Flame {
     const total = totalOf(sites, measure);
     if (total[weight] > 0) return "All of it is suppressed.";
     if (total[1] > 0) return "These have no size. Weigh them by count.";
-    return `Nothing ${at(["has leaked", "keeps growing", "is alive at the end"], Math.min(measure, ALIVE))}.`;
+    return `Nothing ${NOTHING[measure]}.`;
   }
 
   draw() {

@@ -64,10 +64,12 @@ function chooseScope({ process, resource: wished }) {
   else fill(scoped, element("p", { class: "card empty" }, "Nothing of this process was tracked."));
 }
 
-/** An address that ends in `#site=ID` opens that site. */
+/** An address that ends in `#site=ID` opens that site. With `&process=N`, that of the Nth process. */
 function followAddress() {
-  const id = new URLSearchParams(location.hash.slice(1)).get("site");
-  const found = page.processes.map((process) => id && findSite(process, id)).find(Boolean);
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const [id, named] = [parts.get("site"), page.processes[Number(parts.get("process")) - 1]];
+  const processes = named ? [named] : page.processes;
+  const found = processes.map((process) => id && findSite(process, id)).find(Boolean);
   if (!found) return;
   chooseScope(found.scope);
   showSite(found.scope, found.site);

@@ -119,6 +119,8 @@ interface Site {
   state: TextId;
   tone?: Tone;
   suppressed?: boolean;
+  /** Whether its stack has other sites. Then `history` is of all, and the worst has their past. */
+  shared?: boolean;
   amounts: ByMeasure<Amount>;
   ages?: Amount[];
   history?: Flow[];

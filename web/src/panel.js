@@ -193,7 +193,8 @@ export function showSite(scope, site) {
     ...freers,
     site.rule !== undefined && suppression(text(site.rule)),
   );
-  setAddress(site.id ? `site=${site.id}` : "");
+  const which = page.processes.length > 1 ? `&process=${page.processes.indexOf(process) + 1}` : "";
+  setAddress(site.id ? `site=${site.id}${which}` : "");
 }
 
 /** @param {Finding} finding */

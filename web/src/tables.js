@@ -147,6 +147,7 @@ function worstSites({ resource, weight }) {
   const keyOf = (site) => [
     site.others ? 0 : 1,
     ...[LEAKED, GROWING].map((measure) => site.amounts[measure][weight]),
+    site.tone === "unsure" ? 1 : 0,
     site.suppressed ? 0 : 1,
     ...[ALIVE, PEAK, at(ALL_MEASURES, 4)].map((measure) => site.amounts[measure][weight]),
   ];

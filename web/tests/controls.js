@@ -156,6 +156,11 @@ async function switchesThePage(page) {
   const [sourcePosition, targetPosition] = [200, 600].map((x) => ({ x, y: 50 }));
   await changes(() => plot.dragTo(plot, { sourcePosition, targetPosition, steps: 4 }));
 
+  await page.focus("#memory .chart");
+  await changes(() => page.keyboard.press("-"));
+  await page.keyboard.press("ArrowRight");
+  assert.match(await page.innerText("#memory .u-legend"), /alive\W*[\d,.]+ (bytes|KiB)/);
+
   await radio(page, "Resource", "file").check();
   assert.deepEqual(await row(page, 1), ["all, 2 handles"]);
   await page.selectOption("#process", { index: 1 });
@@ -163,6 +168,7 @@ async function switchesThePage(page) {
 }
 
 async function zoomsTheSvg(open) {
+  await open("empty.svg");
   const picture = await open("peak.svg");
   const box = picture.locator("g:has(> title:text-matches('^load ')) rect");
   const before = (await box.boundingBox()).width;

@@ -8,6 +8,8 @@ await browse(async (open) => {
     const page = await open(file);
     assert.equal((await page.innerText("h1")).slice(1), title, file);
     assert.equal(await page.locator("#steps li").count(), title === "Failed" ? 1 : 0, file);
+    const leaked = await page.locator("#totals .sign.bad").count();
+    assert.equal(leaked, file === "failed.html" ? 1 : 0, file);
     await page.close();
   }
   const plain = await open("failed.html", { javaScriptEnabled: false });

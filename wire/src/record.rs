@@ -136,6 +136,13 @@ pub enum Gap {
     BadLimit,
 }
 
+impl Gap {
+    /// Whether blocks may come and go unseen by it.
+    pub fn hides_blocks(self) -> bool {
+        !matches!(self, Self::BadSetting | Self::BadLimit)
+    }
+}
+
 /// One event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's line explains its fields")]

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 
-use super::{Extent, Finding, Moment, Past, ProcessReport, Site, SiteId};
-use crate::capture::{Detail, Flow, Resource, Stack};
+use super::{Extent, Finding, Moment, Past, ProcessReport, Site, SiteId, Standing};
+use crate::capture::{Detail, Flow, Kind, Resource, Stack};
 
 pub(crate) struct Census<'r, 'a> {
     /// `None` if the capture lacks it. Then only what is alive has sites.
@@ -50,9 +50,12 @@ impl<'r, 'a> Entry<'r, 'a> {
         self.alive.into_iter().chain(self.cleaned)
     }
 
-    /// What is lost or not released, or fails a gate in another way.
+    /// What fails a gate, and what is lost or not released unless a gate accepts it.
     fn leaked(&self) -> Extent {
-        self.judged().filter(|it| it.is_leak() || it.standing.fails()).map(Site::extent).sum()
+        self.judged()
+            .filter(|it| it.standing.fails() || (it.is_leak() && it.standing == Standing::Fine))
+            .map(Site::extent)
+            .sum()
     }
 
     /// What has leaked, has grown, is alive, was at the peak, was allocated and was freed.
@@ -119,6 +122,21 @@ impl Census<'_, '_> {
             }
         }
         histories
+    }
+
+    /// By their `history`, the live sites that share it with another entry.
+    pub(crate) fn siblings(&self) -> HashMap<usize, Vec<(SiteId, Kind)>> {
+        let mut siblings = HashMap::<_, Vec<_>>::new();
+        let named = |entry: &Entry| entry.alive.map(|site| (site.id, site.kind));
+        for (index, entry) in self.entries.iter().enumerate() {
+            if let Some(first) = entry.history.filter(|&first| first != index) {
+                let all = siblings
+                    .entry(first)
+                    .or_insert_with(|| Vec::from_iter(named(&self.entries[first])));
+                all.extend(named(entry));
+            }
+        }
+        siblings
     }
 
     /// The live resources by their attributes, each with the site that has most of them. Largest first.

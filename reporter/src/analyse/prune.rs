@@ -6,15 +6,18 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 
 use super::{Census, Extent, ProcessReport, Report, share};
-use crate::capture::{Stack, Stacks};
+use crate::capture::{Ending, Stack, Stacks};
 
 /// How much a share of each of an entry's measures counts: leaks and growth come first.
 const IMPORTANCE: [f64; 6] = [16.0, 16.0, 1.0, 1.0, 1.0, 1.0];
 
 impl<'a> Report<'a> {
-    /// Its lasting processes, the one that a reader wants first at the front.
+    /// Its processes, the one that a reader wants first at the front. Of one that `exec` replaced,
+    /// only findings are left.
     pub(crate) fn worst_first(&self) -> Vec<&ProcessReport<'a>> {
-        let mut all = Vec::from_iter(self.lasting());
+        let mut all = Vec::from_iter(self.processes.iter().filter(|each| {
+            each.process.ending != Ending::Replaced || each.all_incidents().next().is_some()
+        }));
         all.sort_by_cached_key(|each| {
             let trouble = (each.incidents().next().is_some(), each.growth.open().next().is_some());
             let peak = each.resources().map(|it| it.totals.peak_bytes).max();

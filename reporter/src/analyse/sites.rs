@@ -107,6 +107,11 @@ impl<'a> Site<'a> {
         self.kind.is_lost() && self.suppressed_by.is_none()
     }
 
+    /// Whether it has no verdict, and neither a rule nor an excuse stands for one.
+    pub(crate) fn is_unjudged(&self) -> bool {
+        self.kind == Kind::Unscanned && self.suppressed_by.is_none() && self.excuse.is_none()
+    }
+
     /// The indirect blocks that it holds.
     pub(crate) fn indirect(&self) -> Sum {
         Sum::of_links(&self.held)

@@ -2,8 +2,9 @@
 
 use wire::Language;
 
-use super::{Extent, Focus, NO_OP, Order, ProcessReport, Report, Side, Site, Sum, View};
+use super::{Extent, Focus, NO_OP, Order, ProcessReport, Report, Side, Site, View};
 use crate::capture::{Kind, Resource, Stack};
+use crate::ledger::HEAP;
 
 /// What a view groups its sites by.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,11 +37,18 @@ impl<'a> Strand<'a> {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Strands<'a> {
-    pub(crate) drawn: Vec<Strand<'a>>,
-    /// The live sites that `leaks` leaves out, as a text report does.
-    pub(crate) left_out: Sum,
+impl Heading<'_> {
+    pub(crate) fn is_lost(self) -> bool {
+        matches!(self, Self::Kind(kind) if kind.is_lost())
+    }
+}
+
+/// One view of one kind of resource in one process.
+pub(crate) struct Part<'r, 'a> {
+    pub(crate) view: View,
+    pub(crate) process: &'r ProcessReport<'a>,
+    pub(crate) resource: &'a str,
+    pub(crate) strands: Vec<Strand<'a>>,
 }
 
 impl View {
@@ -50,18 +58,43 @@ impl View {
 }
 
 impl<'a> Report<'a> {
-    pub(crate) fn strands(
+    /// Those that have any strands, and what `leaks` leaves out of the live resources.
+    pub(crate) fn parts(&self, views: &[View], focus: Focus) -> (Vec<Part<'_, 'a>>, Extent) {
+        let (mut parts, mut left_out) = (Vec::new(), Extent::default());
+        for (&view, process) in views.iter().flat_map(|it| self.lasting().map(move |of| (it, of))) {
+            for resource in process.resources() {
+                let strands = self.strands((process, resource), view, focus, &mut left_out);
+                parts.push(Part { view, process, resource: &resource.name, strands });
+            }
+        }
+        // One mapping that nothing judges may be a million times as wide as a leak.
+        let mut headings = parts.iter().flat_map(|part| &part.strands).filter_map(|it| it.heading);
+        let is_narrow =
+            !(focus.has_reachable || focus.has_accepted) && headings.any(Heading::is_lost);
+        for Part { resource, strands, .. } in &mut parts {
+            let is_unjudged = |it: &mut Strand| it.heading == Some(Heading::Kind(Kind::Unscanned));
+            let hidden =
+                strands.extract_if(.., |it| is_narrow && *resource != HEAP && is_unjudged(it));
+            hidden.for_each(|strand| left_out.add(strand.amount.blocks, strand.amount.bytes));
+            strands.retain(|strand| strand.amount != Extent::default());
+        }
+        parts.retain(|part| !part.strands.is_empty());
+        (parts, left_out)
+    }
+
+    fn strands(
         &self,
         (process, resource): (&ProcessReport<'a>, &'a Resource),
         view: View,
         focus: Focus,
-    ) -> Strands<'a> {
+        left_out: &mut Extent,
+    ) -> Vec<Strand<'a>> {
         let alive = |heading: fn(&Site<'a>) -> Heading<'a>| {
             let sites = process.sites.iter().filter(|site| site.resource == resource.name);
             sites.map(|site| Strand::under(heading(site), site.stack, site.extent())).collect()
         };
-        let drawn = match view {
-            View::Leaks => return self.leaks(process, resource, focus),
+        match view {
+            View::Leaks => self.leaks(process, resource, focus, left_out),
             View::Growth => {
                 let entries = process.census(resource).entries;
                 entries.iter().map(|entry| Strand::of(entry.stack, entry.grown())).collect()
@@ -90,17 +123,23 @@ impl<'a> Report<'a> {
             View::Allocations => traffic(process, resource, Side::Allocations),
             View::Frees => traffic(process, resource, Side::Frees),
             View::Memory | View::Advice => Vec::new(),
-        };
-        Strands { drawn, ..Strands::default() }
+        }
     }
 
-    fn leaks(&self, process: &ProcessReport<'a>, resource: &Resource, focus: Focus) -> Strands<'a> {
+    /// The sites that a text report shows.
+    fn leaks(
+        &self,
+        process: &ProcessReport<'a>,
+        resource: &Resource,
+        focus: Focus,
+        left_out: &mut Extent,
+    ) -> Vec<Strand<'a>> {
         let outline = self.outline(process, &resource.name, focus);
-        let mut strands = Strands::default();
+        let mut strands = Vec::new();
         let mut draw = |site: &Site, amount| {
             let heading =
                 site.suppressed_by.map_or(Heading::Kind(site.kind), |_| Heading::Suppressed);
-            strands.drawn.push(Strand::under(heading, site.stack, amount));
+            strands.push(Strand::under(heading, site.stack, amount));
         };
         for (site, held) in outline.shown {
             draw(site, site.extent());
@@ -110,7 +149,7 @@ impl<'a> Report<'a> {
         }
         let cleaned = process.never_closed.iter().filter(|site| site.resource == resource.name);
         cleaned.filter(|site| site.standing.fails()).for_each(|site| draw(site, site.extent()));
-        outline.folded.iter().for_each(|(_, sum)| strands.left_out.add(sum.blocks, sum.bytes));
+        outline.folded.iter().for_each(|(_, sum)| left_out.add(sum.blocks, sum.bytes));
         strands
     }
 }

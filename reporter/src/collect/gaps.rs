@@ -51,14 +51,14 @@ impl Gap {
 
     /// Whether the ledger lacks heap blocks or frees because of it, so that a scan would be wrong.
     pub(super) fn spoils_scan(&self) -> bool {
-        !matches!(
-            self,
+        match self {
+            Self::Told(gap, _) => gap.hides_blocks(),
             Self::TooManyKinds
-                | Self::MadeTwice(..)
-                | Self::SharedKind(_)
-                | Self::Uncollected(..)
-                | Self::Told(wire::Gap::BadSetting | wire::Gap::BadLimit, _)
-        )
+            | Self::MadeTwice(..)
+            | Self::SharedKind(_)
+            | Self::Uncollected(..) => false,
+            _ => true,
+        }
     }
 
     /// A sentence about the process, without its subject.

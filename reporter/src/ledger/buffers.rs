@@ -17,6 +17,7 @@ use crate::capture::{Detail, Holding, Life, Stack};
 
 #[derive(Clone, Default)]
 pub(crate) struct Buffers {
+    is_used: bool,
     /// Those that have memory or a handle.
     objects: HashMap<Address, Object>,
     /// The object of each handle.
@@ -77,7 +78,7 @@ impl Buffers {
     pub(crate) const SPILL: u32 = 1;
 
     pub(super) fn is_used(&self) -> bool {
-        self.objects.capacity() > 0
+        self.is_used
     }
 
     pub(super) fn object_of(&self, live: Live) -> Option<&Object> {
@@ -123,6 +124,7 @@ impl Ledger {
     pub(crate) fn add_handle(&mut self, handle: Address, key: Address) {
         let tensor = self.tensor_at(Kind::Tensor, handle);
         self.buffers.drop_handle(handle);
+        self.buffers.is_used = true;
         self.buffers.handles.insert(handle, key);
         let object = self.buffers.objects.entry(key).or_default();
         (object.handles, object.first_tensor) =
@@ -210,6 +212,7 @@ impl Ledger {
 
     fn keep_object(&mut self, key: Address, object: Object) {
         if object.handles > 0 || (object.entry.is_some() && object.closed.is_none()) {
+            self.buffers.is_used = true;
             self.buffers.objects.insert(key, object);
         } else {
             self.buffers.objects.remove(&key);

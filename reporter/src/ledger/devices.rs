@@ -19,6 +19,7 @@ const HANDLE: u64 = 1 << 63;
 
 #[derive(Clone, Default)]
 pub(crate) struct Devices {
+    is_used: bool,
     held: HashMap<Address, Held>,
     /// By their births.
     gone: Recent<Ticks, Held>,
@@ -54,7 +55,7 @@ impl Devices {
     }
 
     pub(crate) fn is_used(&self) -> bool {
-        self.held.capacity() > 0
+        self.is_used
     }
 
     pub(crate) fn has_pinned(&self) -> bool {
@@ -85,6 +86,7 @@ impl Devices {
     }
 
     fn enter(&mut self, live: Live, held: Held) {
+        self.is_used = true;
         self.held.insert(live.address, held);
         self.count(live, held.memory, |level| *level += live.bytes);
     }

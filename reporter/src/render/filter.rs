@@ -19,6 +19,11 @@ pub(super) struct Notice {
 impl Notice {
     /// For one report, or for those of a comparison, which have one query. `None` without a filter.
     pub(super) fn of(reports: &[&Report]) -> Option<Self> {
+        Self::with(reports, false)
+    }
+
+    /// A format may have the past whatever the views are.
+    fn with(reports: &[&Report], has_past: bool) -> Option<Self> {
         let Query { filter, views, .. } = &reports.first()?.query;
         if filter.is_empty() {
             return None;
@@ -34,7 +39,8 @@ impl Notice {
             (filter.ages.is_some(), "have a live resource of that age"),
         ];
         let ways = Vec::from_iter(ways.into_iter().filter(|way| way.0).map(|way| way.1));
-        let is_of_past = views.iter().any(|view| !matches!(view, View::Leaks | View::Ages));
+        let is_of_past =
+            has_past || views.iter().any(|view| !matches!(view, View::Leaks | View::Ages));
         if is_of_past && !ways.is_empty() {
             let ways = ways.join(" and ");
             notes.push(format!("views of the past take whole sites: those that {ways}"));
@@ -53,5 +59,11 @@ impl Notice {
 
 /// The flags and then the notes, if there is a filter.
 pub(super) fn lines(report: &Report) -> Vec<String> {
-    Notice::of(&[report]).map(|it| [vec![it.flags()], it.notes].concat()).unwrap_or_default()
+    lines_of(report, false)
+}
+
+pub(super) fn lines_of(report: &Report, has_past: bool) -> Vec<String> {
+    Notice::with(&[report], has_past)
+        .map(|it| [vec![it.flags()], it.notes].concat())
+        .unwrap_or_default()
 }

@@ -120,14 +120,15 @@ impl<'r, 'a> Sheet<'r, 'a> {
 
 /// What a format with little room must still say of a report, each in a line.
 fn caveats(report: &Report, has_what_is_gone: bool) -> Vec<String> {
-    let filter = filter::lines(report).into_iter().enumerate();
+    let filter = filter::lines_of(report, has_what_is_gone).into_iter().enumerate();
     let filter =
         filter.map(|(at, line)| if at == 0 { format!("filtered by {line}") } else { line });
     let incomplete = report.incomplete_reasons.iter().map(|why| format!("incomplete: {why}"));
     let runtimes = report.unwalked_runtimes().into_iter();
     let runtimes = runtimes.map(|line| format!("native stacks only: {line}"));
     let all = incomplete.chain(filter).chain(runtimes).chain(tensors::library_notes(report));
-    all.chain(folded(report).filter(|_| has_what_is_gone)).collect()
+    let pauses = report.lasting().filter_map(|each| text::pauses(&each.process.pauses)).take(1);
+    all.chain(pauses).chain(folded(report).filter(|_| has_what_is_gone)).collect()
 }
 
 /// The note on the processes whose lesser stacks a run has added up.

@@ -49,6 +49,11 @@ pub(super) fn clip(text: &str, most: usize) -> String {
     }
 }
 
+/// As the content of an element of HTML or XML.
+pub(super) fn markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
 /// A part of resident memory.
 pub(super) fn part(part: Part, allocator: Allocator, has_unknown_blocks: bool) -> String {
     String::from(match part {

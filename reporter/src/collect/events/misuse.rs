@@ -61,7 +61,7 @@ impl Applier<'_> {
     /// Whether the heap's book has every block, but for pauses and what a fork has missed.
     fn knows_heap(&self) -> bool {
         let (state, modules) = (&self.state, &self.common.modules);
-        state.gaps.iter().all(|(gap, _)| matches!(gap, wire::Gap::BadSetting | wire::Gap::BadLimit))
+        state.gaps.iter().all(|(gap, _)| !gap.hides_blocks())
             && (!state.ledger.is_partial || state.switchboard.switches.has_been_blind())
             && state.first_module.is_none_or(|module| !modules.get(module).has_allocator())
             && !self.has_module(Binary::calls_libc_directly)

@@ -355,7 +355,7 @@ impl Applier<'_> {
                 );
             }
             Record::Gap { gap, subject } => {
-                state.ledger.is_partial |= !matches!(gap, Gap::BadSetting | Gap::BadLimit);
+                state.ledger.is_partial |= gap.hides_blocks();
                 let gap = (gap, String::from_utf8_lossy(subject).into());
                 if state.gaps.len() < MOST_GAPS && !state.gaps.contains(&gap) {
                     state.gaps.push(gap);

@@ -33,15 +33,15 @@ pub(super) struct Lines {
     weights: HashMap<Path, Weights>,
 }
 
+/// Text as a line can have it, and XML too.
+pub(super) fn plain(text: &str) -> String {
+    printable(text.trim()).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
 /// A name as no reader of folded lines takes it for something else: a divider, a comment, a weight,
-/// or one of flamegraph.pl's marks. XML can have it too.
-pub(super) fn literal(name: &str) -> String {
-    let mut name = printable(name.trim()).into_owned();
-    for (special, plain) in [(';', "；"), ('\u{fffe}', "\u{fffd}"), ('\u{ffff}', "\u{fffd}")] {
-        if name.contains(special) {
-            name = name.replace(special, plain);
-        }
-    }
+/// or one of flamegraph.pl's marks.
+fn literal(name: &str) -> String {
+    let mut name = plain(name).replace(';', "；");
     let is_number = |word: &str| word.chars().all(|c| c.is_ascii_digit() || c == '.');
     let is_marked = ["_[k]", "_[w]", "_[i]", "_[j]"].iter().any(|mark| name.ends_with(mark));
     if name.starts_with('#') || is_marked || name.rsplit(' ').next().is_some_and(is_number) {

@@ -97,7 +97,7 @@ impl Graph {
         Self {
             form,
             title: String::new(),
-            notes: caveats(report, report.query.reads_what_is_gone()),
+            notes: caveats(report, report.query.views != [View::Leaks]),
             weight: if is_sizeless { Weight::Count } else { style.weight },
             is_differential: false,
             lines: Lines::new(form == Form::Svg && !style.full_stacks),
@@ -112,28 +112,24 @@ impl Graph {
         let has_accepted = style.top == 0;
         let focus = Focus { most: usize::MAX, has_reachable: style.show_reachable, has_accepted };
         let views = Vec::from_iter(report.query.views.iter().copied().filter(|it| it.has_stacks()));
-        let (mut parts, mut left_out) = (Vec::new(), Extent::default());
-        for (&view, process) in views.iter().flat_map(|it| report.lasting().map(move |of| (it, of)))
-        {
-            for resource in process.resources() {
-                let mut strands = report.strands((process, resource), view, focus);
-                strands.drawn.retain(|strand| strand.amount != Extent::default());
-                left_out.add(strands.left_out.blocks, strands.left_out.bytes);
-                if !strands.drawn.is_empty() {
-                    parts.push((view.name(), process, &*resource.name, strands.drawn));
-                }
-            }
-        }
-        let strands = || parts.iter().flat_map(|(.., strands)| strands);
+        let (parts, left_out) = report.parts(&views, focus);
+        let strands = || parts.iter().flat_map(|part| &part.strands);
         let mut graph = Self::new(form, style, report, strands().map(|it| it.amount).sum());
-        let roots = Roots::among(parts.iter().map(|it| [&*it.0, it.1.process.program(), it.2]));
+        let names = Vec::from_iter(parts.iter().map(|part| part.view.name()));
+        let columns = Vec::from_iter(
+            parts
+                .iter()
+                .zip(&names)
+                .map(|(it, view)| [view, it.process.process.program(), it.resource]),
+        );
+        let roots = Roots::among(columns.iter().copied());
         let is_verdict = |it: Heading| matches!(it, Heading::Kind(_) | Heading::Suppressed);
         let verdicts = || strands().filter_map(|it| it.heading).filter(|&it| is_verdict(it));
         let only_verdict = verdicts().next().filter(|&first| verdicts().all(|it| it == first));
 
-        for (view, process, resource, strands) in &parts {
-            let roots = roots.of([view, process.process.program(), resource]);
-            for strand in strands {
+        for (part, &columns) in parts.iter().zip(&columns) {
+            let (process, roots) = (part.process, roots.of(columns));
+            for strand in &part.strands {
                 let group = strand.heading.filter(|&it| Some(it) != only_verdict);
                 let group = group.map(|it| heading(it, &report.query));
                 let weights = [0, graph.weigh(strand.amount)];
@@ -141,16 +137,26 @@ impl Graph {
                 graph.lines.add(roots.iter().chain(&group), process, stacks, weights);
             }
         }
-        let name = match (&views[..], only_verdict) {
-            ([_], Some(Heading::Kind(kind))) if !kind.is_lost() => "Still allocated",
-            ([view], _) => title(*view),
+        let name = match (
+            &views[..],
+            verdicts().any(Heading::is_lost),
+            verdicts().all(Heading::is_lost),
+        ) {
+            ([View::Leaks], true, false) => "Leaked or still allocated",
+            ([View::Leaks], false, false) => "Still allocated",
+            ([view], ..) => title(*view),
             _ => "Several views",
         };
         graph.title = format!("{name}{}", roots.shared());
         graph.notes.extend(shortfalls(report));
+        if parts.iter().filter(|part| part.view == View::Peak).nth(1).is_some() {
+            graph.notes.push(
+                "each process and kind of resource has its own peak, and these are added up".into(),
+            );
+        }
         if left_out.blocks > 0 {
             graph.notes.push(format!(
-                "left out as reachable, suppressed or accepted: {} (--show-reachable or --top 0 draws them)",
+                "not drawn, as they are not lost or are accepted: {} (--top 0 draws all)",
                 amount(left_out.bytes, left_out.blocks)
             ));
         }

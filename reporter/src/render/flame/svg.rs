@@ -8,7 +8,7 @@ use inferno::flamegraph::{self, Options, TextTruncateDirection};
 use wire::Language;
 
 use super::Graph;
-use super::lines::{Look, Names, Path, Weights, add_to, literal};
+use super::lines::{Look, Names, Path, Weights, add_to, plain};
 use crate::render::{Weight, names};
 
 /// The least part of the whole that a frame has.
@@ -115,17 +115,34 @@ pub(super) fn write(
     // inferno's sums must not overflow, and a declared resource can have any size.
     let most = u64::MAX / lines.len().max(1) as u64;
     let lines = lines.iter().rev().map(|(path, weight)| format!("{path} {}", most.min(*weight)));
-    let mut lines = Vec::from_iter(lines);
+    let lines = Vec::from_iter(lines);
 
     let key = match graph.is_differential {
         true => "Width is what came or went; red grew and blue shrank",
         false => "Orange is native, green Java and blue Python; pale is a library's",
     };
-    let notes = graph.notes.iter().map(String::as_str).chain([key]);
-    let subtitle = Vec::from_iter(notes.map(literal)).join(" · ").replace('；', ";");
+    let line = |text: &str, most| plain(&names::clip(text, most));
+    let (title, notes) = (line(&graph.title, 100), graph.notes.join(" · "));
+    if lines.is_empty() {
+        // For inferno that is an error.
+        let [title, notes] =
+            [title, line(&notes, MOST_CHARACTERS)].map(|text| names::markup(&text));
+        return writeln!(
+            out,
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="80" font-family="monospace" text-anchor="middle">
+<rect width="100%" height="100%" fill="white"/>
+<text x="50%" y="30" font-size="17">{title} — nothing to draw</text>
+<text x="50%" y="56" font-size="12">{notes}</text>
+</svg>"#
+        );
+    }
+    let subtitle = match notes.chars().count() + key.len() {
+        _ if notes.is_empty() => key.into(),
+        length if length + 3 > MOST_CHARACTERS => notes,
+        _ => format!("{notes} · {key}"),
+    };
     let mut options = Options::default();
-    options.title = literal(&names::clip(&graph.title, 100));
-    options.subtitle = Some(names::clip(&subtitle, MOST_CHARACTERS));
+    (options.title, options.subtitle) = (title, Some(line(&subtitle, MOST_CHARACTERS)));
     options.count_name = if graph.weight == Weight::Count { "blocks" } else { "bytes" }.into();
     options.bgcolors = Some(BackgroundColor::Flat(PAPER));
     options.text_truncate_direction = TextTruncateDirection::Right;
@@ -133,11 +150,6 @@ pub(super) fn write(
     // It then keeps the order of the lines, from the last. Sorted as text, `f` would be cut in two by `f2`.
     options.flame_chart = true;
     options.palette_map = Some(&mut palette);
-    if lines.is_empty() {
-        // inferno takes no lines for an error, so one is drawn that has no width.
-        options.title += " — nothing to draw";
-        (lines, options.min_width) = (vec!["nothing 1".into()], 200.0);
-    }
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
 }
 

@@ -22,7 +22,7 @@ use model::{Page, encode};
 
 /// What the data may take. With the script and the plain text, a page stays under 10 MB.
 const MOST_BYTES: usize = 9_000_000;
-/// The worst so many are on the page. A note sums up the others.
+/// At most the worst so many are on the page. A note sums up the others.
 const MOST_PROCESSES: usize = 200;
 const MOST_PLAIN_CHARACTERS: usize = 50_000;
 
@@ -62,9 +62,17 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let suite = Suite::of(report);
     let describer = Describer::new(&suite, style);
     let all = report.worst_first();
-    let (listed, unlisted) = all.split_at(all.len().min(MOST_PROCESSES));
-    let mut code = Code::new(&describer, style);
-    let (processes, parts) = processes::list(report, listed, &mut code);
+    let mut most = all.len().min(MOST_PROCESSES);
+    // The sites get at least half of the room.
+    let (mut code, processes, parts) = loop {
+        let mut code = Code::new(&describer, style);
+        let (processes, parts) = processes::list(report, &all[..most], &mut code);
+        match 2 * (encode(&processes).len() + code.bytes()) / MOST_BYTES {
+            excess if excess > 0 && most > 1 => most = (most / (excess + 1)).max(1),
+            _ => break (code, processes, parts),
+        }
+    };
+    let (listed, unlisted) = all.split_at(most);
     let steps = steps::steps(&suite, listed, &describer);
     let has_sites = parts.iter().any(|part| !part.census.entries.is_empty());
     let mut page = Page {
@@ -94,10 +102,6 @@ fn plain(report: &Report, page: &Page) -> io::Result<String> {
     Ok(names::clip(&plain, MOST_PLAIN_CHARACTERS))
 }
 
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;")
-}
-
 /// A module as a part of the page's one, where what it imports is in scope already.
 fn without_imports(mut module: &str) -> String {
     let mut rest = String::new();
@@ -111,10 +115,10 @@ fn without_imports(mut module: &str) -> String {
 fn write(page: &Page, plain: &str, out: &mut dyn Write) -> io::Result<()> {
     let program = page.processes.first().map(|first| format!(" · {}", first.program));
     let title =
-        escape(&format!("{}{} · dripline", page.verdict.title, program.unwrap_or_default()));
+        names::markup(&format!("{}{} · dripline", page.verdict.title, program.unwrap_or_default()));
     let ([licence, library], styles) = (LIBRARY, STYLES.join("\n"));
     let (plain, data, script) =
-        (escape(plain), encode(page), MODULES.map(without_imports).concat());
+        (names::markup(plain), encode(page), MODULES.map(without_imports).concat());
     writeln!(
         out,
         r#"<!doctype html>

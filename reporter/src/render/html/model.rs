@@ -157,6 +157,8 @@ pub(super) struct Site {
     pub(super) tone: Tone,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) suppressed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) shared: bool,
     pub(super) amounts: [Amount; 6],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) ages: Vec<Amount>,

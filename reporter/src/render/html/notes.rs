@@ -2,11 +2,12 @@
 
 use super::model::Note;
 use super::shown;
-use crate::analyse::{Extent, Gap, Hoard, ProcessReport, Report, Sum};
+use super::verdict::held;
+use crate::analyse::{Gap, Hoard, ProcessReport, Report};
 use crate::render::describe::{Describer, amount, upkeep};
-use crate::render::folded;
 use crate::render::suite::unseen;
 use crate::render::units::count;
+use crate::render::{filter, folded};
 
 const MOST_LINES: usize = 20;
 const MOST_HOARDS: usize = 5;
@@ -25,14 +26,11 @@ pub(super) fn notes<'a>(
         None => report.captures.iter().flat_map(unseen).collect(),
     };
     let others = (!unlisted.is_empty()).then(|| {
-        let held: Extent = unlisted.iter().map(|each| each.held()).sum();
-        let lost = Sum::of(unlisted.iter().flat_map(|each| &each.sites).filter(|it| it.is_leak()));
-        format!(
-            "{}, with {} still allocated and {} lost; --process shows one",
-            count(unlisted.len() as u64, "other process"),
-            amount(held.bytes, held.blocks),
-            amount(lost.bytes, lost.blocks)
-        )
+        let sites = || unlisted.iter().flat_map(|each| &each.sites);
+        let [lost, alive] = [held(sites().filter(|site| site.is_leak())), held(sites())];
+        let [lost, alive] = [lost, alive].map(|it| it.unwrap_or_else(|| "nothing".into()));
+        let processes = count(unlisted.len() as u64, "other process");
+        format!("{processes}, of which --process shows any. Leaked: {lost}. Alive: {alive}")
     });
     let summed = ("Summed up", others.into_iter().chain(folded(report)).collect());
     let hoards = report.lasting().flat_map(|each| each.hoards.iter().map(move |it| (each, it)));
@@ -42,7 +40,12 @@ pub(super) fn notes<'a>(
     });
     let hoards = ("The most that was held until Python shut down", hoards.collect());
     let all = [("Not seen", unseen), ("Not seen, and waived", gaps(true)), hoards, summed];
-    let all = all.into_iter().chain(upkeep(report)).filter(|(_, lines)| !lines.is_empty());
+    let [(filtered, _), others @ ..] = upkeep(report);
+    let all = all
+        .into_iter()
+        .chain([(filtered, filter::lines_of(report, true))])
+        .chain(others)
+        .filter(|(_, lines)| !lines.is_empty());
     Vec::from_iter(all.map(|(heading, all)| {
         let mut lines = Vec::from_iter(all.iter().take(MOST_LINES).map(|line| shown(line, 600)));
         let rest = all.len().saturating_sub(MOST_LINES) as u64;

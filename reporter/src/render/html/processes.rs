@@ -9,8 +9,8 @@ use super::shown;
 use crate::analyse::{
     Census, Extent, NO_OP, Order, ProcessReport, Query, Report, Side, SiteId, Spread,
 };
-use crate::capture::{Flow, Incident, Micros, Resource, Scan, Stack};
-use crate::ledger::{HEAP, MAPPING};
+use crate::capture::{Flow, Hooks, Incident, Kind, Micros, Resource, Scan, Stack};
+use crate::ledger::HEAP;
 use crate::render::suite::Misused;
 use crate::render::units::{count, duration, piece};
 use crate::render::{incidents, text};
@@ -30,6 +30,8 @@ pub(super) struct Part<'r, 'a> {
     pub(super) resource: &'a Resource,
     pub(super) census: Census<'r, 'a>,
     pub(super) histories: Vec<Vec<(usize, Flow)>>,
+    /// For each of the past's sites that has several entries, their ids and kinds.
+    pub(super) siblings: HashMap<usize, Vec<(SiteId, Kind)>>,
     pub(super) ages: HashMap<SiteId, Spread>,
     pub(super) freers: HashMap<SiteId, Vec<(Stack, Extent)>>,
 }
@@ -58,9 +60,10 @@ pub(super) fn list<'r, 'a>(
     let rows = (MOST_ROWS / listed.len().max(1)).max(LEAST_ROWS);
     for &process in listed {
         let mut resources = Vec::new();
-        for resource in process.resources_by_interest() {
+        let kinds = process.resources_by_interest();
+        for &resource in &kinds {
             let part = part((processes.len(), resources.len()), process, resource, &report.query);
-            resources.push(of_resource(&part, &report.query, rows));
+            resources.push(of_resource(&part, &report.query, (rows / kinds.len()).max(LEAST_ROWS)));
             parts.push(part);
         }
         processes.push(of_process(process, resources, rows, code));
@@ -87,6 +90,7 @@ fn part<'r, 'a>(
         process,
         resource,
         histories: census.histories(),
+        siblings: census.siblings(),
         census,
         ages,
         freers: freers.collect(),
@@ -118,6 +122,10 @@ fn of_process<'a>(
         let name = snapshot.name.as_ref().map_or(snapshot.number.to_string(), |it| shown(it, 40));
         (snapshot.at.min(process.ended).seconds_since(process.started), name)
     }));
+    // The last sample is taken while the process is held for its scan.
+    let mut resident = memory.sampled.map(|sampled| sampled.resident.points).unwrap_or_default();
+    resident.iter_mut().for_each(|(seconds, _)| *seconds = seconds.min(process.seconds()));
+    resident.dedup_by_key(|(seconds, _)| *seconds);
     let test = report.capture.test.as_ref().map(|test| format!("{}: ", shown(test, 60)));
     model::Process {
         pid: process.pid,
@@ -125,7 +133,7 @@ fn of_process<'a>(
         command: shown(&command_line(&process.command), 1000),
         ending: format!("{} after {}", text::ending(process.ending), duration(process.seconds())),
         seconds: process.seconds(),
-        resident: memory.sampled.map(|sampled| sampled.resident.points).unwrap_or_default(),
+        resident,
         remarks,
         snapshots,
         findings: report.all_incidents().take(rows).map(|it| finding(report, it, code)).collect(),
@@ -190,10 +198,13 @@ fn unknown(Part { process, resource, census, .. }: &Part, query: &Query) -> [Opt
             Some("what Java code holds takes --collect-garbage".into())
         }
         (HEAP, _) => None,
-        _ if resource.totals.live_blocks == 0 => None,
-        (MAPPING, _) => Some("no scan judges a mapping".into()),
-        _ if query.judges_tensors && process.process.is_judged() => None,
-        _ => Some("only `check --fail-on unreleased` judges these".into()),
+        (name, _) if !process.sites.iter().any(|it| it.resource == name && it.is_unjudged()) => {
+            None
+        }
+        _ if resource.hooks == Some(Hooks::Library) && !query.judges_tensors => {
+            Some("only `check --fail-on unreleased` judges these".into())
+        }
+        _ => Some("nothing judges these".into()),
     };
     let past =
         census.past.is_none().then(|| "the capture keeps only the end of the run".to_owned());

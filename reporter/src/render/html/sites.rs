@@ -6,7 +6,7 @@ use super::code::Code;
 use super::model::{Amount, Page, Site, Tone, encode};
 use super::processes::Part;
 use super::shown;
-use crate::analyse::{self, Custody, Entry, Extent, Frame, Link, callers, trunks};
+use crate::analyse::{self, Custody, Entry, Extent, Frame, Link, Standing, callers, trunks};
 use crate::capture::{Account, Kind, Stack};
 use crate::render::describe::{amount, peak};
 use crate::render::tensors::attributes;
@@ -107,10 +107,11 @@ fn state(entry: &Entry) -> (&'static str, Tone, bool) {
     let worst = entry.alive.filter(|site| site.is_leak()).or(cleaned).or(entry.alive);
     match worst {
         Some(site) if site.standing.fails() => (site.kind.phrase(), Tone::Bad, false),
-        Some(site) if site.is_leak() => match site.standing.name() {
-            Some(_) => (site.kind.phrase(), Tone::Unsure, false),
-            None => (site.kind.phrase(), Tone::Bad, false),
-        },
+        Some(site) if site.standing == Standing::Known => ("in the baseline", Tone::Unsure, false),
+        Some(site) if site.standing == Standing::Tolerated => {
+            ("within the thresholds", Tone::Unsure, false)
+        }
+        Some(site) if site.is_leak() => (site.kind.phrase(), Tone::Bad, false),
         _ if is_growing => ("keeps growing", Tone::Bad, false),
         Some(site) if site.suppressed_by.is_some() => ("suppressed", Tone::Plain, true),
         Some(site) if site.kind < Kind::Reachable => (site.kind.phrase(), Tone::Unsure, false),
@@ -163,6 +164,7 @@ fn site<'a>(
     Site {
         id: entry.id.to_string(),
         others: 0,
+        shared: entry.history.is_some_and(|index| part.siblings.contains_key(&index)),
         stack: code.stack(&frames),
         lead,
         op: entry.op.map(|op| code.text(shown(op, 200))),
@@ -196,7 +198,10 @@ fn facts<'a>(
         let amount = amount(site.bytes, site.blocks);
         lines.push(format!("{amount} never closed ({})", peak(site).unwrap_or_default()));
     }
-    let mut links = Vec::new();
+    let siblings = entry.history.and_then(|index| part.siblings.get(&index)).into_iter().flatten();
+    let mut links = Vec::from_iter(siblings.filter(|(id, _)| *id != entry.id).map(|(id, kind)| {
+        (format!("its stack also has what is {}", kind.phrase()), Some(id.to_string()))
+    }));
     if let Some(site) = entry.alive {
         // For what Java code holds, that would only name the Java heap.
         let held = process.chain(site).filter(|_| site.custody.is_none_or(|it| it > Custody::Part));

@@ -25,7 +25,8 @@ enum Cause<'r, 'a> {
     Failure(&'r Site<'a>),
 }
 
-/// Those that fail a gate come first, and among those and the rest, misuse before what is largest.
+/// What the verdict rests on comes first. Among that, and among the rest, misuse leads and then the
+/// advice has the order.
 pub(super) fn steps<'r, 'a>(
     suite: &Suite<'r, 'a>,
     listed: &[&'r ProcessReport<'a>],
@@ -72,10 +73,7 @@ pub(super) fn steps<'r, 'a>(
         causes
             .extend(leaks.map(|leak| (true, 0, leak.site.bytes, index, Cause::Failure(leak.site))));
     }
-    // Without a gate, the advice has the order.
-    causes.sort_by_key(|&(fails, rank, bytes, ..)| {
-        (!fails && verdict.is_some(), rank, Reverse(bytes))
-    });
+    causes.sort_by_key(|&(fails, rank, bytes, ..)| (!fails, rank, Reverse(bytes)));
     let mut seen = HashSet::new();
     let steps = causes.into_iter().map(|(fails, _, _, index, cause)| {
         let step = step(listed[index], cause, describer);
@@ -116,7 +114,11 @@ fn step<'r, 'a>(
                 ),
                 _ => (words.evidence, origin, subject.map(|subject| subject.id)),
             };
-            (title, origin, words.step, site, None)
+            let doubts =
+                if let Evidence::Growth(it) = advice.evidence { growth::doubts(it) } else { None };
+            let doubts =
+                doubts.map(|doubts| format!(" That it leaks is {doubts}.")).unwrap_or_default();
+            (title, origin, words.step + &doubts, site, None)
         }
     };
     let [title, origin, remedy] = [title, origin, remedy].map(|text| shown(&text, 1000));

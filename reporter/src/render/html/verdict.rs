@@ -1,6 +1,9 @@
 //! The first line of a page.
 
+use indexmap::IndexMap;
+
 use super::model::{Tone, Verdict};
+use super::shown;
 use crate::analyse::{Outcome, ProcessReport, Report, Site, Sum};
 use crate::capture::Kind;
 use crate::render::describe::amount;
@@ -90,13 +93,27 @@ fn calm(report: &Report, has_sites: bool, has_steps: bool) -> (Tone, &'static st
     let accepted = sum(report, |it| it.kind.is_lost() && it.suppressed_by.is_some_and(is_users));
     let possible = sum(report, |it| it.kind == Kind::Possible && it.suppressed_by.is_none());
     let asides = [at_sites(accepted, "suppressed"), at_sites(possible, "possibly lost")];
-    let reason = match Vec::from_iter(asides.into_iter().flatten()) {
+    let mut reason = match Vec::from_iter(asides.into_iter().flatten()) {
         asides if asides.is_empty() => clean,
         asides => format!("{clean}, but for {}", asides.join(" and ")),
     };
-    match has_steps {
-        true => (Tone::Unsure, "Nothing is lost, but memory is kept", reason),
-        false if possible.sites > 0 => (Tone::Unsure, "No sure leak", reason),
-        false => (if is_filtered { Tone::Plain } else { Tone::Good }, "No leaks", reason),
+    let sites = report.processes.iter().flat_map(|each| &each.sites);
+    let unjudged = held(sites.filter(|site| site.is_unjudged()));
+    reason.extend(unjudged.iter().map(|held| format!("; still allocated, and not judged: {held}")));
+    let has_paused = report.lasting().any(|each| !each.process.pauses.is_empty());
+    reason.extend(has_paused.then_some("; what was made during a pause is not counted"));
+    match (has_steps, unjudged) {
+        (true, _) => (Tone::Unsure, "Nothing is lost, but memory is kept", reason),
+        _ if possible.sites > 0 => (Tone::Unsure, "No sure leak", reason),
+        (_, Some(_)) => (Tone::Unsure, "No leaks on the heap", reason),
+        _ => (if is_filtered { Tone::Plain } else { Tone::Good }, "No leaks", reason),
     }
+}
+
+/// "4 KiB in 2 blocks (heap), 0 bytes in 3 blocks (file)", if there are any sites.
+pub(super) fn held<'s>(sites: impl Iterator<Item = &'s Site<'s>>) -> Option<String> {
+    let mut sums = IndexMap::<_, Sum>::new();
+    sites.for_each(|site| sums.entry(site.resource).or_default().add(site.blocks, site.bytes));
+    let each = sums.iter().map(|(name, sum)| format!("{} ({name})", amount(sum.bytes, sum.blocks)));
+    (!sums.is_empty()).then(|| shown(&Vec::from_iter(each).join(", "), 400))
 }

@@ -182,7 +182,7 @@ impl Version {
     fn is_release_of(self, minor: u8) -> bool {
         match self {
             Self::Exact(hex) => hex & !0xff00 == 3 << 24 | u64::from(minor) << 16 | Self::FINAL,
-            Self::Minor(own) => own == minor.into(),
+            Self::Minor(own) => own == u64::from(minor),
             Self::Old => false,
         }
     }
