@@ -57,6 +57,22 @@ fn each_misuse_has_its_stacks_and_is_where_memcheck_says() {
     }
 }
 
+/// The length of the library's path decides which addresses libc has used and freed for dripline.
+#[test]
+fn a_double_free_is_found_wherever_the_library_lies() {
+    let scratch = built(SOURCE);
+    for length in (1..64).step_by(8) {
+        let folder = "d".repeat(length);
+        fs::create_dir(scratch.path(&folder)).unwrap();
+        let library = scratch.path(&format!("{folder}/libdripline.so"));
+        scratch.dripline(&["lib", "-o"]).arg(&library).succeed();
+        let mut test = scratch.command(&["./test", "double"]);
+        test.env("LD_PRELOAD", library).env("DRIPLINE_OUTPUT", format!("{length}.spool")).finish();
+        let report = scratch.dripline(&["report", &format!("{length}.spool")]).succeed();
+        assert!(text(&report.stdout).contains("double free of a 64-byte"), "in {folder}");
+    }
+}
+
 #[test]
 fn without_free_stacks_an_abort_still_gives_the_stack_of_the_misuse() {
     let scratch = built(SOURCE);

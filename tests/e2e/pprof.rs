@@ -1,6 +1,7 @@
 //! The heap profile, as `go tool pprof` reads it.
 
 use std::fs;
+use std::sync::Mutex;
 
 use crate::drawn::{LOST, SHOWN, hostile, recorded};
 use crate::json::{Report, Totals};
@@ -8,8 +9,11 @@ use crate::support::{Run, Scratch, line, repository, text};
 
 /// What it prints of `heap.pb.gz`. It must have nothing to complain of.
 fn pprof(scratch: &Scratch, options: &[&str]) -> String {
+    // Go builds the tool at its first use, and two tests need not both wait for a build of their own.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let mut command = scratch.command(&["go", "tool", "pprof"]);
-    // Go builds the tool once, and keeps it in the user's own cache.
+    // It keeps the tool in the user's own cache.
     let command = match std::env::var_os("XDG_CACHE_HOME") {
         Some(cache) => command.env("XDG_CACHE_HOME", cache),
         None => command.env_remove("XDG_CACHE_HOME"),

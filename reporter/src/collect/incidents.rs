@@ -1,6 +1,6 @@
 //! One address space's findings, within bounds.
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 use wire::{Address, Ticks};
 
 use crate::capture::{Incident, Misuse, Stack};
@@ -16,8 +16,10 @@ const SEARCH_ENTRIES: usize = 20_000;
 pub(super) struct Incidents {
     /// Whether the process tells enough that an unknown address is a finding.
     pub(super) is_watching: bool,
-    /// See [`wire::sign::Sign::Foreign`].
-    pub(super) foreign: HashSet<Address>,
+    /// See [`wire::sign::Sign::Foreign`]. Each has the time of the last birth before it.
+    pub(super) foreign: HashMap<Address, Ticks>,
+    /// How many of those the host has released.
+    pub(super) foreign_releases: usize,
     listed: Vec<Incident<Ticks>>,
     pub(super) unlisted: u64,
     searched: usize,

@@ -16,6 +16,9 @@ use crate::symbols::Binary;
 const MAKERS: [&str; 4] = ["malloc", "new", "new[]", ""];
 const FREERS: [&str; 4] = ["free", "delete", "delete[]", ""];
 
+/// An allocator that frees many blocks of its own must not have the history read for each.
+const MOST_FOREIGN_SEARCHES: usize = 256;
+
 /// A call that may be misuse.
 #[derive(Clone, Copy)]
 pub(super) struct Deed {
@@ -75,12 +78,26 @@ impl Applier<'_> {
         let receipt = match made {
             _ if self.is_excused(deed) || !self.state.incidents.is_watching => None,
             Some(made) => self.mismatch(deed, family, made),
-            None if self.state.incidents.foreign.remove(&address) => None,
+            None if self.was_foreign(address) => None,
             None => self.unknown_release(HEAP, address, deed),
         };
         if let Ok(ring) = self.state.threads.ring(deed.ring) {
             ring.misuse = receipt;
         }
+    }
+
+    /// Whether the last block at `address` was one that no hook records. Nothing tells when dripline's
+    /// own work frees such a block, and the host may have had the address since.
+    fn was_foreign(&mut self, address: Address) -> bool {
+        let incidents = &mut self.state.incidents;
+        let Some(since) = incidents.foreign.remove(&address) else { return false };
+        incidents.foreign_releases += 1;
+        let last = self
+            .state
+            .ledger
+            .heap
+            .last_at(address, incidents.foreign_releases <= MOST_FOREIGN_SEARCHES);
+        last.is_none_or(|dead| dead.live.born <= since)
     }
 
     /// Whether the release is made inside another. Only its first asking can say so.
@@ -190,7 +207,7 @@ impl Applier<'_> {
                 self.state.gauges.set_limits(&String::from_utf8_lossy(limits));
             }
             Sign::Foreign { address, is_made: true } => {
-                _ = self.state.incidents.foreign.insert(address)
+                _ = self.state.incidents.foreign.insert(address, self.state.ledger.heap.newest())
             }
             Sign::Foreign { address, .. } => self.state.threads.ring(ring)?.excused = Some(address),
             Sign::Releasing { address, pc, stack } => {
