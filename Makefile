@@ -25,7 +25,7 @@ WITH_TOOLS := TOOLS="$(TOOLS)" PATH="$$PATH:$(TOOLS)/usr/bin:$(TOOLS)/usr/sbin" 
 # What the tests run on besides the system's JDKs and Pythons.
 RUNTIMES ?= jdk-8 jdk-25 python-3.12 python-3.14 numpy pytorch ggml
 
-.PHONY: all demo test test-build test-runtimes lint bench stress stress-short schemas picture install dist check-install check-self clean
+.PHONY: all demo test test-build test-runtimes test-run test-meanwhile lint bench stress stress-short schemas picture install dist check-install check-self clean
 
 all: $(JAR)
 	@scripts/need $(CARGO) cc
@@ -43,7 +43,14 @@ test:
 	@$(WITH_TOOLS) scripts/need $(CARGO) cc c++ cmake gdb git go javac node npm objcopy perl python3 python3-venv \
 		sqlite3 valgrind redis-server jemalloc tcmalloc mimalloc musl i386
 	@$(MAKE) --no-print-directory --jobs 2 test-build test-runtimes
+	@$(MAKE) --no-print-directory --jobs 2 test-run $(if $(MEANWHILE),test-meanwhile)
+
+test-run:
 	@$(WITH_TOOLS) $(CARGO) test --workspace --locked
+
+# The tests often wait, and the targets of MEANWHILE get the time that they leave.
+test-meanwhile:
+	@nice -n 19 $(MAKE) --no-print-directory $(MEANWHILE)
 
 # One waits for the processor and the other for the network, so they run side by side.
 test-build:
@@ -68,7 +75,7 @@ bench: all
 
 stress stress-short: all
 	@$(WITH_TOOLS) scripts/need bash c++ git go javac nginx node perl python3 cpython-tests redis-server rustc
-	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(DRIPLINE) $(if $(filter stress-short,$@),--short) $(STRESS)
+	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(or $(STRESSED),$(DRIPLINE)) $(if $(filter stress-short,$@),--short) $(STRESS)
 
 schemas: all
 	for command in report snapshots diff compare lookup; do $(DRIPLINE) schema $$command >docs/schema/$$command.json; done
