@@ -3,7 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::server::{Server, left_by};
-use crate::support::{CONTAINER, Run, built, has_containers, text};
+use crate::support::{CONTAINER, DRIPLINE, Run, built, has_containers, text};
 
 #[test]
 fn a_stopped_collector_holds_the_host_up_only_for_a_moment() {
@@ -72,7 +72,12 @@ fn low_limits_on_files_and_their_size_end_the_spool_and_not_the_host() {
 #[test]
 fn dripline_itself_gets_by_with_the_low_limits_that_it_inherits() {
     let scratch = built("served.c");
-    for limit in ["--nofile=9", "--as=40000000", "--as=60000000", "--as=90000000"] {
+    // The command itself takes more in this build than in a release.
+    let sizes = text(&scratch.command(&["size", DRIPLINE]).succeed().stdout);
+    let own: u64 =
+        sizes.lines().last().unwrap().split_whitespace().nth(3).unwrap().parse().unwrap();
+    let spaces = [20, 40, 70].map(|megabytes| format!("--as={}", own + megabytes * 1_000_000));
+    for limit in spaces.into_iter().chain(["--nofile=9".into()]) {
         scratch
             .shell(&format!(
                 "echo 100000 7 | prlimit {limit} $0 run --report json=report.json ./test"

@@ -41,8 +41,11 @@ int main(int argc, char **argv) {
         return 3;
     __typeof__(JNI_CreateJavaVM) *create = dlsym(dlopen(argv[1], RTLD_NOW), "JNI_CreateJavaVM");
 #endif
-    JavaVMOption options[] = {{"-Djava.class.path=.", NULL}, {"-Xcheck:jni", NULL}};
-    JavaVMInitArgs arguments = {JNI_VERSION_1_8, 2, options, JNI_FALSE};
+    // The last stops the periodic check of signal handlers, which reads what `exit` has freed.
+    JavaVMOption options[] = {{"-Djava.class.path=.", NULL},
+                              {"-Xcheck:jni", NULL},
+                              {"-XX:+AllowUserSignalHandlers", NULL}};
+    JavaVMInitArgs arguments = {JNI_VERSION_1_8, 3, options, JNI_FALSE};
     JavaVM *vm;
     JNIEnv *env;
     if (argc != 3 || create(&vm, (void **)&env, &arguments) != JNI_OK)
