@@ -1,5 +1,7 @@
 // The page's data, and the ways into it.
 
+import { count } from "./units.js";
+
 /** @type {Page} */
 export const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
@@ -57,7 +59,7 @@ export function placeOf(frame) {
 export function nameOf(site) {
   if (site.others) {
     const [caller] = framesOf(site.stack);
-    const sites = `${site.others.toLocaleString("en-US")} smaller site${site.others > 1 ? "s" : ""}`;
+    const sites = count(site.others, "smaller site");
     return ["[other]", caller ? `${sites} under ${text(caller.name)}` : sites];
   }
   if (site.lead === undefined) return ["[unknown code]", ""];

@@ -50,7 +50,6 @@ interface Process {
   program: string;
   command: string;
   ending: string;
-  seconds: number;
   /** Seconds and bytes. */
   resident: [number, number][];
   remarks: string[];

@@ -173,8 +173,8 @@ fn of_past<'r, 'a>(past: &Past<'a>) -> Vec<Entry<'r, 'a>> {
     let sites = past.sites.iter().zip(past.change(Moment::Start, Moment::Peak)).enumerate();
     Vec::from_iter(sites.map(|(index, (site, rise))| Entry {
         peak: rise.added.into(),
-        allocated: Extent::of(site.total.allocations, site.total.allocated),
-        freed: Extent::of(site.total.frees, site.total.freed),
+        allocated: site.made(),
+        freed: site.freed(),
         ..Entry::new(site.name(), Some(index))
     }))
 }

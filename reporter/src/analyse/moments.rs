@@ -44,7 +44,7 @@ impl<'a> ProcessReport<'a> {
         all
     }
 
-    pub(super) fn seconds_at(&self, time: Micros) -> f64 {
+    pub(crate) fn seconds_at(&self, time: Micros) -> f64 {
         time.min(self.process.ended).seconds_since(self.process.started)
     }
 }

@@ -60,10 +60,9 @@ impl<'a> ProcessReport<'a> {
     pub(crate) fn ops(&self, resource: &'a Resource, query: &Query) -> Option<Vec<Op<'_, 'a>>> {
         let (past, mut ops) = (self.past(resource)?, IndexMap::new());
         for site in &past.sites {
-            let (op, total) = (ops.entry(site.op).or_insert_with(|| Op::new(site.op)), site.total);
-            let made = Extent::of(total.allocations, total.allocated);
-            op.count(self.owner(site.stack), made, Extent::default());
-            let freed = Extent::of(total.frees, total.freed);
+            let op = ops.entry(site.op).or_insert_with(|| Op::new(site.op));
+            op.count(self.owner(site.stack), site.made(), Extent::default());
+            let freed = site.freed();
             op.freed.add(freed.blocks, freed.bytes);
         }
         let filter = &self.sieve.filter;

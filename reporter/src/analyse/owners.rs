@@ -54,7 +54,7 @@ impl<'a> Report<'a> {
                 self.count_in(parts.entry(name(site.stack)).or_insert_with_key(new), site);
             }
             for site in past.iter().flat_map(|past| &past.sites) {
-                let made = Extent::of(site.total.allocations, site.total.allocated);
+                let made = site.made();
                 if made.blocks > 0 {
                     let part = parts.entry(name(site.stack)).or_insert_with_key(new);
                     part.allocated.get_or_insert_default().add(made.blocks, made.bytes);

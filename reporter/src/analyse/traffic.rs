@@ -55,22 +55,13 @@ impl Traffic<'_> {
 }
 
 impl TrafficSite<'_> {
-    pub(crate) fn made(&self) -> Extent {
-        Extent::of(self.site.total.allocations, self.site.total.allocated)
-    }
-
     pub(crate) fn alive(&self) -> Extent {
         let net = self.site.total.net();
         Extent::of(net.blocks, net.bytes)
     }
 
-    /// The part of its allocations that was short-lived.
-    pub(crate) fn brief_share(&self) -> f64 {
-        super::share(self.site.brief, self.made().blocks)
-    }
-
     pub(crate) fn is_churn(&self) -> bool {
-        self.site.brief >= CHURN && self.brief_share() >= 0.5
+        self.site.brief >= CHURN && self.site.brief_share() >= 0.5
     }
 
     /// How many of its frees have no stack.
@@ -104,8 +95,8 @@ impl<'a> ProcessReport<'a> {
         };
         let mut sites = Vec::from_iter(past.sites.into_iter().enumerate().map(|(index, site)| {
             let moved = match side {
-                Side::Allocations => Extent::of(site.total.allocations, site.total.allocated),
-                Side::Frees => Extent::of(site.total.frees, site.total.freed),
+                Side::Allocations => site.made(),
+                Side::Frees => site.freed(),
             };
             TrafficSite { site, moved, freers: freers.remove(&index).unwrap_or_default() }
         }));

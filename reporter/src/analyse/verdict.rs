@@ -28,6 +28,13 @@ pub(crate) struct Verdict {
     pub(crate) gone: Vec<String>,
 }
 
+impl Verdict {
+    /// The gaps that are waived, or else the others, each as a line for people.
+    pub(crate) fn gap_lines(&self, is_waived: bool) -> Vec<String> {
+        self.gaps.iter().filter(|gap| gap.is_waived == is_waived).map(Gap::to_string).collect()
+    }
+}
+
 #[derive(Clone, Copy, Default, Serialize, JsonSchema)]
 pub(crate) struct GrowthVerdict {
     /// How many fail.

@@ -54,6 +54,16 @@ impl Site<'_> {
             && (kinds.contains(&self.kind) || kinds.contains(&self.reach))
     }
 
+    /// Whether Java code holds it, so that only a collection of garbage can judge it.
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.is_programs() && !self.kind.is_lost()
+    }
+
+    /// Whether the chain that holds it would only name the Java heap.
+    pub(crate) fn hangs_on_java(&self) -> bool {
+        self.custody.is_some_and(|it| it <= Custody::Part)
+    }
+
     /// Lowest for many handles of one line. One that is still open, such as a database, may hold
     /// a far larger cache, which is no leak.
     pub(crate) fn rank(&self) -> u8 {
@@ -92,6 +102,6 @@ impl Report<'_> {
     /// What Java code still holds where no garbage was collected, and that is not lost.
     pub(crate) fn undecided(&self) -> Sum {
         let sites = self.lasting().flat_map(|process| &process.sites);
-        Sum::of(sites.filter(|site| site.is_programs() && !site.kind.is_lost()))
+        Sum::of(sites.filter(|site| site.is_undecided()))
     }
 }

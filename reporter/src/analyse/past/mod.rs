@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use hashbrown::{HashMap, HashSet};
 use wire::Bytes;
 
-use super::ProcessReport;
 use super::site_id::SiteId;
+use super::{Extent, ProcessReport};
 use crate::capture::{self, Amount, Block, Flow, Micros, Resource, Stack, Unlisted};
 
 /// All that one stack made under one op, alive or not.
@@ -28,6 +28,19 @@ impl<'a> PastSite<'a> {
     /// What every view says of a site.
     pub(crate) fn name(&self) -> (SiteId, Option<&'a str>, Stack) {
         (self.id, self.op, self.stack)
+    }
+
+    /// The part of its allocations that was short-lived.
+    pub(crate) fn brief_share(&self) -> f64 {
+        super::share(self.brief, self.made().blocks)
+    }
+
+    pub(crate) fn made(&self) -> Extent {
+        Extent::of(self.total.allocations, self.total.allocated)
+    }
+
+    pub(crate) fn freed(&self) -> Extent {
+        Extent::of(self.total.frees, self.total.freed)
     }
 }
 

@@ -88,7 +88,6 @@ pub(super) struct Process {
     pub(super) program: String,
     pub(super) command: String,
     pub(super) ending: String,
-    pub(super) seconds: f64,
     pub(super) resident: Vec<(f64, u64)>,
     pub(super) remarks: Vec<String>,
     pub(super) snapshots: Vec<(f64, String)>,

@@ -3,7 +3,7 @@
 use super::model::Note;
 use super::shown;
 use super::verdict::held;
-use crate::analyse::{Gap, Hoard, ProcessReport, Report};
+use crate::analyse::{Hoard, ProcessReport, Report};
 use crate::render::describe::{Describer, amount, upkeep};
 use crate::render::suite::unseen;
 use crate::render::units::count;
@@ -17,13 +17,9 @@ pub(super) fn notes<'a>(
     unlisted: &[&ProcessReport],
     describer: &Describer<'_, 'a>,
 ) -> Vec<Note> {
-    let gaps = |is_waived| {
-        let gaps = report.verdict.iter().flat_map(|verdict| &verdict.gaps);
-        Vec::from_iter(gaps.filter(|gap| gap.is_waived == is_waived).map(Gap::to_string))
-    };
-    let unseen = match report.verdict {
-        Some(_) => gaps(false),
-        None => report.captures.iter().flat_map(unseen).collect(),
+    let (unseen, waived) = match &report.verdict {
+        Some(verdict) => (verdict.gap_lines(false), verdict.gap_lines(true)),
+        None => (report.captures.iter().flat_map(unseen).collect(), Vec::new()),
     };
     let others = (!unlisted.is_empty()).then(|| {
         let sites = || unlisted.iter().flat_map(|each| &each.sites);
@@ -39,7 +35,7 @@ pub(super) fn notes<'a>(
         format!("{} ({resource}), from {origin}; site {}", amount(held.bytes, held.blocks), site.id)
     });
     let hoards = ("The most that was held until Python shut down", hoards.collect());
-    let all = [("Not seen", unseen), ("Not seen, and waived", gaps(true)), hoards, summed];
+    let all = [("Not seen", unseen), ("Not seen, and waived", waived), hoards, summed];
     let [(filtered, _), others @ ..] = upkeep(report);
     let all = all
         .into_iter()

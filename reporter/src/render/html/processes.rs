@@ -7,7 +7,7 @@ use super::code::Code;
 use super::model::{self, Amount, Op, Shape};
 use super::shown;
 use crate::analyse::{
-    Census, Extent, NO_OP, Order, ProcessReport, Query, Report, Side, SiteId, Spread,
+    Census, Extent, NO_OP, Order, ProcessReport, Query, Report, Side, Site, SiteId, Spread,
 };
 use crate::capture::{Flow, Hooks, Incident, Kind, Micros, Resource, Scan, Stack};
 use crate::ledger::HEAP;
@@ -120,7 +120,7 @@ fn of_process<'a>(
     snapshots.sort_by_key(|snapshot| snapshot.at);
     let snapshots = Vec::from_iter(snapshots.into_iter().map(|snapshot| {
         let name = snapshot.name.as_ref().map_or(snapshot.number.to_string(), |it| shown(it, 40));
-        (snapshot.at.min(process.ended).seconds_since(process.started), name)
+        (report.seconds_at(snapshot.at), name)
     }));
     // The last sample is taken while the process is held for its scan.
     let mut resident = memory.sampled.map(|sampled| sampled.resident.points).unwrap_or_default();
@@ -132,7 +132,6 @@ fn of_process<'a>(
         program: test.unwrap_or_default() + &shown(process.program(), 60),
         command: shown(&command_line(&process.command), 1000),
         ending: format!("{} after {}", text::ending(process.ending), duration(process.seconds())),
-        seconds: process.seconds(),
         resident,
         remarks,
         snapshots,
@@ -194,7 +193,7 @@ fn unknown(Part { process, resource, census, .. }: &Part, query: &Query) -> [Opt
         (HEAP, Scan::Missing(why)) => {
             Some(format!("it was not scanned, since {}", shown(why, 300)))
         }
-        (HEAP, _) if process.sites.iter().any(|it| it.is_programs() && !it.kind.is_lost()) => {
+        (HEAP, _) if process.sites.iter().any(Site::is_undecided) => {
             Some("what Java code holds takes --collect-garbage".into())
         }
         (HEAP, _) => None,

@@ -6,7 +6,7 @@ use super::code::Code;
 use super::model::{Amount, Page, Site, Tone, encode};
 use super::processes::Part;
 use super::shown;
-use crate::analyse::{self, Custody, Entry, Extent, Frame, Link, Standing, callers, trunks};
+use crate::analyse::{self, Entry, Extent, Frame, Link, Standing, callers, trunks};
 use crate::capture::{Account, Kind, Stack};
 use crate::render::describe::{amount, peak};
 use crate::render::tensors::attributes;
@@ -203,8 +203,7 @@ fn facts<'a>(
         (format!("its stack also has what is {}", kind.phrase()), Some(id.to_string()))
     }));
     if let Some(site) = entry.alive {
-        // For what Java code holds, that would only name the Java heap.
-        let held = process.chain(site).filter(|_| site.custody.is_none_or(|it| it > Custody::Part));
+        let held = process.chain(site).filter(|_| !site.hangs_on_java());
         lines
             .extend(held.map(|held| chain::words(&held, site.kind, |frame| describer.name(frame))));
         lines.extend(contents(site));
@@ -222,9 +221,8 @@ fn facts<'a>(
     {
         let (smallest, largest) = (size(past.smallest), size(past.largest));
         lines.extend((smallest != largest).then(|| format!("sizes from {smallest} to {largest}")));
-        let brief = past.brief as f64 / past.total.allocations.max(1) as f64;
-        let short =
-            format!("{} lived for less than {} ms", percent(brief.min(1.0)), Account::BRIEF_MILLIS);
+        let brief = percent(past.brief_share());
+        let short = format!("{brief} lived for less than {} ms", Account::BRIEF_MILLIS);
         lines.extend((past.brief > 0).then_some(short));
     }
     links.into_iter().chain(lines.iter().map(|line| (shown(line, 1000), None))).collect()

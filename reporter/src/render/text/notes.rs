@@ -5,7 +5,7 @@ use std::io;
 use indexmap::IndexSet;
 
 use super::{LISTED, Page, STRONG, SUCCESS, WARNING, ending};
-use crate::analyse::{Gap, Outcome, Report, Verdict};
+use crate::analyse::{Outcome, Report, Verdict};
 use crate::render::filter::Notice;
 use crate::render::tensors::library_notes;
 use crate::render::units::{count, number};
@@ -52,12 +52,8 @@ impl Page<'_, '_> {
             &verdict.gone,
             "site",
         )?;
-        let gaps = |is_waived| {
-            let gaps = verdict.gaps.iter().filter(|gap| gap.is_waived == is_waived);
-            Vec::from_iter(gaps.map(Gap::to_string))
-        };
-        self.note("Not seen, and waived:", &gaps(true), "reason")?;
-        self.incomplete(&gaps(false))?;
+        self.note("Not seen, and waived:", &verdict.gap_lines(true), "reason")?;
+        self.incomplete(&verdict.gap_lines(false))?;
         let (word, reason) = self.verdict(verdict, report);
         let word =
             self.paint(if verdict.outcome == Outcome::Passed { SUCCESS } else { WARNING }, word);

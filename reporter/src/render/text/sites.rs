@@ -113,14 +113,12 @@ impl<'r> Page<'_, 'r> {
         let frames = Vec::from_iter(process.frames(site));
         self.details(site)?;
         self.stack(&frames, "")?;
-        // That would only name the Java heap.
-        let is_javas = site.custody.is_some_and(|it| it <= Custody::Part);
         if site.custody == Some(Custody::Kept) {
             self.aside(
                 "a native library or a pool keeps these: a cache, or what was not given back",
             )?;
         }
-        if let Some(chain) = process.chain(site).filter(|_| !is_javas) {
+        if let Some(chain) = process.chain(site).filter(|_| !site.hangs_on_java()) {
             let chain = chain::words(&chain, site.kind, |frame| self.maker(frame));
             writeln!(self.out, "     {}", printable(&chain))?;
         }

@@ -100,12 +100,12 @@ impl<'r> Page<'_, 'r> {
         ))?;
         self.stack_of(process, site.stack, "")?;
 
-        let mut facts = Vec::from_iter((each.made().blocks > 1).then(|| match site.smallest {
+        let mut facts = Vec::from_iter((site.made().blocks > 1).then(|| match site.smallest {
             least if least == site.largest => format!("{} each", size(least)),
             least => format!("{} to {} each", size(least), size(site.largest)),
         }));
         facts.extend((site.brief > 0).then(|| {
-            format!("{} lived under {} ms", percent(each.brief_share()), Account::BRIEF_MILLIS)
+            format!("{} lived under {} ms", percent(site.brief_share()), Account::BRIEF_MILLIS)
         }));
         facts.push(match each.alive().blocks {
             0 => "none still alive".into(),
