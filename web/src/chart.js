@@ -1,7 +1,7 @@
 // Memory over time, drawn by uPlot: that of a kind of resource, and that of one site.
 
 import { at, PEAK, totalOf } from "./data.js";
-import { element, onWidth } from "./dom.js";
+import { element, onKey, onWidth } from "./dom.js";
 import { colour, onTheme } from "./theme.js";
 import { count, duration, number, roundSize, size } from "./units.js";
 
@@ -185,10 +185,7 @@ function chart(curves, process, peak, height, description) {
     tabindex: 0,
     "aria-label": description,
   });
-  holder.addEventListener("keydown", (event) => {
-    if (plot && !(event.altKey || event.ctrlKey || event.metaKey) && steer(plot, event.key))
-      event.preventDefault();
-  });
+  onKey(holder, (key) => plot !== undefined && steer(plot, key));
   holder.style.minHeight = `${height + 30}px`;
   /** @type {uPlot | undefined} */
   let plot;

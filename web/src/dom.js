@@ -86,6 +86,18 @@ export function sign(tone) {
 }
 
 /**
+ * Leaves the browser its own shortcuts, and the keys that `press` does not take.
+ * @param {HTMLElement} watched
+ * @param {(key: string) => boolean} press
+ */
+export function onKey(watched, press) {
+  watched.addEventListener("keydown", (event) => {
+    const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
+    if (!isShortcut && press(event.key)) event.preventDefault();
+  });
+}
+
+/**
  * Calls `redraw` whenever the element has a new width, and so once it is first laid out.
  * @param {HTMLElement} watched
  * @param {(width: number) => void} redraw

@@ -13,7 +13,17 @@ import {
   totalOf,
   whereaboutsOf,
 } from "./data.js";
-import { button, checkbox, element, fill, onWidth, searchBox, sign, switches } from "./dom.js";
+import {
+  button,
+  checkbox,
+  element,
+  fill,
+  onKey,
+  onWidth,
+  searchBox,
+  sign,
+  switches,
+} from "./dom.js";
 import { showSite } from "./panel.js";
 import { ALL, grow, OTHER } from "./tree.js";
 import { amountOf, count, percent, size } from "./units.js";
@@ -145,10 +155,7 @@ class Flame {
     this.graph.addEventListener("click", (event) => this.enter(hit(event)));
     this.graph.addEventListener("mouseover", (event) => this.describe(hit(event) ?? this.active));
     this.graph.addEventListener("mouseleave", () => this.describe(this.active));
-    this.graph.addEventListener("keydown", (event) => {
-      if (!(event.altKey || event.ctrlKey || event.metaKey) && this.press(event.key))
-        event.preventDefault();
-    });
+    onKey(this.graph, (key) => this.press(key));
     onWidth(this.graph, (pixels) => {
       this.pixels = pixels;
       this.draw();

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use wire::Bytes;
 
 use super::model::{Step, Tone};
@@ -33,6 +33,10 @@ pub(super) fn steps<'r, 'a>(
     describer: &Describer<'r, 'a>,
 ) -> Vec<Step> {
     let verdict = suite.report.verdict.as_ref();
+    let mut failures = HashMap::<_, Vec<_>>::new();
+    for leak in suite.tests.iter().flat_map(|test| test.failures()) {
+        failures.entry(std::ptr::from_ref(leak.process)).or_default().push(leak.site);
+    }
     let mut causes = Vec::new();
     for (index, &process) in listed.iter().enumerate() {
         let fails = verdict.is_none_or(|verdict| verdict.findings.is_some());
@@ -42,19 +46,12 @@ pub(super) fn steps<'r, 'a>(
         }));
         let mut advised = HashSet::new();
         for advice in process.advice() {
-            let standing = match advice.evidence {
-                Evidence::Lost(site) | Evidence::Unreleased(site) | Evidence::NeverClosed(site) => {
-                    site.standing
-                }
-                Evidence::Growth(finding) => finding.standing,
-                _ => Standing::Fine,
+            let (standing, is_trouble, is_minor) = match advice.evidence {
+                Evidence::Lost(site) | Evidence::Unreleased(site) => (site.standing, true, false),
+                Evidence::NeverClosed(site) => (site.standing, false, false),
+                Evidence::Growth(it) => (it.standing, true, it.share < LEAST_SHARE),
+                _ => (Standing::Fine, false, false),
             };
-            let is_trouble = matches!(
-                advice.evidence,
-                Evidence::Lost(_) | Evidence::Unreleased(_) | Evidence::Growth(_)
-            );
-            let is_minor =
-                matches!(advice.evidence, Evidence::Growth(it) if it.share < LEAST_SHARE);
             if standing.fails() || (standing == Standing::Fine && !is_minor) {
                 let fails = verdict.map_or(is_trouble, |_| standing.fails());
                 advised.extend(advice.subject.as_ref().filter(|_| fails).map(|subject| subject.id));
@@ -67,11 +64,9 @@ pub(super) fn steps<'r, 'a>(
                 ));
             }
         }
-        let leaks = suite.tests.iter().flat_map(|test| test.failures());
-        let leaks =
-            leaks.filter(|it| std::ptr::eq(it.process, process) && !advised.contains(&it.site.id));
-        causes
-            .extend(leaks.map(|leak| (true, 0, leak.site.bytes, index, Cause::Failure(leak.site))));
+        let sites = failures.remove(&std::ptr::from_ref(process)).into_iter().flatten();
+        let sites = sites.filter(|site| !advised.contains(&site.id));
+        causes.extend(sites.map(|site| (true, 0, site.bytes, index, Cause::Failure(site))));
     }
     causes.sort_by_key(|&(fails, rank, bytes, ..)| (!fails, rank, Reverse(bytes)));
     let mut seen = HashSet::new();
