@@ -70,6 +70,8 @@ fn the_verdict_is_the_gates_or_says_no_more_than_is_known() {
         expected.push(format!("{name}.html={title}"));
     }
     visit(&scratch, "verdicts", &Vec::from_iter(expected.iter().map(String::as_str)));
+    let unjudged = fs::read_to_string(scratch.path("unjudged.html")).unwrap();
+    assert!(unjudged.contains("and not judged: 2 handles of file\n"));
 }
 
 #[test]

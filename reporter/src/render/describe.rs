@@ -13,6 +13,7 @@ use crate::analyse::{
     Finding, Frame, Growth, Label, Line, ProcessReport, Report, Site, Standing, brief,
     managed_caller, telling,
 };
+use crate::ledger::{HEAP, MAPPING};
 use crate::repository;
 use crate::suppress::ready_rule;
 use crate::text::{command_line, file_name, printable};
@@ -34,12 +35,18 @@ pub(super) fn amount(bytes: Bytes, blocks: u64) -> String {
 }
 
 /// "4 KiB in 2 tensors", or "3 handles of file".
-fn amount_at(site: &Site) -> String {
-    let amount = match piece(site.resource, site.bytes) {
-        Some(noun) => format!("{} in {}", size(site.bytes), count(site.blocks, noun)),
-        None => count(site.blocks, "handle"),
+fn amount_of(resource: &str, bytes: Bytes, blocks: u64) -> String {
+    let amount = match piece(resource, bytes) {
+        Some(noun) => format!("{} in {}", size(bytes), count(blocks, noun)),
+        None => count(blocks, "handle"),
     };
-    of_kind(amount, site.resource)
+    of_kind(amount, resource)
+}
+
+/// For a list of several kinds, where "blocks" alone could be the heap's or mappings.
+pub(super) fn amount_among_kinds(resource: &str, bytes: Bytes, blocks: u64) -> String {
+    let amount = amount_of(resource, bytes, blocks);
+    if [HEAP, MAPPING].contains(&resource) { format!("{amount} ({resource})") } else { amount }
 }
 
 pub(super) fn grew(Growth { from, to }: Growth) -> String {
@@ -120,7 +127,8 @@ impl<'r, 'a> Describer<'r, 'a> {
     /// "96 bytes in 2 blocks definitely lost", and what those hold.
     pub(super) fn loss(&self, site: &Site) -> String {
         let held = site.indirect();
-        let loss = format!("{} {}", amount_at(site), site.kind.phrase());
+        let loss =
+            format!("{} {}", amount_of(site.resource, site.bytes, site.blocks), site.kind.phrase());
         match held.blocks {
             0 => peak(site).map_or(loss.clone(), |peak| format!("{loss} ({peak})")),
             blocks => format!("{loss}, holding {} more", amount(held.bytes, blocks)),

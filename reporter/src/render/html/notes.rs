@@ -4,7 +4,7 @@ use super::model::Note;
 use super::shown;
 use super::verdict::held;
 use crate::analyse::{Hoard, ProcessReport, Report};
-use crate::render::describe::{Describer, amount, upkeep};
+use crate::render::describe::{Describer, amount_among_kinds, upkeep};
 use crate::render::suite::unseen;
 use crate::render::units::count;
 use crate::render::{filter, folded};
@@ -32,7 +32,8 @@ pub(super) fn notes<'a>(
     let hoards = report.lasting().flat_map(|each| each.hoards.iter().map(move |it| (each, it)));
     let hoards = hoards.take(MOST_HOARDS).map(|(each, Hoard { resource, site, held })| {
         let origin = describer.origin_of(&Vec::from_iter(each.frames_of(site.stack)), site.op);
-        format!("{} ({resource}), from {origin}; site {}", amount(held.bytes, held.blocks), site.id)
+        let amount = amount_among_kinds(resource, held.bytes, held.blocks);
+        format!("{amount}, from {origin}; site {}", site.id)
     });
     let hoards = ("The most that was held until Python shut down", hoards.collect());
     let all = [("Not seen", unseen), ("Not seen, and waived", waived), hoards, summed];

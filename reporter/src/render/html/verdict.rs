@@ -6,7 +6,7 @@ use super::model::{Tone, Verdict};
 use super::shown;
 use crate::analyse::{Outcome, ProcessReport, Report, Site, Sum};
 use crate::capture::Kind;
-use crate::render::describe::amount;
+use crate::render::describe::{amount, amount_among_kinds};
 use crate::render::text;
 use crate::render::units::count;
 use crate::suppress::Source;
@@ -110,10 +110,10 @@ fn calm(report: &Report, has_sites: bool, has_steps: bool) -> (Tone, &'static st
     }
 }
 
-/// "4 KiB in 2 blocks (heap), 0 bytes in 3 blocks (file)", if there are any sites.
+/// "4 KiB in 2 blocks (heap), 3 handles of file", if there are any sites.
 pub(super) fn held<'s>(sites: impl Iterator<Item = &'s Site<'s>>) -> Option<String> {
     let mut sums = IndexMap::<_, Sum>::new();
     sites.for_each(|site| sums.entry(site.resource).or_default().add(site.blocks, site.bytes));
-    let each = sums.iter().map(|(name, sum)| format!("{} ({name})", amount(sum.bytes, sum.blocks)));
+    let each = sums.iter().map(|(name, sum)| amount_among_kinds(name, sum.bytes, sum.blocks));
     (!sums.is_empty()).then(|| shown(&Vec::from_iter(each).join(", "), 400))
 }
