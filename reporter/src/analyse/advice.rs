@@ -215,10 +215,7 @@ impl<'a> ProcessReport<'a> {
             };
             let views = small.clone().map(|(_, views)| views).sum();
             let made = past.sites.iter().find(|it| it.id == site.id).map(|it| it.total.allocations);
-            let (made, alive) = (
-                made.unwrap_or(0).max(0) as u64,
-                Extent { blocks: site.blocks, bytes: site.bytes },
-            );
+            let (made, alive) = (made.unwrap_or(0).max(0) as u64, site.extent());
             let (evidence, bytes) = if lead == Some(site.id) {
                 let (kept, are_scalars) = (graphed(site), scalars(site) == graphed(site));
                 let bytes = Bytes(all_graphed.bytes.0.saturating_sub(kept.bytes.0));

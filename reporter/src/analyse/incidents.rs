@@ -21,6 +21,11 @@ impl<'a> ProcessReport<'a> {
 }
 
 impl Report<'_> {
+    /// Without a gate they count against it, as leaks do.
+    pub(crate) fn fails_on_findings(&self) -> bool {
+        self.verdict.as_ref().is_none_or(|verdict| verdict.findings.is_some())
+    }
+
     /// How many times something was found, in all its processes.
     pub(crate) fn incident_count(&self) -> u64 {
         let of = |each: &ProcessReport| {

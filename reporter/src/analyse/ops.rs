@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use wire::{Bytes, Language};
 
 use super::sites::Oldest;
-use super::{Extent, Order, ProcessReport, Query, Sample, Site};
+use super::{Extent, Order, Past, ProcessReport, Query, Sample, Site};
 use crate::capture::{Detail, Resource};
 
 pub(crate) struct Op<'r, 'a> {
@@ -56,9 +56,13 @@ impl<'a> Op<'_, 'a> {
 }
 
 impl<'a> ProcessReport<'a> {
-    /// Those that have left the most come first.
     pub(crate) fn ops(&self, resource: &'a Resource, query: &Query) -> Option<Vec<Op<'_, 'a>>> {
-        let (past, mut ops) = (self.past(resource)?, IndexMap::new());
+        Some(self.ops_in(&self.past(resource)?, query))
+    }
+
+    /// Those that have left the most come first.
+    pub(crate) fn ops_in(&self, past: &Past<'a>, query: &Query) -> Vec<Op<'_, 'a>> {
+        let (resource, mut ops) = (past.resource, IndexMap::new());
         for site in &past.sites {
             let op = ops.entry(site.op).or_insert_with(|| Op::new(site.op));
             op.count(self.owner(site.stack), site.made(), Extent::default());
@@ -101,6 +105,6 @@ impl<'a> ProcessReport<'a> {
             Some(Order::Churn) => (weight(op.freed), weight(op.made), op.name),
             _ => (weight(op.alive), weight(op.made), op.name),
         });
-        Some(ops)
+        ops
     }
 }

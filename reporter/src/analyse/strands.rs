@@ -106,7 +106,7 @@ impl<'a> Report<'a> {
                 Vec::from_iter(windows.into_iter().flat_map(|it| it.windows).flat_map(|window| {
                     let heading = Heading::Window(window.from_seconds, window.to_seconds);
                     let sites = window.survivors.into_iter();
-                    sites.map(move |(stack, part)| Strand::under(heading, stack, part))
+                    sites.map(move |(_, stack, part)| Strand::under(heading, stack, part))
                 }))
             }
             View::Ages => {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use wire::Bytes;
 
 use super::{Extent, Past, ProcessReport, SiteId};
-use crate::capture::{Flow, Micros, Resource, Stack};
+use crate::capture::{Micros, Resource, Stack};
 
 /// How to cut the run. Neither is 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,13 +33,16 @@ pub(crate) struct Window {
     pub(crate) net_bytes: i64,
     /// What was born in it, and is alive at the end.
     pub(crate) alive: Extent,
-    /// The site that has the most of those bytes, and its part.
-    pub(crate) leader: Option<(SiteId, Stack, Extent)>,
-    /// Each site's part, in no order.
-    pub(super) survivors: Vec<(Stack, Extent)>,
+    /// Each site's part of that, in no order.
+    pub(super) survivors: Vec<(SiteId, Stack, Extent)>,
 }
 
 impl Window {
+    /// The site that has the most of the bytes that it left alive, and its part.
+    pub(crate) fn leader(&self) -> Option<(SiteId, Stack, Extent)> {
+        self.survivors.iter().copied().min_by_key(|&(id, _, part)| (Reverse(part.bytes), id))
+    }
+
     /// The bytes that it left alive, for each of its seconds.
     pub(crate) fn leak_rate(&self) -> f64 {
         self.alive.bytes.0 as f64 / (self.to_seconds - self.from_seconds).max(1e-6)
@@ -61,8 +64,7 @@ impl<'a> ProcessReport<'a> {
         };
         let cuts = cuts(&times, length);
         let mut windows = Vec::from_iter(cuts.windows(2).map(|cut| {
-            let flows = (cut[0]..cut[1]).flat_map(|bucket| past.flows(bucket));
-            let flow = flows.fold(Flow::default(), |sum, (_, flow)| sum.beside(flow));
+            let flow = past.flow_in(cut[0]..cut[1]);
             Window {
                 from_seconds: times[cut[0]],
                 to_seconds: times[cut[1]],
@@ -93,9 +95,7 @@ impl<'a> ProcessReport<'a> {
         for ((window, site), part) in parts {
             let (window, site) = (&mut windows[window], &past.sites[site]);
             window.alive.add(part.blocks, part.bytes);
-            window.survivors.push((site.stack, part));
-            let candidates = window.leader.into_iter().chain([(site.id, site.stack, part)]);
-            window.leader = candidates.min_by_key(|&(id, _, part)| (Reverse(part.bytes), id));
+            window.survivors.push((site.id, site.stack, part));
         }
     }
 }

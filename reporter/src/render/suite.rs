@@ -30,7 +30,7 @@ pub(super) struct Test<'r, 'a> {
     /// Those that fail first.
     pub(super) growth: Vec<Growing<'r, 'a>>,
     pub(super) findings: Vec<Misused<'r, 'a>>,
-    /// Whether those fail it: without a gate they do, as leaks do.
+    /// Whether those fail it.
     pub(super) fails_on_findings: bool,
     /// Why it cannot pass, even without leaks.
     pub(super) errors: Vec<String>,
@@ -89,7 +89,7 @@ impl<'r, 'a> Suite<'r, 'a> {
         }
         let mut tests = Vec::from_iter(tests.0.into_values());
         for test in &mut tests {
-            test.fails_on_findings = report.verdict.as_ref().is_none_or(|it| it.findings.is_some());
+            test.fails_on_findings = report.fails_on_findings();
             test.growth.sort_by_key(|it| (!it.fails(), it.finding.suppressed_by.is_some()));
             test.leaks.sort_by_key(|leak| {
                 let bytes = leak.site.bytes.0.saturating_add(leak.site.indirect().bytes.0);

@@ -88,10 +88,11 @@ impl<'a> Finding<'a> {
         past: &Past<'a>,
         report: &ProcessReport<'a>,
     ) -> Self {
-        let Rising { mut sites, trend } = rising;
-        sites.sort_by_cached_key(|&site| {
-            (-run.swing(site, &trend).net() as i64, past.sites[site].id)
-        });
+        let Rising { sites, trend } = rising;
+        let mut risen = Vec::from_iter(sites.iter().map(|&it| (it, run.swing(it, &trend).net())));
+        risen.sort_by_key(|&(site, swing)| (-swing as i64, past.sites[site].id));
+        let (sites, swings): (Vec<_>, Vec<_>) =
+            risen.into_iter().map(|(site, swing)| (site, swing.max(0.0))).unzip();
         let (first, others) = (&past.sites[sites[0]], sites[1..].iter().map(|&it| &past.sites[it]));
         let (mut frames, mut op) = (Vec::from_iter(report.frames_of(first.stack)), first.op);
         for other in others {
@@ -116,7 +117,7 @@ impl<'a> Finding<'a> {
             owner: report.owner(first.stack),
             frames,
             sites: sites.iter().map(|&site| past.sites[site].id).collect(),
-            swings: sites.iter().map(|&site| run.swing(site, &trend).net().max(0.0)).collect(),
+            swings,
             bytes_per_second: trend.bytes_per_second,
             usual_size: usual_size(&sites, past),
             share: 0.0,

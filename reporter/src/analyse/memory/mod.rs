@@ -15,8 +15,6 @@ pub(crate) struct Memory<'a> {
     /// A clause that says what is missing, and why.
     pub(crate) missing: Option<&'a str>,
     pub(crate) sampled: Option<Sampled<'a>>,
-    /// The live bytes of each kind of resource.
-    pub(crate) tracked: Vec<(&'a str, Line)>,
 }
 
 pub(crate) struct Sampled<'a> {
@@ -83,7 +81,7 @@ impl<'a> ProcessReport<'a> {
             Some(kept) => kept.problem.as_deref(),
         };
         let sampled = kept.filter(|kept| !kept.totals.is_empty()).map(|kept| self.sampled(kept));
-        Memory { missing, sampled, tracked: self.tracked() }
+        Memory { missing, sampled }
     }
 
     fn sampled(&self, kept: &'a capture::Memory) -> Sampled<'a> {
@@ -109,14 +107,13 @@ impl<'a> ProcessReport<'a> {
         }
     }
 
-    /// Of the sites that the filter takes.
-    fn tracked(&self) -> Vec<(&'a str, Line)> {
+    /// The live bytes of each kind of resource, of the sites that the filter takes.
+    pub(crate) fn tracked(&self) -> Vec<(&'a str, Line)> {
         Vec::from_iter(self.resources().map(|resource| {
             let (mut points, mut level) = (Vec::new(), 0i64);
             if let Some(past) = self.past(resource) {
                 for (bucket, end) in past.edges[1..].iter().enumerate() {
-                    past.flows(bucket)
-                        .for_each(|(_, flow)| level = level.wrapping_add(flow.net_bytes()));
+                    level = level.wrapping_add(past.flow_in(bucket..bucket + 1).net_bytes());
                     points.push((end.seconds_since(self.process.started), level.max(0) as u64));
                 }
             }

@@ -1,6 +1,7 @@
 //! The past of one kind of resource in one process, by site. The views of what is gone read this.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 use wire::Bytes;
@@ -195,6 +196,12 @@ impl Past<'_> {
     pub(crate) fn flows(&self, bucket: usize) -> impl Iterator<Item = (usize, Flow)> {
         let flows = self.kept.buckets[bucket].flows.iter();
         flows.filter_map(|(account, flow)| Some((self.site_of(account)?, flow)))
+    }
+
+    /// What all sites did together.
+    pub(crate) fn flow_in(&self, buckets: Range<usize>) -> Flow {
+        let flows = buckets.flat_map(|bucket| self.flows(bucket));
+        flows.fold(Flow::default(), |sum, (_, flow)| sum.beside(flow))
     }
 
     /// In each bucket.

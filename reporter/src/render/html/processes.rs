@@ -169,17 +169,17 @@ fn of_resource(part: &Part, query: &Query, rows: usize) -> model::Resource {
     let Part { process, resource, census, .. } = part;
     let seconds = |time: &Micros| time.seconds_since(process.process.started);
     let edges = Vec::from_iter(census.past.iter().flat_map(|past| &past.edges).map(seconds));
-    let mut flows = Vec::from_iter((1..edges.len()).map(|end| (end - 1, Flow::default())));
-    for &(bucket, flow) in part.histories.iter().flatten() {
-        flows[bucket].1 = flows[bucket].1.beside(flow);
-    }
+    let flows = census
+        .past
+        .iter()
+        .flat_map(|past| (1..past.edges.len()).map(|end| (end - 1, past.flow_in(end - 1..end))));
     model::Resource {
         name: shown(&resource.name, 60),
         noun: piece(&resource.name, resource.totals.allocated_bytes).unwrap_or("handle").into(),
         sizeless: part.is_sizeless(),
         unknown: unknown(part, query),
         edges,
-        history: flows.iter().map(|flow| part.step(flow)).collect(),
+        history: flows.map(|flow| part.step(&flow)).collect(),
         peak_seconds: census.past.as_ref().map(|past| seconds(&past.peak_time())),
         ops: ops(part, query, rows),
         shapes: shapes(census, rows),
@@ -226,9 +226,9 @@ fn capped<T>(mut rows: Vec<T>, most: usize, other: T, add: impl Fn(T, T) -> T) -
     rows
 }
 
-fn ops(Part { process, resource, census, .. }: &Part, query: &Query, most: usize) -> Vec<Op> {
+fn ops(Part { process, census, .. }: &Part, query: &Query, most: usize) -> Vec<Op> {
     let has_ops = census.entries.iter().any(|entry| entry.op.is_some());
-    let ops = has_ops.then(|| process.ops(resource, query)).flatten().into_iter().flatten();
+    let ops = census.past.iter().filter(|_| has_ops).flat_map(|past| process.ops_in(past, query));
     let rows = ops.map(|op| Op {
         name: shown(op.name.unwrap_or(NO_OP), 200),
         alive: op.alive.into(),

@@ -39,7 +39,7 @@ pub(super) fn steps<'r, 'a>(
     }
     let mut causes = Vec::new();
     for (index, &process) in listed.iter().enumerate() {
-        let fails = verdict.is_none_or(|verdict| verdict.findings.is_some());
+        let fails = suite.report.fails_on_findings();
         let open = process.all_incidents().enumerate().filter(|(_, (_, rule))| rule.is_none());
         causes.extend(open.take(MOST_STEPS).map(|(at, (incident, _))| {
             (fails, 0, Bytes(u64::MAX), index, Cause::Misuse(at, Misused { process, incident }))
@@ -97,23 +97,22 @@ fn step<'r, 'a>(
         Cause::Advice(advice) => {
             let (words, subject) = (advice::words(process, &advice), advice.subject.as_ref());
             let origin =
-                subject.map(|it| describer.origin_of(&it.frames, it.op)).unwrap_or_default();
-            let (title, origin, site) = match advice.evidence {
+                || subject.map(|it| describer.origin_of(&it.frames, it.op)).unwrap_or_default();
+            match advice.evidence {
                 Evidence::Lost(site) | Evidence::Unreleased(site) => {
-                    (describer.loss(site), origin, Some(site.id))
+                    (describer.loss(site), origin(), words.step, Some(site.id), None)
                 }
-                Evidence::Growth(it) => (
-                    format!("memory {}", growth::headline(it)),
-                    describer.origin_of(it.callers(), it.op),
-                    it.sites.first().copied(),
-                ),
-                _ => (words.evidence, origin, subject.map(|subject| subject.id)),
-            };
-            let doubts =
-                if let Evidence::Growth(it) = advice.evidence { growth::doubts(it) } else { None };
-            let doubts =
-                doubts.map(|doubts| format!(" That it leaks is {doubts}.")).unwrap_or_default();
-            (title, origin, words.step + &doubts, site, None)
+                Evidence::Growth(it) => {
+                    let doubts = growth::doubts(it).map(|it| format!(" That it leaks is {it}."));
+                    let (title, remedy) = (
+                        format!("memory {}", growth::headline(it)),
+                        words.step + &doubts.unwrap_or_default(),
+                    );
+                    let origin = describer.origin_of(it.callers(), it.op);
+                    (title, origin, remedy, it.sites.first().copied(), None)
+                }
+                _ => (words.evidence, origin(), words.step, subject.map(|it| it.id), None),
+            }
         }
     };
     let [title, origin, remedy] = [title, origin, remedy].map(|text| shown(&text, 1000));

@@ -84,7 +84,7 @@ pub(super) fn memory<'a>(process: &ProcessReport<'a>) -> Memory<'a> {
         sampled: memory.sampled.is_some(),
         missing_reason: memory.missing,
         samples: memory.sampled.map(|sampled| samples(sampled, &process.resident)),
-        tracked: memory.tracked.into_iter().map(|(name, line)| (name, points(line))).collect(),
+        tracked: process.tracked().into_iter().map(|(name, line)| (name, points(line))).collect(),
     }
 }
 

@@ -51,8 +51,7 @@ pub(super) fn windows<'a>(
 }
 
 fn window(window: &analyse::Window) -> Window {
-    let analyse::Window { from_seconds, to_seconds, made, freed, net_bytes, alive, leader, .. } =
-        *window;
+    let analyse::Window { from_seconds, to_seconds, made, freed, net_bytes, alive, .. } = *window;
     Window {
         from_seconds,
         to_seconds,
@@ -65,7 +64,7 @@ fn window(window: &analyse::Window) -> Window {
         live_bytes: alive.bytes,
         leak_bytes_per_second: window.leak_rate(),
         surviving_share: window.surviving_share(),
-        top_site: leader.map(|(id, _, part)| Leader {
+        top_site: window.leader().map(|(id, _, part)| Leader {
             id: id.to_string(),
             blocks: part.blocks,
             bytes: part.bytes,

@@ -5,7 +5,7 @@ use std::io;
 use wire::Bytes;
 
 use super::{AMOUNT, Page, STRONG, WARNING};
-use crate::analyse::memory::{Cgroup, Forecast, Line, Memory, Trends};
+use crate::analyse::memory::{Cgroup, Forecast, Line, Memory};
 use crate::analyse::{ProcessReport, View};
 use crate::render::growth::rate;
 use crate::render::names::{self, clip};
@@ -27,7 +27,8 @@ fn pages(bytes: u64) -> String {
     }
 }
 
-fn table(memory: &Memory, trends: &Trends, seconds: f64) -> Table {
+fn table(memory: &Memory, process: &ProcessReport) -> Table {
+    let (trends, seconds) = (&process.resident, process.process.seconds());
     let span = format!("over {}", duration(seconds));
     let grows = trends.whole.is_some();
     let first = if memory.sampled.is_some() { "first" } else { "" };
@@ -70,7 +71,7 @@ fn table(memory: &Memory, trends: &Trends, seconds: f64) -> Table {
             );
         }
     }
-    for (name, line) in &memory.tracked {
+    for (name, line) in &process.tracked() {
         let amounts = [String::new(), size(Bytes(line.peak)), size(Bytes(line.last()))];
         row(&format!("tracked: {}", clip(name, 30)), line, line.most() / 8, amounts, None);
     }
@@ -99,7 +100,7 @@ impl Page<'_, '_> {
             ),
         };
         self.paragraph(format_args!("{}: {title}", self.paint(STRONG, "memory")))?;
-        self.table(&table(&memory, trends, process.process.seconds()))?;
+        self.table(&table(&memory, process))?;
         let Some(sampled) = &memory.sampled else { return Ok(()) };
         if let Some(missing) = missing {
             writeln!(self.out, "  Not all parts are told apart, since {missing}.")?;

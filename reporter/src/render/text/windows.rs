@@ -71,7 +71,7 @@ impl<'r> Page<'_, 'r> {
                 continue;
             }
             let Extent { blocks, bytes } = window.alive;
-            let leader = window.leader.map(|(_, stack, _)| self.origin(process.frames_of(stack)));
+            let leader = window.leader().map(|(_, stack, _)| self.origin(process.frames_of(stack)));
             table.row(edges.into_iter().chain([
                 number(window.made.blocks),
                 number(window.freed.blocks),
@@ -83,7 +83,7 @@ impl<'r> Page<'_, 'r> {
                 leader.unwrap_or_default(),
             ]));
         }
-        let stacks = all.iter().map(|window| window.leader.map(|(_, stack, _)| stack));
+        let stacks = all.iter().map(|window| window.leader().map(|(_, stack, _)| stack));
         self.table_with_stacks(&table, stacks.map(|it| it.map(|it| process.frames_of(it))))
     }
 
