@@ -56,7 +56,7 @@ pub(crate) fn released_by_allocator(block: usize) {
 
 fn tell(block: usize, is_made: bool) {
     record(move |recorder| {
-        let is_told = recorder.switches().has_heap() && !recorder.switches().is_idle();
+        let is_told = !recorder.switches().ignores_heap() && !recorder.switches().is_sampled();
         if is_told { recorder.write(news(block, is_made)) } else { Some(()) }
     });
 }

@@ -7,9 +7,8 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use wire::Record;
 
-use crate::guard;
-use crate::process;
 use crate::recorder::tell;
+use crate::{guard, process, switches};
 
 pub(crate) fn register_handlers() {
     // SAFETY: the handlers are functions of a library that is never unloaded.
@@ -18,10 +17,21 @@ pub(crate) fn register_handlers() {
     });
 }
 
+/// For an attached process, whose children are not tracked.
+pub(crate) fn register_handler_of_child() {
+    extern "C" fn cut_off() {
+        process::forget_parent();
+        process::start();
+    }
+    // SAFETY: as above.
+    guard::as_dripline(|| unsafe { libc::pthread_atfork(None, None, Some(cut_off)) });
+}
+
 pub(crate) extern "C" fn before() {
     if let Some(process) = process::with_channel() {
         let serial = process.forks.fetch_add(1, Relaxed) + 1;
         guard::local().fork.set(serial);
+        switches::remember(process);
         tell(process, Record::Fork { serial });
     }
 }

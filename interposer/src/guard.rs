@@ -7,6 +7,8 @@ use core::cell::Cell;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::compiler_fence;
 
+use wire::sample::Sampler;
+
 use crate::arch::{self, Caller};
 use crate::seats::Seat;
 use crate::{foreign, os};
@@ -45,6 +47,7 @@ pub(crate) struct Local {
     pub(crate) is_doomed: Cell<bool>,
     /// Why the last of its questions that failed did so, as a C string; or null.
     pub(crate) error: Cell<*const u8>,
+    pub(crate) sampler: Cell<Sampler>,
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@
 mod allocators;
 mod api;
 mod arch;
+mod attach;
 mod channel;
 mod crash;
 mod divert;
@@ -33,11 +34,13 @@ mod private;
 mod process;
 mod real;
 mod recorder;
+mod sample;
 mod scan;
 mod scratch;
 mod seats;
 mod session;
 mod settings;
+mod shortcut;
 mod stack;
 mod switches;
 
@@ -46,6 +49,9 @@ mod switches;
 /// of libc's.
 #[ctor::ctor(unsafe)]
 fn set_up() {
+    if attach::notice_own_load() {
+        return;
+    }
     real::resolve();
     scan::note_first_thread();
     let has_channel = process::with_channel().is_some();
@@ -55,5 +61,6 @@ fn set_up() {
         fork::register_handlers();
         hooks::ending::register_handlers();
         crash::begin();
+        scan::door::open();
     }
 }

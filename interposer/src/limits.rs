@@ -64,6 +64,10 @@ pub(crate) fn introduce(recorder: &mut Recorder) -> Option<()> {
     let mut all = limits::parse(text).flatten();
     LIMITS.get_or_init(|| core::array::from_fn(|_| all.next()));
     ARE_ENFORCED.store(settings.enforces_limits && !text.is_empty(), Relaxed);
+    // The release of a block that was never seen is no finding.
+    if recorder.process().identity.is_attached {
+        return Some(());
+    }
     recorder.write(Record::Sign(Sign::Watching { limits: text.as_bytes() }))
 }
 

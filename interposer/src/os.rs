@@ -43,6 +43,25 @@ pub(crate) unsafe fn unmap(start: *const u8, bytes: usize) {
     let _ = unsafe { mm::munmap(start.cast_mut().cast(), bytes) };
 }
 
+/// Puts fresh memory in the place of a mapping that another thread may still use.
+///
+/// # Safety
+/// The mapping is dripline's, and its users can do with zeros.
+pub(crate) unsafe fn replace_with_zeros(start: *mut u8, bytes: usize) {
+    let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
+    // SAFETY: the caller's promise.
+    let _ = unsafe { mm::mmap_anonymous(start.cast(), bytes, OWN_RIGHTS, flags) };
+}
+
+/// Gives the pages of a [`map`] back to the kernel. They read as zeros from then on.
+///
+/// # Safety
+/// As for [`replace_with_zeros`].
+pub(crate) unsafe fn discard(start: *const u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { mm::madvise(start.cast_mut().cast(), bytes, mm::Advice::LinuxDontNeed) };
+}
+
 /// Maps the start of a file that another process maps too.
 pub(crate) fn map_shared(file: impl AsFd, words: usize) -> Result<&'static [AtomicU64], Errno> {
     // SAFETY: the kernel chooses the address. Any bits are valid atomics, whoever writes them.

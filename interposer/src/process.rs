@@ -3,6 +3,7 @@
 use core::ptr;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::OnceLock;
 
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
@@ -19,7 +20,10 @@ use crate::seats::Seats;
 use crate::session::{self, Joined};
 use crate::stack::managed::Sources;
 use crate::stack::{Tree, modules};
-use crate::{allocators, foreign, hooks, limits, os, private, real, settings, switches};
+use crate::{
+    allocators, attach, foreign, hooks, limits, os, private, real, sample, scan, settings,
+    shortcut, switches,
+};
 
 pub(crate) struct Process {
     pub(crate) outbox: Outbox,
@@ -43,9 +47,14 @@ const LEFT_OUT: usize = 3;
 /// Its collector has gone with what it had read, so the next event starts a new channel.
 const ORPHANED: usize = 4;
 
-/// One of the above, or the running [`Process`]. The kernel wipes this page in every child that
-/// gets a copy of the address space, however it was made, so the child's first event starts anew.
-static STATE: OwnPage<AtomicUsize> = OwnPage(AtomicUsize::new(UNSTARTED));
+/// The kernel wipes this page in every child that gets a copy of the address space, however it was
+/// made, so the child's first event starts anew.
+static PAGE: OwnPage<(AtomicUsize, AtomicPtr<AtomicU64>)> =
+    OwnPage((AtomicUsize::new(UNSTARTED), AtomicPtr::new(ptr::null_mut())));
+/// One of the above, or the running [`Process`].
+static STATE: &AtomicUsize = &PAGE.0.0;
+/// See [`shortcut`].
+pub(crate) static SHORTCUT: &AtomicPtr<AtomicU64> = &PAGE.0.1;
 
 /// The last process that started. In a child, until it starts, that is its parent.
 static LATEST: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -69,7 +78,7 @@ fn latest() -> Option<&'static Process> {
 impl Process {
     #[inline(always)]
     pub(crate) fn is_running(&self) -> bool {
-        STATE.0.load(Relaxed) == ptr::from_ref(self) as usize
+        STATE.load(Relaxed) == ptr::from_ref(self) as usize
     }
 
     /// Whether a newer channel has taken, or is taking, this one's place.
@@ -87,6 +96,13 @@ impl Process {
         if self.identity.is_left_out { LEFT_OUT } else { ptr::from_ref(self) as usize }
     }
 
+    /// Gives back what memory it can, once it is detached.
+    pub(crate) fn shed(&self) {
+        self.seats.shed(self.identity.pid);
+        self.tree.shed();
+        self.sources.shed();
+    }
+
     /// Stops recording, after an event was lost. The outbox names any other cause first.
     #[cold]
     pub(crate) fn stop(&self) {
@@ -96,9 +112,11 @@ impl Process {
         }
         let outbox = &self.outbox;
         let next = if outbox.is_orphaned() && !outbox.joined.is_over() { ORPHANED } else { OFF };
-        if STATE.0.compare_exchange(self.state(), next, Relaxed, Relaxed).is_ok() {
+        if STATE.compare_exchange(self.state(), next, Relaxed, Relaxed).is_ok() {
             outbox.channel.set_loss(Loss::NoMemory);
             outbox.joined.clear_away_if_over();
+            switches::remember(self);
+            if next == OFF { shortcut::pass_all() } else { shortcut::close() }
         }
     }
 }
@@ -106,7 +124,7 @@ impl Process {
 /// The running process, started if need be; `None` when its resources are not recorded.
 pub(crate) fn start() -> Option<&'static Process> {
     loop {
-        match STATE.0.load(Acquire) {
+        match STATE.load(Acquire) {
             OFF | LEFT_OUT => return None,
             STARTING => os::nap(),
             state @ (UNSTARTED | ORPHANED) => start_from(state),
@@ -127,9 +145,16 @@ fn start_from(state: usize) {
     real::resolve();
     let in_hook = guard::local().mode() == Mode::Recording;
     guard::as_dripline(|| {
-        if STATE.0.compare_exchange(state, STARTING, AcqRel, Acquire).is_ok() {
-            let process = begin(state == ORPHANED, in_hook);
-            STATE.0.store(process.map_or(OFF, Process::state), SeqCst);
+        if STATE.compare_exchange(state, STARTING, AcqRel, Acquire).is_ok() {
+            let process = if attach::is_attached_copy() {
+                leave_parent()
+            } else {
+                begin(state == ORPHANED, in_hook)
+            };
+            if process.is_none_or(|process| process.identity.is_left_out) {
+                shortcut::pass_all();
+            }
+            STATE.store(process.map_or(OFF, Process::state), SeqCst);
             foreign::flush();
         }
     });
@@ -137,14 +162,14 @@ fn start_from(state: usize) {
 
 /// The process that has a channel, started if need be, even if the user left it out.
 pub(crate) fn with_channel() -> Option<&'static Process> {
-    start().or_else(|| latest().filter(|_| STATE.0.load(Acquire) == LEFT_OUT))
+    start().or_else(|| latest().filter(|_| STATE.load(Acquire) == LEFT_OUT))
 }
 
 /// Whether the user means this process to be tracked, whatever has come of that.
 pub(crate) fn is_wanted() -> bool {
     let has_folder = || settings::get().is_none_or(|settings| settings.output.is_some());
     start().is_some()
-        || (STATE.0.load(Acquire) != LEFT_OUT
+        || (STATE.load(Acquire) != LEFT_OUT
             && guard::as_dripline(|| {
                 has_folder() && !session::joined().is_some_and(Joined::is_over)
             }))
@@ -152,27 +177,74 @@ pub(crate) fn is_wanted() -> bool {
 
 /// Whether [`start`] has run in this address space.
 pub(crate) fn has_started() -> bool {
-    STATE.0.load(Acquire) != UNSTARTED
+    STATE.load(Acquire) != UNSTARTED
 }
 
 /// Does in a forked child what kernels before 4.14 do not.
 pub(crate) fn forget_parent() {
-    STATE.0.store(UNSTARTED, Relaxed);
+    STATE.store(UNSTARTED, Relaxed);
+    shortcut::close();
+}
+
+fn wipe_on_fork() {
+    // SAFETY: the page holds nothing else, and zero is `UNSTARTED` and no shortcut.
+    let _ = unsafe {
+        madvise(ptr::from_ref(&PAGE).cast_mut().cast(), arch::PAGE, Advice::LinuxWipeOnFork)
+    };
+}
+
+/// Lets go of the last channel and its session's page. Other threads may still be writing to them.
+fn let_go_of_latest() -> Option<&'static Process> {
+    // SAFETY: it is null or a leaked process.
+    let earlier = unsafe { LATEST.swap(ptr::null_mut(), SeqCst).as_ref() }?;
+    // SAFETY: whoever still writes finds private memory there.
+    unsafe { earlier.outbox.disown(true) };
+    earlier.outbox.joined.disown();
+    Some(earlier)
+}
+
+/// A child of an attached process is not tracked.
+fn leave_parent() -> Option<&'static Process> {
+    let_go_of_latest().and(None)
+}
+
+/// Stops recording for `dripline attach`, and returns the process that did. As dripline's own work.
+pub(crate) fn detach() -> Option<&'static Process> {
+    STATE.store(OFF, SeqCst);
+    shortcut::pass_all();
+    let_go_of_latest()
+}
+
+/// Starts to record in a process that is [detached](detach). As dripline's own work.
+pub(crate) fn attach(joined: &'static Joined) -> Option<()> {
+    wipe_on_fork();
+    joined.session.calibrate();
+    let arguments = read_arguments();
+    let identity = identify(joined.session.clock().now(), None, arguments);
+    let process = create(joined, Identity { is_attached: true, ..identity }, arguments, None)?;
+    LATEST.store(ptr::from_ref(process).cast_mut(), SeqCst);
+    sample::set_interval(joined.session.sample());
+    shortcut::close();
+    introduce(process, true)?;
+    STATE.store(process.state(), SeqCst);
+    Some(())
+}
+
+fn read_arguments() -> &'static [u8] {
+    static ARGUMENTS: OnceLock<Vec<u8>> = OnceLock::new();
+    ARGUMENTS
+        .get_or_init(|| os::read_file(c"/proc/self/cmdline", wire::MAX_TAIL).unwrap_or_default())
 }
 
 fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
     let fork_serial = if resumes { 0 } else { guard::local().fork.take() };
-    // SAFETY: the page holds `STATE` alone, and zero is `UNSTARTED`.
-    let _ = unsafe {
-        madvise(ptr::from_ref(&STATE).cast_mut().cast(), arch::PAGE, Advice::LinuxWipeOnFork)
-    };
+    wipe_on_fork();
     let joined = session::joined()?;
     let earlier = latest();
     LATEST.store(ptr::null_mut(), SeqCst);
     joined.session.calibrate();
 
-    let read = || &*os::read_file(c"/proc/self/cmdline", wire::MAX_TAIL).unwrap_or_default().leak();
-    let arguments = earlier.map_or_else(read, |earlier| earlier.arguments);
+    let arguments = read_arguments();
     let born = joined.session.clock().now();
     let identity = match earlier {
         Some(old) if resumes => {
@@ -186,7 +258,10 @@ fn begin(resumes: bool, in_hook: bool) -> Option<&'static Process> {
         unsafe { earlier.outbox.disown(in_hook || resumes) };
     }
     let process = process?;
-    if joined.session.wipes() && !identity.is_left_out && settings::get()?.tracks_heap {
+    let settings = settings::get()?;
+    sample::set_interval(settings.sample().and_then(Result::ok).filter(|_| settings.tracks_heap));
+    let is_whole = settings.tracks_heap && sample::interval().is_none();
+    if joined.session.wipes() && !identity.is_left_out && is_whole {
         hooks::heap::wipe_from_now_on();
     }
     if is_sandboxed() {
@@ -242,13 +317,18 @@ fn introduce(process: &'static Process, is_first: bool) -> Option<()> {
     if process.identity.is_left_out {
         return Some(());
     }
-    switches::introduce(recorder, is_first)?;
+    sample::introduce(recorder, is_first)?;
     limits::introduce(recorder)?;
+    scan::door::introduce(process);
+    switches::introduce(recorder, is_first)?;
     if let Some(Err(subject)) = settings::get()?.spool_limit() {
         recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
     }
     if let Some((gap, subject)) = allocators::gap() {
         recorder.write(Record::Gap { gap, subject })?;
+    }
+    if process.identity.is_attached {
+        return modules::introduce_anew(recorder.pen());
     }
     modules::introduce(recorder.pen())
 }

@@ -7,7 +7,7 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::{allocators, exports, guard, hooks, scan};
+use crate::{allocators, attach, exports, guard, hooks, scan};
 
 /// A function that takes up to six integers or pointers, and returns one or nothing. The ABI lets
 /// all of those be called alike.
@@ -89,6 +89,11 @@ impl Next {
     }
 
     pub(crate) fn look_up(&self) -> bool {
+        if attach::is_attached_copy() {
+            let address = attach::first_definition(self.name).unwrap_or(0);
+            self.address.store(address, Relaxed);
+            return address != 0;
+        }
         let name = self.name.as_ptr();
         // SAFETY: the names are C strings.
         let address = unsafe {
@@ -132,9 +137,11 @@ pub(crate) fn resolve() {
             scan::WANTED.iter().for_each(|next| _ = next.look_up());
             hooks::cxx::resolve();
             let missing = others.chain(hooks::cxx::NEXT).filter(|next| next.address() == 0);
-            exports::withdraw(missing.map(|next| next.name));
-            allocators::hook();
-            clear_dlerror();
+            if !attach::is_attached_copy() {
+                exports::withdraw(missing.map(|next| next.name));
+                allocators::hook();
+                clear_dlerror();
+            }
         });
         RESOLVED.store(true, Release);
     }

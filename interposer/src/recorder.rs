@@ -114,13 +114,21 @@ pub(crate) struct Recorder {
     libraries: libraries::State,
     /// Room for what `dripline_error` returns to its thread, made when it is first needed.
     pub(crate) message: Option<&'static mut Message>,
+    /// Whether its thread is in a `realloc` of a block of the sample.
+    pub(crate) is_moving_sample: bool,
 }
 
 impl Recorder {
     pub(crate) fn new(process: &'static Process, ring: RingId) -> Option<Self> {
         let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
         let (walker, (managed, libraries)) = (Walker::new(), Default::default());
-        Some(Self { pen: Pen { process, writer }, walker, managed, libraries, message: None })
+        let pen = Pen { process, writer };
+        Some(Self { pen, walker, managed, libraries, message: None, is_moving_sample: false })
+    }
+
+    /// Gives back the memory of its caches.
+    pub(crate) fn shed(&mut self) {
+        (self.walker, self.managed) = (Walker::new(), Managed::default());
     }
 
     #[inline(always)]
@@ -190,6 +198,11 @@ impl Recorder {
             self.write(Record::Cleaning { address: address() })?;
         }
         Some(())
+    }
+
+    /// Lets a managed runtime's walker see a release that is not recorded.
+    pub(crate) fn notice_release(&mut self, caller: Caller) -> Option<()> {
+        self.managed.notice_release(caller, &mut self.pen)
     }
 
     /// See [`Walker::frame_bytes`].

@@ -91,6 +91,11 @@ impl Seats {
     pub(crate) fn claim(&self, process: &'static Process) -> Option<Held> {
         // A `vfork` child runs on its parent thread's storage, which outlives the child's id.
         let is_thread = os::pid() == process.identity.pid;
+        let earlier =
+            guard::local().seat.get().filter(|_| is_thread && process.identity.is_attached);
+        if let Some(seat) = earlier.filter(|seat| seat.in_use.load(Acquire) == 0) {
+            Held(seat).recorder().shed();
+        }
         let owner = if is_thread { os::tid() } else { FOREVER };
         let inherit = |seat: &&Seat| {
             let last = seat.owner.load(Relaxed);
@@ -118,6 +123,19 @@ impl Seats {
             }
         }
         None
+    }
+
+    /// Empties the recorders that no thread of process `pid` will use again. A thread that lives
+    /// empties its own, when it claims the next.
+    pub(crate) fn shed(&self, pid: u32) {
+        let is_free = |seat: &&Seat| {
+            let last = seat.owner.load(Relaxed);
+            (last == VACANT || (has_ended(pid, last) && seat.in_use.load(Acquire) == 0))
+                && seat.owner.compare_exchange(last, FOREVER, Acquire, Relaxed).is_ok()
+        };
+        for seat in self.owned.iter().chain(self.spares.iter()).filter(is_free) {
+            Held(seat).recorder().shed();
+        }
     }
 
     fn make_spare(&self, process: &'static Process) -> Option<&'static Seat> {

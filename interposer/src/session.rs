@@ -7,9 +7,9 @@ use rustix::io::Errno;
 use rustix::process::{Resource, geteuid};
 use wire::{ClockKind, Session, folder};
 
-use crate::os;
 use crate::path::Path;
 use crate::settings::{self, Settings};
+use crate::{arch, os};
 
 /// The spool's limit, unless the user sets one. That of `dripline run` lies in memory.
 const SPOOL_LIMIT: u64 = 1 << 30;
@@ -27,7 +27,7 @@ pub(crate) struct Joined {
 /// The session that the environment named when this was first called. A forked child keeps it.
 pub(crate) fn joined() -> Option<&'static Joined> {
     static JOINED: OnceLock<Option<Joined>> = OnceLock::new();
-    JOINED.get_or_init(join).as_ref()
+    JOINED.get_or_init(|| join_at(settings::get()?.output.as_ref()?)).as_ref()
 }
 
 impl Joined {
@@ -36,18 +36,26 @@ impl Joined {
         self.session.settings().is_temporary && self.session.collector().is_none()
     }
 
+    /// Puts private memory in the place of its page, in which the session reads as over.
+    pub(crate) fn disown(&self) {
+        let page = self.session.lifeline().as_ptr() as usize / arch::PAGE * arch::PAGE;
+        // SAFETY: the page is this session's own mapping, and any bits are valid there.
+        unsafe { os::replace_with_zeros(page as *mut u8, arch::PAGE) };
+    }
+
     /// Removes what a `dripline run` that was killed has left behind.
     pub(crate) fn clear_away_if_over(&self) {
         if self.is_over() {
             let _ = fs::unlink(self.page.as_c_str());
+            self.folder.join(folder::CONTROL, "").map(|socket| fs::unlink(socket.as_c_str()));
             let _ = fs::rmdir(self.folder.as_c_str());
         }
     }
 }
 
-fn join() -> Option<Joined> {
+/// The session that `output` leads to.
+pub(crate) fn join_at(output: &Path) -> Option<Joined> {
     let settings = settings::get()?;
-    let output = settings.output.as_ref()?;
     let is_temporary = output.as_bytes().ends_with(folder::TEMPORARY_SUFFIX.as_bytes());
     let folder = if is_temporary { Path::new(&[output.as_bytes()]) } else { own_folder(output) }?;
     let page = folder.join(folder::SESSION, "")?;

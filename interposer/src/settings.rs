@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::folder::{
     COLLECT_GARBAGE, ENFORCE_LIMITS, FREE_STACKS, HOOKS, LIMIT, NO_CRASH_HANDLER, NO_DEVICES,
-    NO_TENSORS, ONLY, OUTPUT, PAUSED, SKIP, SPOOL_LIMIT, TENSORS_ONLY,
+    NO_TENSORS, ONLY, OUTPUT, PAUSED, SAMPLE, SKIP, SPOOL_LIMIT, TENSORS_ONLY,
 };
 use wire::{Bytes, Choice};
 
@@ -14,11 +14,11 @@ use crate::environment::{Environment, value_in};
 use crate::launch::changes;
 use crate::path::Path;
 use crate::stack::modules;
-use crate::{os, private};
+use crate::{attach, os, private};
 
 const CLOCK: &str = "DRIPLINE_CLOCK";
 /// How many variables [`Settings::inherited`] gives.
-pub(crate) const INHERITED: usize = 13;
+pub(crate) const INHERITED: usize = 14;
 
 pub(crate) struct Settings {
     pub(crate) library: Path,
@@ -37,6 +37,7 @@ pub(crate) struct Settings {
     pub(crate) limits: Option<Vec<u8>>,
     pub(crate) enforces_limits: bool,
     spool_limit: Option<Vec<u8>>,
+    sample: Option<Vec<u8>>,
     only: Option<Vec<u8>>,
     skip: Option<Vec<u8>>,
 }
@@ -53,7 +54,10 @@ fn read() -> Option<Settings> {
     let initial =
         (current.address() == 0).then(|| os::read_file(c"/proc/self/environ", usize::MAX));
     let initial = initial.flatten().unwrap_or_default();
-    let entries = || current.entries().chain(initial.split(|&byte| byte == 0));
+    // The variables of a process that was started without the library are not meant for it.
+    let is_preloaded = !attach::is_attached_copy();
+    let entries =
+        || current.entries().chain(initial.split(|&byte| byte == 0)).filter(|_| is_preloaded);
     let value = |name| entries().filter_map(|entry| value_in(entry, name)).last();
     let copy = |name| private::concat(&[value(name)?]);
 
@@ -77,13 +81,14 @@ fn read() -> Option<Settings> {
         wants_free_stacks: value(FREE_STACKS).is_some_and(is_yes),
         collects_garbage: value(COLLECT_GARBAGE).is_some_and(is_yes),
         tracks_heap: !value(TENSORS_ONLY).is_some_and(is_yes),
-        hooks_tensors: !value(NO_TENSORS).is_some_and(is_yes),
+        hooks_tensors: is_preloaded && !value(NO_TENSORS).is_some_and(is_yes),
         hooks: value(HOOKS).filter(|path| !path.is_empty() && !is_secure).and_then(Path::absolute),
-        hooks_devices: !value(NO_DEVICES).is_some_and(is_yes),
+        hooks_devices: is_preloaded && !value(NO_DEVICES).is_some_and(is_yes),
         handles_crashes: !value(NO_CRASH_HANDLER).is_some_and(is_yes),
         limits: copy(LIMIT).filter(|limits| !limits.is_empty()),
         enforces_limits: value(ENFORCE_LIMITS).is_some_and(is_yes),
         spool_limit: copy(SPOOL_LIMIT).filter(|limit| !limit.is_empty()),
+        sample: copy(SAMPLE).filter(|interval| !interval.is_empty()),
         only: copy(ONLY),
         skip: copy(SKIP),
     })
@@ -103,6 +108,15 @@ impl Settings {
         Some(str::from_utf8(text).ok().and_then(Bytes::parse).ok_or(text))
     }
 
+    /// The same for the interval of a sample. With 0, every block is recorded.
+    pub(crate) fn sample(&self) -> Option<Result<Bytes, &[u8]>> {
+        let text = self.sample.as_deref()?;
+        match str::from_utf8(text).ok().and_then(Bytes::parse) {
+            Some(Bytes(0)) => None,
+            interval => Some(interval.filter(|&it| wire::sample::is_interval(it)).ok_or(text)),
+        }
+    }
+
     pub(crate) fn choice(&self) -> Choice<'_> {
         Choice {
             only: self.only.as_deref().unwrap_or_default(),
@@ -114,6 +128,7 @@ impl Settings {
     pub(crate) fn inherited(&self) -> [(&'static str, Option<&[u8]>); INHERITED] {
         [
             (SPOOL_LIMIT, self.spool_limit.as_deref()),
+            (SAMPLE, self.sample.as_deref()),
             (ONLY, self.only.as_deref()),
             (SKIP, self.skip.as_deref()),
             (PAUSED, self.starts_paused.then_some(b"1")),

@@ -12,10 +12,12 @@
 //! ```
 
 mod analyse;
+mod attach;
 mod baseline;
 mod capture;
 mod cli;
 mod collect;
+mod control;
 mod gate;
 mod input;
 mod keep;
@@ -27,7 +29,9 @@ mod render;
 mod repository;
 mod resident;
 mod room;
+mod running;
 mod scan;
+mod serve;
 mod suppress;
 mod symbols;
 mod text;

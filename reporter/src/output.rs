@@ -30,6 +30,7 @@ impl Output {
     fn try_check(path: &Path) -> io::Result<Self> {
         let target = match fs::metadata(path) {
             Ok(found) if found.is_dir() => return Err(io::Error::from_raw_os_error(libc::EISDIR)),
+            Ok(found) if found.is_file() && is_in_other_root(path) => Some(path.into()),
             Ok(found) => {
                 rustix::fs::access(path, Access::WRITE_OK)?;
                 // `/dev/stdout` may lead to a plain file that the shell holds open.
@@ -96,6 +97,12 @@ impl Output {
         };
         result.map_err(|error| cannot_write(&self.path, &error))
     }
+}
+
+/// The text of such a link is no path to it.
+fn is_in_other_root(path: &Path) -> bool {
+    path.starts_with("/proc")
+        && path.iter().nth(3).is_some_and(|link| link == "cwd" || link == "root")
 }
 
 fn names_a_folder(path: &Path) -> bool {

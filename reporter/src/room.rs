@@ -36,6 +36,18 @@ pub(crate) fn address_space() -> Option<u64> {
     Some(limit.saturating_sub(pages.unwrap_or(0) * 4096))
 }
 
+/// The bytes that it has in memory and that no file backs.
+pub(crate) fn in_use() -> Option<u64> {
+    let sizes = fs::read_to_string("/proc/self/statm").ok()?;
+    let mut pages = sizes.split(' ').skip(1).map(str::parse::<u64>);
+    Some(pages.next()?.ok()?.saturating_sub(pages.next()?.ok()?) * 4096)
+}
+
+/// That of this machine, or of this container.
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
 /// Returns freed memory to the kernel, so that another thread's arena can have it.
 pub(crate) fn give_back() {
     // SAFETY: it touches only free chunks.

@@ -10,7 +10,7 @@
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use core::time::Duration;
 
-use crate::scan::Desk;
+use crate::scan::{Desk, Door};
 use crate::word::{self, Word};
 use crate::{Booth, Identity, RingId, Switches, Ticks, VERSION};
 
@@ -48,6 +48,7 @@ mod at {
     pub const GROWING: usize = WAITING + 2;
     /// Each channel's own again, up to the end.
     pub const DESK: usize = WAITING + APART;
+    pub const DOOR: usize = DESK + 2 * APART;
     pub const BOOTH: usize = DESK + 3 * APART;
     pub const END: usize = if cfg!(test) { WAITING + APART } else { 512 };
 }
@@ -233,6 +234,11 @@ impl<'a> Channel<'a> {
         Desk::new(self.control.get(at::DESK..)?)
     }
 
+    /// Where a collector asks it for a scan.
+    pub fn door(&self) -> Option<Door<'a>> {
+        Door::new(self.control.get(at::DOOR..)?)
+    }
+
     /// Where its questions are answered.
     pub fn booth(&self) -> Option<Booth<'a>> {
         Booth::new(self.control.get(at::BOOTH..)?)
@@ -242,6 +248,11 @@ impl<'a> Channel<'a> {
     #[inline(always)]
     pub fn switches(&self) -> Switches {
         Switches(self.control[at::SWITCHES].load(Relaxed))
+    }
+
+    /// The word that holds those.
+    pub fn switches_word(&self) -> &'a Word {
+        &self.control[at::SWITCHES]
     }
 
     /// Changes that, unless `change` declines, and returns the new state.

@@ -41,7 +41,13 @@ pub const NO_CRASH_HANDLER: &str = "DRIPLINE_NO_CRASH_HANDLER";
 pub const LIMIT: &str = "DRIPLINE_LIMIT";
 /// The variable that has a call fail if it would cross one.
 pub const ENFORCE_LIMITS: &str = "DRIPLINE_ENFORCE_LIMITS";
+/// The variable with the mean number of bytes between two heap blocks that are recorded.
+pub const SAMPLE: &str = "DRIPLINE_SAMPLE";
 
+/// How the folder ends that `dripline attach` loads the library from. Such a copy waits for an order.
+pub const ATTACHED_SUFFIX: &str = ".dripline-attach";
+/// The socket at which the collector takes commands.
+pub const CONTROL: &str = "control";
 /// How the folder of a `dripline run` ends. A process that outlives the run must not make it anew.
 pub const TEMPORARY_SUFFIX: &str = ".dripline-run";
 /// How the name of any other session's folder starts.

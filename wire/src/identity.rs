@@ -26,6 +26,8 @@ pub struct Identity {
     pub is_skipped: bool,
     /// Whether its file stays locked for as long as the address space lives.
     pub holds_lock: bool,
+    /// Whether `dripline attach` began it, so that its older blocks are unknown.
+    pub is_attached: bool,
 }
 
 impl Identity {
@@ -44,7 +46,8 @@ impl Identity {
             u64::from(self.is_resumed)
                 | u64::from(self.is_left_out) << 1
                 | u64::from(self.holds_lock) << 2
-                | u64::from(self.is_skipped) << 3,
+                | u64::from(self.is_skipped) << 3
+                | u64::from(self.is_attached) << 4,
         ]
     }
 
@@ -62,6 +65,7 @@ impl Identity {
             is_left_out: flags & 2 != 0,
             holds_lock: flags & 4 != 0,
             is_skipped: flags & 8 != 0,
+            is_attached: flags & 16 != 0,
         })
     }
 

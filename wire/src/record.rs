@@ -10,8 +10,7 @@
 //! | 0 | any other | kind and both lengths; fields; a tail of bytes |
 //!
 //! A long record states how many fields it has, and a reader ignores those that it does not know.
-//! That is the room for a sample's weight. A tail that does not fit its
-//! chunk starts in `PART` records.
+//! A tail that does not fit its chunk starts in `PART` records.
 
 use crate::buffer::Buffer;
 use crate::device::Device;
@@ -74,6 +73,8 @@ const STACK_TEXT: u8 = 41;
 const ATTACH: u8 = 42;
 // 43 to 49 are in `tensor.rs`, 50 to 52 in `hook.rs`, 53 in `sign.rs`, 54 in `device.rs` and 55 in
 // `buffer.rs`.
+const SAMPLING: u8 = 56;
+const MOVED: u8 = 57;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,12 +135,14 @@ pub enum Gap {
     Shadowed,
     /// The variable with the limits has a mistake in it.
     BadLimit,
+    /// The variable that asks for a sample has no size that can be used.
+    BadSample,
 }
 
 impl Gap {
     /// Whether blocks may come and go unseen by it.
     pub fn hides_blocks(self) -> bool {
-        !matches!(self, Self::BadSetting | Self::BadLimit)
+        !matches!(self, Self::BadSetting | Self::BadLimit | Self::BadSample)
     }
 }
 
@@ -156,6 +159,10 @@ pub enum Record<'a> {
     FreeBy { address: Address, family: Family, stack: StackId },
     /// The `realloc` that just released this block failed, so the block lives on.
     Keep { address: Address },
+    /// That `realloc` is over, and its new block is not in the sample.
+    Moved,
+    /// A heap block is recorded only if it is [chosen](crate::sample), about once in so many bytes.
+    Sampling { interval: Bytes },
     /// A resource of the named kind was born.
     Track { resource: &'a [u8], address: Address, bytes: Bytes, stack: StackId },
     /// A resource of the named kind died, perhaps by a known stack.
@@ -316,6 +323,8 @@ impl<'a> Record<'a> {
                 out.long(FREE, &[address.0, family as u64, stack.0.into()], &[])
             }
             Self::Keep { address } => out.long(KEEP, &[address.0], &[]),
+            Self::Moved => out.long(MOVED, &[], &[]),
+            Self::Sampling { interval } => out.long(SAMPLING, &[interval.0], &[]),
             Self::Track { resource, address, bytes, stack } => {
                 out.long(TRACK, &[address.0, bytes.0, stack.0.into()], resource)
             }
@@ -429,6 +438,10 @@ impl<'a> Record<'a> {
                 Self::Free { address: Address(address), family: Family::from_bits(family) }
             }
             (KEEP, &[address, ..]) => Self::Keep { address: Address(address) },
+            (MOVED, _) => Self::Moved,
+            (SAMPLING, &[interval @ 1..=crate::sample::LARGEST, ..]) => {
+                Self::Sampling { interval: Bytes(interval) }
+            }
             (TRACK, &[address, bytes, id, ..]) => Self::Track {
                 resource: tail,
                 address: Address(address),
@@ -495,12 +508,17 @@ impl<'a> Record<'a> {
                     Gap::Unhooked,
                     Gap::Shadowed,
                     Gap::BadLimit,
+                    Gap::BadSample,
                 ];
                 Self::Gap { gap: all.into_iter().find(|&each| each as u64 == gap)?, subject: tail }
             }
             (SCAN, &[serial, purpose, parking, ..]) => Self::Scan {
                 serial,
-                purpose: if purpose == 0 { Purpose::Last } else { Purpose::Interim },
+                purpose: match purpose {
+                    0 => Purpose::Last,
+                    2 => Purpose::Dump,
+                    _ => Purpose::Interim,
+                },
                 parking: Parking::decode(parking),
             },
             (IGNORE, &[address, ..]) => Self::Ignore { address: Address(address) },

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::time::Duration;
 
 use crate::word::{self, Word};
-use crate::{Clock, ClockKind, SessionClock, Ticks, VERSION, nanos};
+use crate::{Bytes, Clock, ClockKind, SessionClock, Ticks, VERSION, nanos, sample};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"dripsess");
 
@@ -32,12 +32,15 @@ mod at {
     pub const WIPES: usize = 13;
     /// In nanoseconds, or 0.
     pub const SNAPSHOT_PERIOD: usize = 14;
+    /// For an attached process: the interval of its sample, or 0.
+    pub const SAMPLE: usize = 15;
     pub const BELL: usize = 16;
     pub const ROUNDS: usize = 17;
     pub const CHANNELS: usize = 18;
     pub const STORED: usize = 19;
     pub const REFUSALS: usize = 20;
     pub const REFUSALS_TAKEN: usize = 21;
+    pub const ATTACHMENT: usize = 22;
     pub const LAST_STAMP: usize = 32;
     /// From here on the latest refusals, going round and round.
     pub const REFUSED: usize = 128;
@@ -72,6 +75,21 @@ impl Refusal {
     pub const SPOOL_FULL: i32 = 4095;
     /// How many the page holds.
     const KEPT: u64 = ((Session::WORDS - at::REFUSED) / 3) as u64;
+}
+
+/// What the library has made of the last order of `dripline attach`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attachment {
+    /// It records, and the process's calls come to it.
+    Attached = 1,
+    /// It records no more, and the calls go where they went before.
+    Left,
+    /// It records for another session.
+    Taken,
+    /// It could not make its channel.
+    NoChannel,
+    /// It may not write to the libraries' tables, or they kept changing.
+    Unpatched,
 }
 
 /// A view of the session's page.
@@ -292,6 +310,28 @@ impl<'a> Session<'a> {
     pub fn snapshot_period(&self) -> Option<Duration> {
         let nanos = self.words[at::SNAPSHOT_PERIOD].load(SeqCst);
         (nanos != 0 && self.collector().is_some()).then(|| Duration::from_nanos(nanos))
+    }
+
+    /// Collector: says which sample an attached process is to take.
+    pub fn set_sample(&self, interval: Option<Bytes>) {
+        self.words[at::SAMPLE].store(interval.unwrap_or_default().0, SeqCst);
+    }
+
+    /// That sample's interval.
+    pub fn sample(&self) -> Option<Bytes> {
+        Some(Bytes(self.words[at::SAMPLE].load(SeqCst))).filter(|&it| sample::is_interval(it))
+    }
+
+    /// Host: answers an order of `dripline attach`.
+    pub fn set_attachment(&self, attachment: Attachment) {
+        self.words[at::ATTACHMENT].store(attachment as u64, SeqCst);
+    }
+
+    /// The last answer, if there is one.
+    pub fn attachment(&self) -> Option<Attachment> {
+        use Attachment::*;
+        let word = self.words[at::ATTACHMENT].load(SeqCst);
+        [Attached, Left, Taken, NoChannel, Unpatched].into_iter().find(|&it| it as u64 == word)
     }
 
     /// The word that the collector makes a robust futex of. The kernel marks it when the collector

@@ -10,10 +10,14 @@ const UNSTARTED: u64 = 1 << 2;
 const FREE_STACKS: u64 = 1 << 3;
 const HAS_BEEN_BLIND: u64 = 1 << 4;
 const NO_HEAP: u64 = 1 << 5;
+const SAMPLED: u64 = 1 << 6;
 /// The rest of the word counts its changes.
 const CHANGE: u64 = 1 << 8;
 
 impl Switches {
+    /// Those of a process that records nothing.
+    pub const OFF: Self = Self(PAUSED | BLIND | UNSTARTED | NO_HEAP);
+
     /// Those that a program starts with. `is_scanned` is whether a scan can be expected.
     pub fn first(is_paused: bool, is_scanned: bool, has_free_stacks: bool) -> Self {
         let running = Self(if has_free_stacks { FREE_STACKS } else { 0 });
@@ -26,21 +30,38 @@ impl Switches {
         Self(self.0 | NO_HEAP)
     }
 
+    /// The same, with only a sample of the heap's blocks recorded.
+    pub fn sampled(self) -> Self {
+        Self(self.0 | SAMPLED)
+    }
+
+    /// Whether that is so.
+    #[inline(always)]
+    pub fn is_sampled(self) -> bool {
+        self.0 & SAMPLED != 0
+    }
+
+    /// Whether no call to the allocator needs recording.
+    #[inline(always)]
+    pub fn ignores_heap(self) -> bool {
+        self.is_idle() || !self.has_heap()
+    }
+
     /// Whether heap blocks and mappings are recorded at all.
     #[inline(always)]
     pub fn has_heap(self) -> bool {
         self.0 & NO_HEAP == 0
     }
 
-    /// Whether a new heap block is recorded with its stack.
+    /// Whether every new heap block is recorded with its stack.
     #[inline(always)]
     pub fn has_plain_births(self) -> bool {
-        self.0 & (PAUSED | NO_HEAP) == 0
+        self.0 & (PAUSED | NO_HEAP | SAMPLED) == 0
     }
 
     /// `None` if it is paused already.
     pub fn pause(self, is_scanned: bool) -> Option<Self> {
-        let is_blind = !is_scanned || self.has_been_blind();
+        let is_blind = !is_scanned || self.has_been_blind() || self.is_sampled();
         let bits = if is_blind { PAUSED | BLIND | HAS_BEEN_BLIND } else { PAUSED };
         (!self.is_paused()).then_some(Self(self.0.wrapping_add(CHANGE) | bits))
     }
@@ -88,7 +109,7 @@ impl Switches {
     /// Whether a release is surely recorded, and with no stack.
     #[inline(always)]
     pub fn has_plain_frees(self) -> bool {
-        self.0 & (UNSTARTED | FREE_STACKS | NO_HEAP) == 0
+        self.0 & (UNSTARTED | FREE_STACKS | NO_HEAP | SAMPLED) == 0
     }
 
     /// Two threads may tell of their changes in another order than they made them.

@@ -23,7 +23,7 @@ use crate::arch::{Arguments, Caller, numbered_stubs, wide_stub};
 use crate::exports::{self, Patcher};
 use crate::real::{self, Function};
 use crate::stack::modules;
-use crate::{guard, private, process};
+use crate::{attach, guard, private, process};
 use calls::Entry;
 use table::{ALLOCATORS, Allocator, OVERRIDES, Row, STANDARD};
 
@@ -37,6 +37,8 @@ struct Survey {
     is_in_executable: bool,
     /// An old glibc's maps the stacks of threads as a program would.
     libpthread: Range<u64>,
+    /// Whether one of those libraries may pass a call on to another hook.
+    may_nest: bool,
 }
 
 static SURVEY: OnceLock<Survey> = OnceLock::new();
@@ -60,6 +62,7 @@ fn allocators_in<'a>(
 fn survey() -> &'static Survey {
     let make = || {
         let (mut survey, mut is_executable, mut is_ahead) = (Survey::default(), true, true);
+        is_ahead &= !attach::is_attached_copy();
         TargetSharedLibrary::each(|library| {
             let has_malloc = exports::find(library, c"malloc").is_some();
             let is_known = allocators_in(library).next().is_some();
@@ -72,6 +75,11 @@ fn survey() -> &'static Survey {
             } else if let Some(span) = modules::span_of(library).filter(|_| has_malloc || is_known)
             {
                 private::push(&mut survey.libraries, (span, is_known));
+                let name = file_name(library.name().as_bytes());
+                survey.may_nest |= match is_known {
+                    true => exports::find(library, c"mi_malloc").is_some(),
+                    false => !name.starts_with(b"libc.") && !name.starts_with(b"ld-"),
+                };
                 if is_ahead && has_malloc {
                     set_gap(Gap::Shadowed, library);
                 }
@@ -101,6 +109,11 @@ pub(crate) fn may_be(caller: Caller) -> bool {
         None if survey().libpthread.contains(&caller.return_address()) => true,
         None => survey().is_in_executable && !real::is_resolved(),
     }
+}
+
+/// Whether one call to the allocator may come to two hooks, as with a wrapper or with mimalloc.
+pub(crate) fn may_nest() -> bool {
+    survey().may_nest
 }
 
 /// Whether this code is libc's, or another allocator's.
@@ -140,20 +153,38 @@ fn each_library(mut job: impl FnMut(&TargetSharedLibrary, &Range<u64>, bool)) {
 /// Hooks the allocators' own entry points. Once, at start-up, as dripline's own work.
 pub(crate) fn hook() {
     each_library(|library, span, is_known| {
-        let own = allocators_in(library).flat_map(|Allocator { prefix, rows, .. }| {
-            let standard = if prefix.is_empty() { &[] } else { STANDARD };
-            rows.iter().chain(standard).map(move |row| (*prefix, row))
-        });
         if is_known {
             storage::note(library.virtual_memory_bias().0);
         }
-        let rows = own.chain(OVERRIDES.iter().map(|row| ("", row)));
+        let rows = own_rows(library);
         if is_known
             && hook_exports(library, rows).and_then(|()| hook_references(library, span)).is_none()
         {
             set_gap(Gap::Unhooked, library);
         }
     });
+}
+
+/// Gives `each` the name, the address and a new hook of every such entry point, and changes no table.
+pub(crate) fn make_hooks(mut each: impl FnMut(&CStr, usize, usize) -> Option<()>) -> Option<()> {
+    let mut outcome = Some(());
+    each_library(|library, _, is_known| {
+        if is_known {
+            outcome = outcome.and(with_hooks(library, own_rows(library), &mut each));
+        }
+    });
+    outcome
+}
+
+/// A known allocator's entry points beyond the standard ones, each with its prefix.
+fn own_rows<'a>(
+    library: &'a TargetSharedLibrary,
+) -> impl Iterator<Item = (&'static str, &'static Row)> + 'a {
+    let own = allocators_in(library).flat_map(|Allocator { prefix, rows, .. }| {
+        let standard = if prefix.is_empty() { &[] } else { STANDARD };
+        rows.iter().chain(standard).map(move |row| (*prefix, row))
+    });
+    own.chain(OVERRIDES.iter().map(|row| ("", row)))
 }
 
 /// Hooks the standard functions where they are defined, for a host that asks a library's handle for
@@ -176,23 +207,29 @@ fn hook_exports(
     library: &TargetSharedLibrary,
     rows: impl Iterator<Item = (&'static str, &'static Row)>,
 ) -> Option<()> {
+    let mut patcher = Patcher::new(library);
+    with_hooks(library, rows, |name, _, hook| patcher.set_export(name, hook))
+}
+
+fn with_hooks(
+    library: &TargetSharedLibrary,
+    rows: impl Iterator<Item = (&'static str, &'static Row)>,
+    mut each: impl FnMut(&CStr, usize, usize) -> Option<()>,
+) -> Option<()> {
     // SAFETY: it is that function of mimalloc's, in a library that stays loaded.
     let visit_heap =
         exports::find(library, c"mi_heap_visit_blocks").and_then(|at| unsafe { Function::at(at) });
-    let (mut patcher, mut buffer) = (Patcher::new(library), [0; LONGEST_NAME]);
+    let mut buffer = [0; LONGEST_NAME];
     for (prefix, &(names, shape)) in rows {
         for name in names.split(' ') {
             let name = join(&[prefix.as_bytes(), name.as_bytes()], &mut buffer)?;
+            let Some(address) = exports::find(library, name) else { continue };
             // SAFETY: it is the function that the table describes, in a library that stays loaded.
-            let Some(real) =
-                exports::find(library, name).and_then(|at| unsafe { Function::at(at) })
-            else {
-                continue;
-            };
+            let Some(real) = (unsafe { Function::at(address) }) else { continue };
             let number = ENTRIES
                 .iter()
                 .position(|entry| entry.set(Entry { real, shape, visit_heap }).is_ok())?;
-            patcher.set_export(name, stub(number))?;
+            each(name, address, stub(number))?;
         }
     }
     Some(())

@@ -11,7 +11,7 @@ use core::{ptr, slice};
 use rustix::fd::OwnedFd;
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
-use rustix::mm::{self, Advice, MapFlags, MremapFlags};
+use rustix::mm::{self, Advice, MremapFlags};
 use rustix::process::Resource;
 use wire::{Annex, Channel, ChunkId, Geometry};
 
@@ -181,8 +181,11 @@ impl Pool {
                 if start.is_null() {
                     return;
                 } else if may_still_write {
-                    let flags = MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE;
-                    let _ = mm::mmap_anonymous(start.cast(), bytes, os::OWN_RIGHTS, flags);
+                    os::replace_with_zeros(start.cast(), bytes);
+                } else if index == 0 {
+                    // A hook that a signal handler has interrupted may be about to read the switches.
+                    os::replace_with_zeros(start.cast(), PAGE);
+                    os::unmap(start.cast::<u8>().add(PAGE), bytes - PAGE);
                 } else {
                     os::unmap(start.cast(), bytes);
                 }

@@ -21,13 +21,16 @@ use crate::arch::Caller;
 use crate::guard::{self, Request};
 use crate::real::{Function, Next};
 use crate::scan::wipe::wipe;
+use crate::shortcut::{or_shortcut, skips_operator};
 use crate::stack::modules;
 use crate::{early, exports};
 
 /// Defines each form from its symbol and its operator, whose options may name the second argument.
 macro_rules! operators {
     (|$b:ident| $($name:ident = $symbol:literal => $operator:ident($($option:expr),*);)*) => {
-        hooks! { $($name = $symbol => |a, $b, c, caller| $operator(&$name, [a, $b, c], caller, $($option),*);)* }
+        hooks! { $($name = $symbol => |a, $b, c, caller| {
+            or_shortcut!($name(a, $b, c) if skips_operator(a) else $operator(&$name, [a, $b, c], caller, $($option),*), caller)
+        };)* }
     };
 }
 
@@ -55,6 +58,21 @@ operators! { |alignment|
 }
 
 static RECORDS: AtomicBool = AtomicBool::new(false);
+/// Whether the operators are a C++ runtime's, which call `malloc` and `free`.
+static CALL_MALLOC: AtomicBool = AtomicBool::new(false);
+
+/// Whether blocks would go unseen without these hooks.
+pub(crate) fn are_needed() -> bool {
+    RECORDS.load(Relaxed) && !CALL_MALLOC.load(Relaxed)
+}
+
+/// Has the hooks step aside unless they [`are_needed`]. As dripline's own work, at start-up.
+pub(crate) fn withdraw_if_needless() {
+    if CALL_MALLOC.load(Relaxed) {
+        RECORDS.store(false, Relaxed);
+        exports::withdraw(NEXT.iter().map(|next| next.name()));
+    }
+}
 
 /// Looks the operators up, and decides whether their hooks record. Once, as dripline's own work.
 pub(crate) fn resolve() {
@@ -71,6 +89,9 @@ pub(crate) fn resolve() {
                     && exports::find(library, c"malloc").is_none()
             };
             records &= !is_replacement;
+            if modules::holds(library, NEW.address() as u64) {
+                CALL_MALLOC.store(is_runtime(library), Relaxed);
+            }
         });
         RECORDS.store(records, Relaxed);
     }

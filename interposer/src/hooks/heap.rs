@@ -9,19 +9,22 @@ use crate::early;
 use crate::guard::{self, Request};
 use crate::real::Next;
 use crate::scan::wipe::{self, kept_of, wipe_usable};
+use crate::shortcut::{or_shortcut, skips_birth, skips_release, skips_resize};
 use crate::stack::modules;
 
 // They are looked up in this order: a block from the real `malloc` needs the real `free`.
 hooks! {
-    FREE = "free" => |block, _, _, caller| free(&FREE, [block, 0, 0], caller);
-    REALLOC = "realloc" => |block, bytes, _, caller| realloc(block, bytes, caller);
-    MALLOC = "malloc" => |bytes, _, _, caller| new_block(&MALLOC, [bytes, 0], bytes, 1, caller);
+    FREE = "free" => |block, _, _, caller| {
+        or_shortcut!(FREE(block) if skips_release(block, caller) else free(&FREE, [block, 0, 0], caller), caller)
+    };
+    REALLOC = "realloc" => |block, bytes, _, caller| {
+        or_shortcut!(REALLOC(block, bytes) if skips_resize(block, bytes, caller) else realloc(block, bytes, caller), caller)
+    };
+    MALLOC = "malloc" => |bytes, _, _, caller| {
+        or_shortcut!(MALLOC(bytes) if skips_birth(bytes, caller) else new_block(&MALLOC, [bytes, 0], bytes, 1, caller), caller)
+    };
     CALLOC = "calloc" => |count, size, _, caller| {
-        let block = block_as_it_is(&CALLOC, [count, size], count.saturating_mul(size), 1, caller);
-        if size == 1 && modules::is_loader(caller) {
-            modules::notice_zeros_for_loader(block, count);
-        }
-        block
+        or_shortcut!(CALLOC(count, size) if skips_birth(count.saturating_mul(size), caller) else calloc(count, size, caller), caller)
     };
     MEMALIGN = "memalign" => |alignment, bytes, _, caller| {
         new_block(&MEMALIGN, [alignment, bytes], bytes, alignment, caller)
@@ -48,6 +51,15 @@ pub(crate) fn next_malloc() -> usize {
 
 pub(crate) fn wipe_from_now_on() {
     wipe::turn_on([&MALLOC, &REALLOC, &MEMALIGN].map(Next::address));
+}
+
+#[inline(always)]
+fn calloc(count: usize, size: usize, caller: Caller) -> usize {
+    let block = block_as_it_is(&CALLOC, [count, size], count.saturating_mul(size), 1, caller);
+    if size == 1 && modules::is_loader(caller) {
+        modules::notice_zeros_for_loader(block, count);
+    }
+    block
 }
 
 #[inline(always)]

@@ -23,6 +23,9 @@ wide_hooks! { returns:
     BRK = "brk" => |arguments| brk(arguments);
 }
 
+/// Those that `dripline attach` redirects.
+pub(crate) static ATTACHED: [&Next; 4] = [&MUNMAP, &MREMAP, &MMAP, &MMAP64];
+
 const FAILED: usize = usize::MAX;
 
 unsafe extern "C" {

@@ -6,7 +6,7 @@ mod exec;
 pub(crate) mod heap;
 mod loader;
 mod lsan;
-mod mapping;
+pub(crate) mod mapping;
 mod process;
 mod sharing;
 mod signals;
@@ -20,7 +20,7 @@ use crate::real::Next;
 use crate::recorder::{Recorder, record};
 use crate::scan::parking::moving;
 use crate::stack::modules;
-use crate::{allocators, foreign, large};
+use crate::{allocators, foreign, large, sample};
 
 /// Exports each symbol as a hook whose body can name its next definition, and lists those in `NEXT`.
 macro_rules! hooks {
@@ -75,8 +75,10 @@ pub(crate) fn allocate(
     {
         return 0;
     }
+    // Before the real call, whose own calls to hooks draw too.
+    let is_chosen = sample::chooses(request.bytes());
     let (block, must_record) = Nesting::of(caller).allocate(request, real);
-    if must_record { record_birth(block, request.bytes(), family, caller) } else { block }
+    if must_record { record_if(is_chosen, block, request.bytes(), family, caller) } else { block }
 }
 
 /// Records the release, then calls `real`: after that, another thread may get the address (hazard 15).
@@ -121,9 +123,10 @@ pub(crate) fn resize(
             if releases {
                 record_death(old, family, caller);
             }
+            let is_chosen = sample::chooses(bytes);
             let (block, must_record) = nesting.allocate(Request::resize(old, bytes), real);
             if must_record {
-                return record_birth(block, bytes, family, caller);
+                return record_if(is_chosen, block, bytes, family, caller);
             }
             if releases && block == 0 && bytes != 0 {
                 record_failed_resize(old);
@@ -150,9 +153,14 @@ pub(crate) fn family_of_resize(old: usize, bytes: usize) -> Family {
     if old == 0 || bytes == 0 { Family::Malloc } else { Family::Realloc }
 }
 
-/// Gives `block` back, as does the next.
+/// Gives `block` back, as do the next two.
 #[inline(always)]
 pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: Caller) -> usize {
+    record_if(sample::chooses(bytes), block, bytes, family, caller)
+}
+
+#[inline(always)]
+fn record_if(is_chosen: bool, block: usize, bytes: usize, family: Family, caller: Caller) -> usize {
     #[inline(never)]
     fn record_held(bytes: usize, family: Family, caller: Caller) {
         if modules::is_loader(caller) {
@@ -166,6 +174,8 @@ pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: C
                     recorder.stack(caller)?
                 } else if !switches.has_heap() {
                     return Some(());
+                } else if switches.is_sampled() {
+                    return sample::record_birth(recorder, bytes, family, caller);
                 } else if !switches.is_blind() {
                     unlisted_stack(recorder, caller)?
                 } else if family == Family::Realloc && !switches.is_idle() {
@@ -179,6 +189,10 @@ pub(crate) fn record_birth(block: usize, bytes: usize, family: Family, caller: C
                 recorder.write(Record::Alloc { address, bytes, stack, family })
             },
         );
+    }
+    if !is_chosen {
+        sample::pass_over(family, caller);
+        return block;
     }
     guard::holding(block, || record_held(bytes, family, caller))
 }
@@ -195,8 +209,11 @@ pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usiz
             move |recorder| {
                 let switches = recorder.switches();
                 if !switches.has_plain_frees() {
-                    if switches.is_idle() || !switches.has_heap() {
+                    if switches.ignores_heap() {
                         return Some(());
+                    }
+                    if switches.is_sampled() && !sample::release(recorder, family) {
+                        return recorder.notice_release(caller);
                     }
                     if switches.has_free_stacks() && !switches.is_unstarted() {
                         return record_death_by(recorder, family, caller);
@@ -232,5 +249,10 @@ fn record_death_by(recorder: &mut Recorder, family: Family, caller: Caller) -> O
 #[cold]
 #[inline(never)]
 fn record_failed_resize(block: usize) {
-    record(move |recorder| recorder.write(Record::Keep { address: Address(block as u64) }));
+    record(move |recorder| {
+        if recorder.switches().is_sampled() && !sample::keep(recorder, block)? {
+            return Some(());
+        }
+        recorder.write(Record::Keep { address: Address(block as u64) })
+    });
 }

@@ -3,7 +3,7 @@
 use super::wide_hooks;
 use crate::arch::Arguments;
 use crate::real::Next;
-use crate::scan::parking;
+use crate::scan::{door, parking};
 use crate::{crash, fork, process};
 
 wide_hooks! { returns:
@@ -27,6 +27,7 @@ wide_hooks! { returns:
         if is_sandbox {
             prepare();
             if !process::is_sandboxed() && process::start().is_some() {
+                door::close();
                 parking::prepare_for_sandbox();
                 crash::stand_down();
             }

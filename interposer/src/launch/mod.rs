@@ -17,6 +17,7 @@ use wire::{Clock, Obstacle, Record};
 use crate::environment::Environment;
 use crate::process::{self, Process};
 use crate::recorder::tell;
+use crate::scan::door;
 use crate::settings::{self, Settings};
 use crate::{os, session};
 use changes::Changes;
@@ -74,6 +75,7 @@ impl<'a> Launch<'a> {
         let process = self.process.filter(|_| self.exists);
         if let Some(process) = process {
             self.announce(process, os::pid(), process.outbox.now());
+            door::wait_for_quiet(process);
         }
         let result = self.changes.applied(&real).unwrap_or_else(|| real(given));
         if let Some(process) = process {

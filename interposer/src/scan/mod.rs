@@ -2,6 +2,7 @@
 //!
 //! In a process that may be in a sandbox, it makes only the calls that recording does.
 
+pub(crate) mod door;
 mod files;
 pub(crate) mod parking;
 pub(crate) mod wipe;
@@ -101,8 +102,7 @@ pub(crate) fn ask(occasion: Occasion) -> u64 {
         let has_had_last = purpose == Purpose::Last && scans.has_had_last.load(Acquire);
         process.outbox.session.is_scanned() && process.outbox.is_open() && !has_had_last
     };
-    let has_heap = process.outbox.channel.switches().has_heap();
-    if guard::is_dripline() || !has_heap || !is_wanted() || !process.is_caller() {
+    if guard::is_dripline() || !has_whole_heap(process) || !is_wanted() || !process.is_caller() {
         return 0;
     }
     let asker = parking::parked_at(registers_at(occasion), process);
@@ -133,6 +133,22 @@ pub(crate) fn ask(occasion: Occasion) -> u64 {
             None => os::sleep_while(&scans.is_busy, 1, NAP / 100),
         }
     }
+}
+
+fn has_whole_heap(process: &Process) -> bool {
+    let switches = process.outbox.channel.switches();
+    switches.has_heap() && !switches.is_sampled() && !process.identity.is_attached
+}
+
+/// Has the process scanned from a signal handler, with one try, unless another scan is under way.
+fn ask_for_dump(process: &'static Process, asker: Parked) -> Option<()> {
+    let (scans, desk) = (&process.scans, process.outbox.channel.desk()?);
+    let (purpose, mode) = (Purpose::Dump, guard::local().mode());
+    (scans.is_busy.swap(1, Acquire) == 0).then(|| {
+        let visit = Visit { process, desk, purpose, is_ending: false, asker, mode };
+        Aside::once(|| door::answer(process).and_then(|()| visit.attempt(false)));
+        scans.is_busy.store(0, Release);
+    })
 }
 
 /// The registers that the host's own code will get back, or had when it asked to end. What the

@@ -39,12 +39,17 @@ static EARLIER: AtomicUsize = AtomicUsize::new(0);
 static IS_ARMED_FOR_GOOD: AtomicBool = AtomicBool::new(false);
 
 /// Installs the handler, and leaves it there: a signal may come late.
-fn arm() -> bool {
+pub(super) fn arm() -> bool {
     let current = arch::handler_of(SIGNAL);
     current == handle as Handler as usize || {
         EARLIER.store(current, SeqCst);
         arch::set_handler(SIGNAL, handle, os::ALL_SIGNALS)
     }
+}
+
+/// Whether it has taken the place of libc's handler, which libc installs only once.
+pub(super) fn has_displaced_libc() -> bool {
+    EARLIER.load(SeqCst) != 0
 }
 
 /// Before a sandbox. libc installs its own handler with its first thread, so a process that has
@@ -158,16 +163,24 @@ unsafe extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, context: *m
             || (IS_RETRY.load(SeqCst) && allocators::holds(context.pc()) && !context.was_asleep());
         // To return from here takes a system call that a sandbox need not allow.
         let must_stay = process::is_sandboxed() && IS_ENDING.load(SeqCst);
-        if local.moving.get() != 0 {
+        let parked = || {
+            let own = parked_at([0; arch::REGISTERS], process);
+            Parked { born: own.born, tp: own.tp, ..context.parked() }
+        };
+        if EPOCH.load(SeqCst) & 1 == 0 && super::door::is_knocked_at(process) {
+            // In libc it may hold a lock that another thread needs before that can park.
+            let is_in_libc = allocators::holds(context.pc()) && !context.was_asleep();
+            if !is_in_hook && !is_in_libc && local.moving.get() == 0 {
+                super::ask_for_dump(process, parked());
+            }
+        } else if local.moving.get() != 0 {
             local.summoned.set(summons.tid());
         } else if is_in_hook && !summons.insists() && !must_stay {
             answer(process);
         } else {
-            let own = parked_at([0; arch::REGISTERS], process);
-            let parked = Parked { born: own.born, tp: own.tp, ..context.parked() };
             let may_harm =
                 process::is_sandboxed() || (context.is_cut_short(summons) && call.is_none());
-            park(process, parked, summons.tid(), if may_harm { LONG_LINGER } else { LINGER });
+            park(process, parked(), summons.tid(), if may_harm { LONG_LINGER } else { LINGER });
         }
     }
     // A call that a signal of the host's is about to interrupt must end as it would have.

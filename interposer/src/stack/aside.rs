@@ -13,6 +13,13 @@ pub(crate) struct Aside {
     bytes: usize,
 }
 
+impl Drop for Aside {
+    fn drop(&mut self) {
+        // SAFETY: no job runs on it, since that would borrow it.
+        self.memory.inspect(|stack| unsafe { os::unmap(stack.as_ptr(), self.bytes) });
+    }
+}
+
 impl Aside {
     pub(super) const fn new() -> Self {
         Self { memory: None, bytes: BYTES }
@@ -25,11 +32,7 @@ impl Aside {
 
     /// The same on a stack of this size.
     pub(crate) fn once_with<T>(bytes: usize, job: impl FnOnce() -> Option<T>) -> Option<T> {
-        let mut aside = Self { memory: None, bytes };
-        let result = aside.run(job);
-        // SAFETY: the job has returned.
-        aside.memory.inspect(|stack| unsafe { os::unmap(stack.as_ptr(), bytes) });
-        result
+        Self { memory: None, bytes }.run(job)
     }
 
     /// Runs `job` on this stack, as dripline's own work, so that no signal handler runs on it.

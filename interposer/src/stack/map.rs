@@ -144,6 +144,15 @@ impl PcMap {
         Table(self.table.load(Acquire))
     }
 
+    /// Gives its memory back, once nobody cares what it says.
+    pub(super) fn shed(&self) {
+        let table = Table(self.table.load(Acquire));
+        if table.log_slots() != 0 {
+            // SAFETY: the table is this map's own mapping, and zero is an empty slot.
+            unsafe { os::discard(table.slots().as_ptr().cast(), size_of_val(table.slots())) };
+        }
+    }
+
     /// Drops the entries of code that was unloaded. The loader's lock keeps two calls apart.
     pub(super) fn remove(&self, code: &Range<u64>) {
         for slot in Table(self.table.fetch_or(Table::REMOVING, SeqCst)).slots() {

@@ -64,6 +64,13 @@ fn head_of(at: Position) -> usize {
     ((at.sp ^ at.pc.0 << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HEADS.ilog2())) as usize
 }
 
+impl Drop for Recent {
+    fn drop(&mut self) {
+        // SAFETY: it was mapped with this size, for this cache alone.
+        self.log.inspect(|log| unsafe { os::unmap(log.as_ptr().cast(), size_of::<Log>()) });
+    }
+}
+
 impl Recent {
     pub(super) fn clear(&mut self) {
         self.floor = self.end.saturating_sub(1);

@@ -89,6 +89,13 @@ impl Tree {
         Some(StackId(id))
     }
 
+    /// Gives its memory back, once its channel is gone.
+    pub(crate) fn shed(&self) {
+        self.chains.shed();
+        self.marks.shed();
+        self.branches.shed();
+    }
+
     /// Drops the nodes of code that was unloaded.
     pub(super) fn forget(&self, code: &Range<u64>) {
         let frames = (0..self.next.load(Relaxed)).filter_map(|index| self.chains.get(index));
@@ -121,6 +128,15 @@ impl Chains {
         let start = core::ptr::NonNull::new(part.load(Acquire))?;
         // SAFETY: `get_or_map` mapped the part with more than `within` words, for good.
         Some(unsafe { start.add(within).as_ref() })
+    }
+
+    fn shed(&self) {
+        for (part, log_words) in self.0.iter().zip(Self::FIRST_LOG_WORDS..) {
+            if let Some(start) = core::ptr::NonNull::new(part.load(Acquire)) {
+                // SAFETY: the part was mapped with this size, and zero is its first state.
+                unsafe { os::discard(start.as_ptr().cast(), 8 << log_words) };
+            }
+        }
     }
 
     fn get_or_map(&self, index: u32) -> Option<&AtomicU64> {

@@ -45,7 +45,7 @@ impl<'a> ProcessReport<'a> {
         for (site, block) in self.live(resource) {
             let age = end.0.saturating_sub(block.born.0);
             let spread = spreads[site].get_or_insert_with(|| Spread(empty.clone()));
-            spread.0[query.ages.partition_point(|bound| bound.0 <= age)].add(1, block.bytes);
+            spread.0[query.ages.partition_point(|bound| bound.0 <= age)].count(resource, block);
             let entry = (block.born, block.address, block.bytes, block.thread, site, block.origin);
             if oldest.len() < query.oldest {
                 oldest.push(entry);

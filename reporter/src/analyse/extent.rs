@@ -3,7 +3,7 @@
 use wire::Bytes;
 
 use super::Extent;
-use crate::capture::Amount;
+use crate::capture::{Amount, Block, Resource};
 
 impl Extent {
     /// From an account's sums, which only a broken capture makes negative.
@@ -14,6 +14,12 @@ impl Extent {
     pub(crate) fn add(&mut self, blocks: u64, bytes: Bytes) {
         self.blocks = self.blocks.saturating_add(blocks);
         self.bytes += bytes;
+    }
+
+    /// Adds what one of the live blocks of `resource` counts for.
+    pub(super) fn count(&mut self, resource: &Resource, block: Block) {
+        let (blocks, bytes) = resource.weight_of(block);
+        self.add(blocks, bytes);
     }
 
     pub(crate) fn without(self, part: Self) -> Self {

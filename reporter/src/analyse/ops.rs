@@ -80,7 +80,7 @@ impl<'a> ProcessReport<'a> {
         for (site, block) in self.live(resource) {
             let detail = resource.origins[block.origin as usize].detail.as_deref();
             let (alive, oldest) = groups.entry((site, detail)).or_default();
-            alive.add(1, block.bytes);
+            alive.count(resource, block);
             Sample::offer(oldest, query.samples, block);
         }
         for ((site, detail), (alive, oldest)) in groups {

@@ -27,6 +27,8 @@ pub(crate) struct Site<'a> {
     pub(crate) peak: Option<Extent>,
     pub(crate) blocks: u64,
     pub(crate) bytes: Bytes,
+    /// The standard error of `bytes`, if that is an estimate.
+    pub(crate) error: Option<Bytes>,
     /// How many threads made its blocks. Not counted for those that are reachable or unscanned.
     pub(crate) threads: u64,
     /// Its part of the live bytes of its resource, from 0 to 1.
@@ -126,6 +128,7 @@ struct Tally<'a> {
     reach: Kind,
     blocks: u64,
     bytes: Bytes,
+    variance: f64,
     oldest: Oldest,
     threads: HashSet<u32>,
     details: IndexMap<&'a Detail, Extent>,
@@ -189,8 +192,14 @@ impl<'a> Grouping<'a, '_> {
     ) -> IndexMap<(usize, usize), Sum> {
         let (process, filter) = (self.process, &self.sieve.filter);
         let is_taken = Vec::from_iter(tallies.iter_mut().map(|tally| {
-            (tally.blocks, tally.bytes, tally.oldest, tally.threads, tally.details) =
-                Default::default();
+            (
+                tally.blocks,
+                tally.bytes,
+                tally.variance,
+                tally.oldest,
+                tally.threads,
+                tally.details,
+            ) = Default::default();
             let Origin { stack, op, .. } = *tally.first;
             filter.takes_resource(&resource.name)
                 && self.sieve.takes_site(stack, process.op(op), self.keys.owner(stack))
@@ -224,6 +233,7 @@ impl<'a> Grouping<'a, '_> {
                     reach: first.kind,
                     blocks,
                     bytes,
+                    variance: 0.0,
                     oldest,
                     threads,
                     details,
@@ -247,9 +257,13 @@ impl<'a> Grouping<'a, '_> {
     ) -> IndexMap<(usize, usize), Sum> {
         let mut sums = vec![Sum::default(); tally_of.len()];
         for block in resource.live.iter().filter(takes) {
-            sums[block.origin as usize].add(1, block.bytes);
-            let Tally { ruling, oldest, threads, .. } =
+            let (blocks, bytes) = resource.weight_of(block);
+            sums[block.origin as usize].add(blocks, bytes);
+            let Tally { ruling, oldest, threads, variance, .. } =
                 &mut tallies[tally_of[block.origin as usize]];
+            if bytes != block.bytes {
+                *variance += resource.variance_of(block);
+            }
             if ruling.kind < Kind::Reachable {
                 threads.insert(block.thread);
             }
@@ -290,7 +304,8 @@ impl<'a> Grouping<'a, '_> {
     }
 
     fn site(&self, tally: Tally<'a>, resource: &'a Resource) -> Site<'a> {
-        let Tally { id, first, ruling, reach, blocks, bytes, oldest, threads, details } = tally;
+        let Tally { id, first, ruling, reach, blocks, bytes, variance, oldest, threads, details } =
+            tally;
         let mut details = Vec::from_iter(details);
         details.sort_by_key(|&(detail, part)| (Reverse((part.bytes, part.blocks)), detail));
         Site {
@@ -304,6 +319,7 @@ impl<'a> Grouping<'a, '_> {
             peak: None,
             blocks,
             bytes,
+            error: self.process.sampling_of(&resource.name).map(|_| Bytes(variance.sqrt() as u64)),
             threads: threads.len() as u64,
             share: bytes.0 as f64 / resource.totals.live_bytes.0.max(1) as f64,
             samples: Sample::list(oldest, resource, self.process.ended),

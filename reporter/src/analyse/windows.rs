@@ -90,7 +90,7 @@ impl<'a> ProcessReport<'a> {
         let mut parts = HashMap::<_, Extent>::new();
         for (site, block) in past.live().filter(|(_, block)| self.takes(block)) {
             let window = inner.partition_point(|&edge| edge < block.born);
-            parts.entry((window, site)).or_default().add(1, block.bytes);
+            parts.entry((window, site)).or_default().count(past.resource, block);
         }
         for ((window, site), part) in parts {
             let (window, site) = (&mut windows[window], &past.sites[site]);

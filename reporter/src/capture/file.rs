@@ -24,7 +24,7 @@ impl Capture {
         capture.map_err(|error| anyhow!("cannot read {}: {error}", path.display()))
     }
 
-    fn read_from(mut file: impl Read) -> Result<Self> {
+    pub(crate) fn read_from(mut file: impl Read) -> Result<Self> {
         let mut read_up_to = |limit: u64| {
             let mut bytes = Vec::new();
             file.by_ref().take(limit).read_to_end(&mut bytes).map(|_| bytes).map_err(plain)

@@ -41,6 +41,7 @@ impl Capture {
         for (reason, programs) in other.incomplete_programs {
             self.incomplete_programs.entry(reason).or_default().extend(programs);
         }
+        self.taken_at = self.taken_at.max(other.taken_at);
         self.stack_check = self.stack_check.take().or(other.stack_check);
     }
 

@@ -15,6 +15,7 @@ mod packed;
 mod past;
 mod pauses;
 mod reach;
+mod sample;
 mod series;
 mod tensors;
 mod validate;
@@ -33,6 +34,7 @@ pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
 pub(crate) use past::{Account, Bucket, Freer, Gone, Past, Snapshot, Unlisted};
 pub(crate) use pauses::Pauses;
 pub(crate) use reach::{Chain, Kind, Root, Scan, Tie};
+pub(crate) use sample::Sampling;
 pub(crate) use series::{Series, Slot};
 pub(crate) use tensors::{Detail, Holding, Hooks, Library};
 
@@ -56,6 +58,9 @@ pub struct Capture {
     /// Whether that is only its command or its file's name, which may be another in each run.
     #[serde(default)]
     pub(crate) is_name_made_up: bool,
+    /// When it was made, in nanoseconds since 1970. Older captures, and spools, do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) taken_at: Option<u64>,
 }
 
 impl Capture {
@@ -145,6 +150,18 @@ pub(crate) struct Process {
     /// The host's first. Older captures have none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) gauges: Vec<Gauge>,
+    /// `None` if every heap block was tracked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sampling: Option<Sampling>,
+    /// Whether tracking began while it ran, so that its older blocks are unknown.
+    #[serde(default)]
+    pub(crate) is_attached: bool,
+    /// The name of the collector's machine. Older captures, and spools, do not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) host: Option<String>,
+    /// The same in each capture that one collector has made of it, and in no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) key: Option<u64>,
 }
 
 /// A JVM or a Python interpreter in a process.
@@ -208,6 +225,16 @@ impl Process {
     pub(crate) fn is_judged(&self) -> bool {
         self.scan == Scan::Done
             || (self.is_tensors_only && matches!(self.ending, Ending::Exited { .. }))
+    }
+
+    /// Whether it was paused at its end.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.pauses.is_open
+    }
+
+    /// Its sample, if the figures of this kind of resource are estimates.
+    pub(crate) fn sampling_of(&self, resource: &str) -> Option<Sampling> {
+        self.sampling.filter(|_| self.resources.first().is_some_and(|heap| heap.name == resource))
     }
 
     pub(crate) fn has_live(&self) -> bool {
@@ -304,6 +331,9 @@ pub(crate) struct Origin {
     pub(crate) tie: Tie,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) detail: Option<Box<Detail>>,
+    /// In a sample: what each of its blocks stands for, itself included.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stands_for: Option<Amount>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

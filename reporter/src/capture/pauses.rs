@@ -13,6 +13,9 @@ pub(crate) struct Pauses {
     pub(crate) stretches: Vec<(Micros, Micros)>,
     /// Whether it began paused, and was never resumed.
     pub(crate) is_throughout: bool,
+    /// Whether the last had not ended.
+    #[serde(default)]
+    pub(crate) is_open: bool,
 }
 
 impl Pauses {

@@ -99,11 +99,11 @@ fn resource(resource: &Resource, process: &Process, stacks: &Stacks) -> Checked 
         op(fate.op, process)?;
     }
     require(resource.freed.try_iter().all(|each| each.is_some()), "its list of frees is broken")?;
-    let mut count = 0;
+    let mut count = 0u64;
     for block in resource.live.try_iter() {
         let block = block.ok_or("its list of blocks is broken")?;
         require((block.origin as usize) < resource.origins.len(), "a block has an unknown site")?;
-        count += 1;
+        count = count.checked_add(resource.weight_of(block).0).ok_or("its counts are too large")?;
     }
     require(count == resource.totals.live_blocks, "its blocks do not match its totals")
 }

@@ -1,12 +1,14 @@
-//! Reads the captures and folders that the user names.
+//! Reads the captures, folders and running processes that the user names.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
+use hashbrown::HashMap;
 
-use super::Failure;
 use super::args::Symbols;
+use super::{Failure, live, note};
 use crate::collect::{self, Collected, Collector};
+use crate::control::Depth;
 use crate::symbols::Search;
 use crate::{Capture, progress, room, text};
 
@@ -17,14 +19,49 @@ pub(super) fn read(
 ) -> Result<Vec<(PathBuf, Capture)>, Failure> {
     let (mut captures, search) = (Vec::new(), Search::new(&symbols.debug_dir));
     for path in paths {
-        let read = if path.is_dir() {
+        let read = if let Some(pid) = pid_in(path) {
+            let remote = live::reach(pid)?;
+            let dump =
+                progress::with_bar("waiting for the collector", |_| remote.capture(Depth::Plain));
+            dump.map(|dump| vec![(path.clone(), dump.capture)])
+        } else if path.is_dir() {
             read_folder(path, &search)
         } else {
             read_file(path).map(|capture| vec![capture])
         };
         captures.extend(read.map_err(Failure::bad_input)?);
     }
+    drop_outdated(&mut captures);
     Ok(captures)
+}
+
+/// A number is a process's id, unless a file has it for a name.
+fn pid_in(path: &Path) -> Option<u32> {
+    let digits = path.to_str().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()))?;
+    digits.parse().ok().filter(|_| !path.exists())
+}
+
+/// Of a process that several captures show, as those of a rotation do, only the newest view counts.
+fn drop_outdated(captures: &mut Vec<(PathBuf, Capture)>) {
+    let mut newest = HashMap::new();
+    for (_, capture) in captures.iter() {
+        for key in capture.processes.iter().filter_map(|process| process.key) {
+            let at = newest.entry(key).or_insert(capture.taken_at);
+            *at = capture.taken_at.max(*at);
+        }
+    }
+    let count = captures.len();
+    captures.retain_mut(|(_, Capture { processes, taken_at, .. })| {
+        let was_empty = processes.is_empty();
+        processes.retain(|process| process.key.is_none_or(|key| newest[&key] == *taken_at));
+        was_empty || !processes.is_empty()
+    });
+    if captures.len() < count {
+        let older = count - captures.len();
+        note(&format!(
+            "{older} of the captures show the same processes as a later one, and are left out"
+        ));
+    }
 }
 
 fn read_file(path: &Path) -> Result<(PathBuf, Capture)> {

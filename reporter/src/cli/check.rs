@@ -38,6 +38,12 @@ pub(super) fn check(args: &args::Check) -> Result<ExitCode, Failure> {
     // A gate sees everything, and always shows what it has judged.
     let mut query = options.collecting.query(Filter::default()).with_leaks();
     let fail_on = gating.kinds(options.tensors_only);
+    let needs_all = !fail_on.is_empty() || gating.fails_on_findings();
+    if options.sample().is_some() && needs_all && !args.command.is_empty() {
+        return Err(Failure::bad_input(anyhow!(
+            "a sample gives no verdict on lost blocks or findings; use --fail-on growth, or leave out --sample"
+        )));
+    }
     query.judges_tensors = fail_on.contains(&Kind::Unreleased);
     let mut delivery = Delivery::prepare(&options.collecting, query, &kept)?;
     (delivery.format, delivery.is_quiet) = (args.format, options.quiet);

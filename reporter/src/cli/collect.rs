@@ -11,11 +11,13 @@ use anyhow::anyhow;
 use hashbrown::HashSet;
 
 use super::delivery::Delivery;
+use super::upkeep::Upkeep;
 use super::{Failure, Status, args, ending, note};
-use crate::collect::{self, Activity, Collected, Collector, Referee, Renderer};
-use crate::keep::{CaptureFile, Checkpoints};
+use crate::collect::{self, Activity, Collector, Referee};
+use crate::keep::CaptureFile;
 use crate::launch::Stop;
 use crate::output::Output;
+use crate::symbols::Home;
 use crate::{room, text};
 
 /// Where the capture goes in the folder, unless the user says otherwise.
@@ -33,8 +35,7 @@ struct Sidecar<'a> {
     refusals: Vec<String>,
     next_look: Instant,
     referee: Referee,
-    snapshot_every: Option<Duration>,
-    renderer: Renderer,
+    root: Option<File>,
     delivery: &'a Delivery<'a>,
 }
 
@@ -47,9 +48,11 @@ impl Sidecar<'_> {
                 match Collector::take_over(&path) {
                     Ok(mut collector) => {
                         collector.offer_scans(self.referee.clone());
-                        collector.take_snapshots(self.snapshot_every);
-                        collector.offer_reports(self.renderer.clone());
-                        collector.trace(self.delivery.tracer().ok().flatten());
+                        // Only the first opening of the trace can fail, and that is past.
+                        let _ = self.delivery.equip(&mut collector);
+                        if let Some(root) = self.root.as_ref().and_then(|it| it.try_clone().ok()) {
+                            collector.set_home(Home { root, pid: None });
+                        }
                         self.collectors.push(collector);
                     }
                     Err(error) => {
@@ -74,10 +77,6 @@ impl Sidecar<'_> {
         let busiest = rounds.max_by_key(|&(round, activity)| (activity, round.is_busy));
         busiest.map_or_else(|| thread::sleep(LOOK_EVERY / 5), |(round, _)| round.pause());
         busiest.map_or(Activity::None, |(_, activity)| activity)
-    }
-
-    fn checkpoint(&mut self) -> Vec<Collected> {
-        self.collectors.iter_mut().map(Collector::checkpoint).collect()
     }
 }
 
@@ -104,7 +103,11 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
     let delivery = Delivery::prepare(options, options.query(args.filtering.filter()), &[])?;
     let output = output.map_or_else(|| Output::check(&folder.join(CAPTURE)), Ok)?;
     let file = CaptureFile::new(Some(output), "collect", true);
-    let mut checkpoints = Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);
+    let mut upkeep = Upkeep::prepare(options, file, false)?;
+    let open_root = |root: &PathBuf| {
+        let cause = |error| anyhow!("cannot open {}: {}", root.display(), text::cause(&error));
+        File::open(root).map_err(cause).map_err(Failure::bad_input)
+    };
     delivery.tracer()?;
     room::widen();
 
@@ -115,8 +118,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         refusals: Vec::new(),
         next_look: Instant::now(),
         referee: delivery.referee(),
-        snapshot_every: options.snapshot_every.0,
-        renderer: delivery.renderer(),
+        root: args.root.as_ref().map(open_root).transpose()?,
         delivery: &delivery,
     };
     sidecar.look();
@@ -126,6 +128,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
     sidecar.refusals.iter().for_each(|refusal| note(refusal));
     let until = if args.once { "its processes have ended" } else { "Ctrl-C or SIGTERM" };
     note(&format!("collecting {} until {until}", folder.display()));
+    upkeep.begin(&delivery);
 
     let mut has_met_any = false;
     while !stop.is_asked() {
@@ -133,23 +136,22 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         if !has_met_any && sidecar.collectors.iter().any(Collector::has_met_any) {
             has_met_any = true;
             // The spools that it has just taken are gone from the folder.
-            checkpoints.hasten();
+            upkeep.checkpoints.hasten();
         }
         if args.once && has_met_any && activity == Activity::None {
             break;
         }
-        if has_met_any {
-            checkpoints.tick(|| sidecar.checkpoint());
-        }
-        checkpoints.take_failure().inspect(|error| note(&format!("no checkpoint: {error}")));
+        upkeep.tick(&mut sidecar.collectors);
+        upkeep.take_troubles().for_each(|line| note(&line));
     }
     ending::wait_for_the_rest(options.wait.0, None, |thorough| {
-        checkpoints.tick(|| sidecar.checkpoint());
+        upkeep.tick(&mut sidecar.collectors);
         sidecar.round(thorough)
     });
 
-    let (mut capture, mut file) =
-        checkpoints.finish(sidecar.collectors.into_iter().map(Collector::finish).collect());
+    let (mut capture, mut file, troubles) =
+        upkeep.finish(sidecar.collectors.into_iter().map(Collector::finish).collect());
+    troubles.iter().for_each(|line| note(line));
     capture.incomplete_reasons.append(&mut sidecar.refusals);
     // In the folder, it would mar every later report.
     if capture.processes.is_empty()

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use super::args::Collecting;
 use super::destination::keep_off_terminal;
 use super::{Failure, interim, keep_apart, note, to_stdout, trace, wants_colour};
-use crate::analyse::{Outcome, Query};
-use crate::collect::{Referee, Renderer, Tracer};
+use crate::analyse::{Outcome, Query, View};
+use crate::collect::{Collected, Collector, Referee, Renderer, Tracer};
 use crate::keep::CaptureFile;
 use crate::output::Output;
+use crate::serve::{Namer, Writer};
 use crate::suppress::Suppressions;
+use crate::symbols::Search;
 use crate::{Capture, Format, Report, progress};
 
 pub(super) struct Delivery<'a> {
@@ -87,7 +89,31 @@ impl<'a> Delivery<'a> {
         interim::referee(self.suppressions.clone(), &symbols.debug_dir, shown.style(false))
     }
 
-    pub(super) fn renderer(&self) -> Renderer {
+    /// Gives a collector all that the options ask of it, but for scans.
+    pub(super) fn equip(&self, collector: &mut Collector) -> Result<(), Failure> {
+        collector.take_snapshots(self.args.snapshot_every.0);
+        collector.offer_reports(self.renderer());
+        collector.trace(self.tracer()?);
+        // A run is of use without them, and a command says that it cannot reach the collector.
+        let _ = collector.offer_commands(&self.args.symbols.debug_dir);
+        Ok(())
+    }
+
+    pub(super) fn for_endpoints(&self) -> (Namer, Writer) {
+        let Collecting { symbols, shown, .. } = self.args;
+        let (search, style) = (Search::new(&symbols.debug_dir).remembering(), shown.style(false));
+        let (query, rules) =
+            (Query { views: vec![View::Leaks], ..self.query.clone() }, self.suppressions.clone());
+        let write = move |captures: &[Capture], format: Format| {
+            let mut body = Vec::new();
+            let report = Report::answer(captures, query.clone(), &rules);
+            format.render(&report, &style, &mut body).expect("a vector takes any bytes");
+            body
+        };
+        (Box::new(move |collected| Collected::name(collected, &search)), Box::new(write))
+    }
+
+    fn renderer(&self) -> Renderer {
         let (Collecting { symbols, shown, .. }, rules) = (self.args, self.suppressions.clone());
         interim::renderer(rules, &symbols.debug_dir, shown.style(false), self.query.clone())
     }

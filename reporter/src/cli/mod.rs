@@ -1,6 +1,7 @@
 //! The `dripline` command: its subcommands, and how each failure ends.
 
 mod args;
+mod attach;
 mod baseline;
 mod captures;
 mod changes;
@@ -13,10 +14,13 @@ mod ending;
 mod hooks;
 mod interim;
 mod limits;
+mod live;
 mod report;
 mod run;
 mod suppress;
+mod top;
 mod trace;
+mod upkeep;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -77,6 +81,13 @@ pub fn main() -> ExitCode {
         Cli::Check(args) => check::check(&args),
         Cli::Collect(args) => collect::collect(&args),
         Cli::Report(args) => report::report(&args).map(done),
+        Cli::Ps(args) => live::ps(&args).map(done),
+        Cli::Top(args) => top::top(&args).map(done),
+        Cli::Attach(args) => attach::attach(&args),
+        Cli::Snapshot(args) => live::snapshot(&args).map(done),
+        Cli::Dump(args) => live::dump(&args),
+        Cli::Pause(args) => live::set_paused(&args, true).map(done),
+        Cli::Resume(args) => live::set_paused(&args, false).map(done),
         Cli::Snapshots(args) => changes::snapshots(&args).map(done),
         Cli::Diff(args) => changes::diff(&args).map(done),
         Cli::Compare(args) => changes::compare(&args).map(done),

@@ -6,15 +6,16 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use wire::{Choice, Clock as _, ClockKind, Obstacle, Settings, folder};
+use wire::{Bytes, Choice, Clock as _, ClockKind, Obstacle, Settings, folder};
 
 use super::args::{self, Clock};
 use super::delivery::Delivery;
 use super::hooks::HooksFile;
+use super::upkeep::Upkeep;
 use super::{Failure, Status, ending, limits, note};
 use crate::capture::Ending;
 use crate::collect::{Activity, Collected, Collector};
-use crate::keep::{CaptureFile, Checkpoints};
+use crate::keep::CaptureFile;
 use crate::launch::{self, Host, Relay};
 use crate::output::Output;
 use crate::{Report, progress, text};
@@ -74,8 +75,7 @@ impl Job<'_> {
                 CaptureFile::new(output.as_deref().map(Output::check).transpose()?, &program, false)
             }
         };
-        let mut checkpoints =
-            Checkpoints::new(file, options.checkpoint.0, &options.symbols.debug_dir);
+        let mut upkeep = Upkeep::prepare(options, file, self.options.sample().is_some())?;
         // In a suite, the file's name is another in each run, and so no name for a test.
         let is_in_suite = options.output.is_none() && self.options.output_dir.is_some();
         let command = || {
@@ -83,20 +83,20 @@ impl Job<'_> {
             let name = text::file_name(&program).into();
             text::command_line(&Vec::from_iter([name].into_iter().chain(words)))
         };
-        checkpoints.test = test.map(String::from).or_else(|| is_in_suite.then(command));
-        checkpoints.is_name_made_up = test.is_none();
+        upkeep.checkpoints.test = test.map(String::from).or_else(|| is_in_suite.then(command));
+        upkeep.checkpoints.is_name_made_up = test.is_none();
 
         let relay = Relay::start();
-        let (collected, ending) = track(self, (hooks.as_ref(), &limits), &relay, &mut checkpoints)
-            .inspect_err(|_| checkpoints.abandon())?;
+        upkeep.begin(self.delivery);
+        let (collected, ending) = track(self, (hooks.as_ref(), &limits), &relay, &mut upkeep)
+            .inspect_err(|_| upkeep.checkpoints.abandon())?;
         drop(relay);
-        let failure = checkpoints.take_failure();
-        let (mut capture, file) = checkpoints.finish(vec![collected]);
+        let (mut capture, file, troubles) = upkeep.finish(vec![collected]);
         // With --only, a wrong pattern is the likelier cause.
         capture.note_if_empty_of(self.options.only.is_empty().then(|| program.into()));
         let is_written = self.delivery.end_run(capture, file, |report| judge(report, ending));
         // Not sooner: standard error is the command's too.
-        failure.inspect(|error| note(&format!("a checkpoint failed: {error}")));
+        troubles.iter().for_each(|line| note(line));
         Ok(is_written.then_some(ending))
     }
 }
@@ -106,13 +106,13 @@ fn track(
     job: &Job,
     checked: (Option<&HooksFile>, &String),
     relay: &Relay,
-    checkpoints: &mut Checkpoints,
+    upkeep: &mut Upkeep,
 ) -> Result<(Collected, Ending), Failure> {
     let (mut collector, host) = start(job, checked, relay)?;
     let mut ending = None;
     let mut round = |ending: &mut Option<Ending>, thorough: bool| {
         let round = collector.round(thorough);
-        checkpoints.tick(|| vec![collector.checkpoint()]);
+        upkeep.tick(std::slice::from_mut(&mut collector));
         let mut has_news = false;
         for (pid, how) in host.endings.try_iter() {
             collector.set_ending(pid, how);
@@ -131,7 +131,10 @@ fn track(
     ending::wait_for_the_rest(job.options.collecting.wait.0, Some(&host.stop), |thorough| {
         round(&mut ending, thorough)
     });
-    let is_kept = job.options.collecting.output.is_some() || job.options.output_dir.is_some();
+    let options = &job.options.collecting;
+    let is_kept = [&options.output, &options.serving.rotate, &job.options.output_dir]
+        .iter()
+        .any(|it| it.is_some());
     collector.spares_past = !is_kept && !job.delivery.reads_what_is_gone();
     let collected = progress::with_bar("counting what is left", |_| collector.finish());
     Ok((collected, ending.unwrap_or(Ending::Ended)))
@@ -153,15 +156,17 @@ fn start(
     if job.scan {
         collector.offer_scans(job.delivery.referee());
     }
-    collector.take_snapshots(args.collecting.snapshot_every.0);
-    collector.offer_reports(job.delivery.renderer());
-    collector.trace(job.delivery.tracer()?);
+    job.delivery.equip(&mut collector)?;
     if job.wipe {
         collector.session().ask_for_wiping();
     }
     let (only, skip) = (args.only.join(","), args.skip.join(","));
     let limit = args.spool_limit.map(|limit| limit.0.to_string()).unwrap_or_default();
+    // As with the switches below, 0 must win over a variable that the command would inherit.
+    let sample = args.sample().or(std::env::var_os(folder::SAMPLE).map(|_| Bytes(0)));
+    let sample = sample.map(|interval| interval.0.to_string()).unwrap_or_default();
     let chosen = [
+        (folder::SAMPLE, &sample),
         (folder::ONLY, &only),
         (folder::SKIP, &skip),
         (folder::SPOOL_LIMIT, &limit),

@@ -193,7 +193,7 @@ impl Oracle<'_> {
             let flows = book.sums().map(|(stack, flow)| (stack, flow.net()));
             return [self.sum(flows, scope), Amount::default()];
         };
-        let added = book.born_since(snapshot).map(|live| (live.stack, Amount::one(live.bytes)));
+        let added = book.born_since(snapshot).map(|live| (live.stack, book.amount(live)));
         [self.sum(added, scope), self.sum(book.died_since(snapshot), scope)]
     }
 

@@ -1,5 +1,6 @@
 //! A session's folder: its shared page, and the channels that processes add to it.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -13,6 +14,7 @@ use wire::{Session, Settings, VERSION, folder};
 
 use super::lifeline;
 use super::store::{open_in_place, words_of};
+use crate::running::path_of;
 use crate::text;
 
 const PAGE_BYTES: usize = Session::WORDS * 8;
@@ -24,7 +26,8 @@ pub(super) struct Folder {
     pub(super) collector: Option<u64>,
     /// Whether its processes ran on this machine since it last started.
     pub(super) is_of_this_boot: bool,
-    temporary: Option<TempDir>,
+    /// With the open folder, where `path` leads through that.
+    temporary: Option<(TempDir, Option<File>)>,
 }
 
 /// The sessions' folders in a folder that bare preloads write to.
@@ -87,7 +90,24 @@ impl Folder {
         let session =
             Session::create(map_for_good(&page)?, settings).ok_or(io::ErrorKind::UnexpectedEof)?;
         let collector = Some(lifeline::open(session));
-        Ok(Self { path, session, collector, is_of_this_boot: true, temporary: Some(directory) })
+        Ok(Self {
+            path,
+            session,
+            collector,
+            is_of_this_boot: true,
+            temporary: Some((directory, None)),
+        })
+    }
+
+    /// The same in a `parent` that is another user's, who could put a link in the folder's place.
+    /// Gives its name too.
+    pub(super) fn create_abroad(parent: &Path, settings: Settings) -> io::Result<(Self, OsString)> {
+        let mut folder = Self::create_in(parent, settings)?;
+        let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
+        let opened = File::options().read(true).custom_flags(flags).open(&folder.path)?;
+        let path = std::mem::replace(&mut folder.path, path_of(&opened));
+        folder.temporary = folder.temporary.take().map(|(directory, _)| (directory, Some(opened)));
+        Ok((folder, path.file_name().unwrap_or_default().into()))
     }
 
     /// Opens that of bare preloads, to become its one collector or only to read it.

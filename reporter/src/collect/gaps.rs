@@ -4,7 +4,7 @@ use std::io;
 
 use indexmap::{IndexMap, IndexSet};
 use wire::garbage::{Occasion, Trouble};
-use wire::{Corrupt, Loss, Obstacle, Refusal};
+use wire::{Bytes, Corrupt, Loss, Obstacle, Refusal};
 
 use crate::capture::Capture;
 use crate::{ledger, text};
@@ -26,6 +26,8 @@ pub(super) enum Gap {
     /// A hooks file declares this kind, and a tensor library has it too.
     SharedKind(&'static str),
     TooManyKinds,
+    /// The collector has paused it, to stay within this much memory.
+    OverBudget(Bytes),
     Told(wire::Gap, String),
     /// Garbage was not collected before that, for this reason if it was tried.
     Uncollected(Occasion, Option<Trouble>),
@@ -86,6 +88,8 @@ impl Gap {
             Self::Told(wire::Gap::Namespace, library) => format!("loaded {library} with dlmopen, so that library's calls bypass dripline; load it with dlopen"),
             Self::Told(wire::Gap::BadSetting, value) => format!("had {value:?} in DRIPLINE_SPOOL_LIMIT, and used the default; give a size such as 512MiB"),
             Self::Told(wire::Gap::BadLimit, value) => format!("had {value:?} in DRIPLINE_LIMIT, and so had no limits; give at most {}, such as host=4GiB,device0=20GiB", wire::limits::MOST),
+            Self::Told(wire::Gap::BadSample, value) => format!("had {value:?} in DRIPLINE_SAMPLE, and so had every block tracked; give a size of at most 1GiB, such as 512KiB"),
+            Self::OverBudget(budget) => format!("was paused, since the collector came near its budget of {} MiB; raise --memory-budget, or use --sample with a larger size", budget.0 >> 20),
             Self::Told(wire::Gap::Unhooked, library) => format!("did not let dripline hook the entry points of {library}; allow it to call mprotect"),
             Self::Told(wire::Gap::Shadowed, library) => format!("loads {library} before libdripline.so, and so takes its blocks from there unseen; put libdripline.so first in LD_PRELOAD"),
             Self::Uncollected(occasion, trouble) => {

@@ -228,8 +228,8 @@ impl Judge<'_> {
         if is_replaced {
             process.release_all();
         }
-        if process.ending == Ending::Running && !self.history.is_checkpoint && !identity.is_skipped
-        {
+        let may_run_on = self.history.is_checkpoint || identity.is_skipped || identity.is_attached;
+        if process.ending == Ending::Running && !may_run_on {
             gaps.push(if self.history.command.is_some() {
                 Gap::Outlived
             } else {

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod answers;
+mod commands;
 mod declared;
 mod events;
 mod fold;
@@ -30,15 +31,19 @@ mod verdicts;
 mod watch;
 mod witness;
 
+use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use hashbrown::HashSet;
 use wire::{Clock, Obstacle, Session, Settings, Ticks};
 
 use crate::capture::{Capture, Ending};
+use crate::control::Server;
+use crate::symbols::Home;
 use events::Common;
 use folder::Folder;
 pub(crate) use folder::{entries, sessions_in};
@@ -67,6 +72,9 @@ pub(crate) struct Collector {
     /// Oldest first, so parents come before their children.
     images: Vec<Image>,
     common: Common,
+    /// Before the folder, since it must leave that before another collector can come.
+    server: Option<Server>,
+    is_dumping: bool,
     folder: Folder,
     channels_seen: Option<u64>,
     files_seen: HashSet<PathBuf>,
@@ -114,6 +122,16 @@ impl Collector {
         Folder::create(settings).map(Self::new)
     }
 
+    /// Starts that of a `dripline attach` in `parent`, and gives the name of its folder.
+    pub(crate) fn start_in(parent: &Path, settings: Settings) -> io::Result<(Self, OsString)> {
+        Folder::create_abroad(parent, settings).map(|(folder, name)| (Self::new(folder), name))
+    }
+
+    /// Says where the files are of the processes that it has yet to meet.
+    pub(crate) fn set_home(&mut self, home: Home) {
+        self.common.modules.home = Some(home);
+    }
+
     /// Becomes the collector of a session that bare preloads have started.
     pub(crate) fn take_over(session: &Path) -> Result<Self> {
         Folder::open(session, true).map(Self::new)
@@ -137,6 +155,8 @@ impl Collector {
         Self {
             images: Vec::new(),
             common: Common::new(&folder.path, watch::own_namespace()),
+            server: None,
+            is_dumping: false,
             folder,
             channels_seen: None,
             files_seen: HashSet::new(),
@@ -208,6 +228,7 @@ impl Collector {
     pub(crate) fn round(&mut self, thorough: bool) -> Round {
         let (session, now) = (self.session(), Instant::now());
         let bell = session.begin_round();
+        let commands = self.server.as_mut().map(|server| server.commands(now)).unwrap_or_default();
         // Before the new channels are taken: a pid that is gone has made all of its own.
         if thorough || now >= self.next_roll_call {
             self.images.iter_mut().for_each(Image::roll_call);
@@ -215,7 +236,8 @@ impl Collector {
                 now + IDLE_PAUSE.max(ROLL_CALL_PAUSE_EACH * self.images.len() as u32);
         }
         let has_more = self.adopt(thorough);
-        let is_busy = self.drain(false) || has_more || thorough;
+        let is_busy = self.drain(false) || has_more || thorough || !commands.is_empty();
+        self.obey(commands);
         image::sample_one(&mut self.images, &mut self.common);
         if now >= self.next_tidying && !has_more {
             self.tidy();
@@ -279,16 +301,9 @@ impl Collector {
         self.has_met_any
     }
 
-    /// The session as it stands. Rounds go on meanwhile, so that no process has to wait.
+    /// The session as it stands.
     pub(crate) fn checkpoint(&mut self) -> Collected {
-        let mut history = self.common.history.clone();
-        history.is_checkpoint = true;
-        let all = self.images.iter().map(|image| image.freeze(&self.folder, &self.common));
-        let (all, timeline) = (Vec::from_iter(all), Timeline::of(&self.folder));
-        for frozen in all {
-            history.add_image(frozen.close(timeline, || _ = self.round(false)));
-        }
-        self.collected(history)
+        self.as_they_stand(self.freeze_all(), self.common.history.clone())
     }
 
     /// Takes the processes that remain as they stand.
@@ -315,6 +330,8 @@ impl Collector {
         }
         self.common.declared.judge(&mut capture, &self.common.modules);
         let stack_check = self.session().settings().check_stacks.then(|| self.common.check.clone());
-        Collected::new(Capture { stack_check, ..capture }, &self.common)
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok().filter(|_| self.folder.collector.is_some());
+        let taken_at = now.map(|now| now.as_nanos() as u64);
+        Collected::new(Capture { stack_check, taken_at, ..capture }, &self.common)
     }
 }

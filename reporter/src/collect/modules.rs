@@ -10,18 +10,20 @@ use indexmap::IndexSet;
 use wire::{Address, Corrupt};
 
 use super::tree::{ModuleId, Spot};
-use crate::symbols::{Binary, Key};
+use crate::symbols::{Binary, Home, Key};
 
 pub(super) struct Modules {
     binaries: Vec<Arc<Binary>>,
     ids: HashMap<Key, ModuleId>,
     /// Where processes that had no collector left copies.
     folder: PathBuf,
+    /// `None` if the processes see the same files as the collector.
+    pub(super) home: Option<Home>,
 }
 
 impl Modules {
     pub(super) fn new(folder: &Path) -> Self {
-        Self { binaries: Vec::new(), ids: HashMap::new(), folder: folder.into() }
+        Self { binaries: Vec::new(), ids: HashMap::new(), folder: folder.into(), home: None }
     }
 
     pub(super) fn get(&self, id: ModuleId) -> &Arc<Binary> {
@@ -33,12 +35,13 @@ impl Modules {
         self.binaries.iter().flat_map(|binary| binary.functions()).collect()
     }
 
-    fn pin(&mut self, key: Key) -> ModuleId {
+    fn pin(&mut self, key: Key, start: Address) -> ModuleId {
         if let Some(&id) = self.ids.get(&key).filter(|&&id| self.get(id).serves_a_new_load()) {
             return id;
         }
         let id = ModuleId(self.binaries.len() as u32);
-        self.binaries.push(Binary::pin(key.clone(), &self.folder).into());
+        let find = |path: &Path| self.home.as_ref()?.open(path, start.0);
+        self.binaries.push(Binary::pin(key.clone(), &self.folder, find).into());
         self.ids.insert(key, id);
         id
     }
@@ -66,7 +69,7 @@ impl Layout {
             .filter(|_| record.start < record.end)
             .ok_or(Corrupt("a module that cannot be"))?;
         let module = (!record.is_dripline)
-            .then(|| modules.pin(Key::new(path, build_id, record.fingerprint)));
+            .then(|| modules.pin(Key::new(path, build_id, record.fingerprint), record.start));
         self.clear(record.start.0..record.end.0);
         self.0.insert(record.start.0, Loaded { end: record.end.0, bias: record.bias, module });
         Ok(module)

@@ -1,6 +1,6 @@
 //! Cuts the run's tree down to the stacks in use, and names their frames.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
@@ -21,7 +21,15 @@ pub(crate) struct Collected {
     sources: Vec<Source>,
 }
 
+/// Each thread that is finding names has a share.
+static NAMING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
 impl Collected {
+    /// Whether any is being named, which takes memory for a moment.
+    pub(crate) fn is_any_being_named() -> bool {
+        Arc::strong_count(&NAMING) > 1
+    }
+
     /// Gives `capture` a tree of its own, with only the stacks that it uses.
     pub(super) fn new(mut capture: Capture, common: &Common) -> Self {
         capture.processes.iter_mut().for_each(|process| name_ops(process, &common.tree));
@@ -56,6 +64,7 @@ impl Collected {
 
     /// Names the frames of each, and makes one capture of them all.
     pub(crate) fn name(all: impl IntoIterator<Item = Self>, search: &Search) -> Capture {
+        let _naming = NAMING.clone();
         let named = all.into_iter().map(|Self { mut capture, spots, binaries, sources }| {
             let nodes = std::mem::take(&mut capture.stacks.nodes);
             capture.stacks = name_spots(nodes, spots, sources, &binaries, search);

@@ -7,7 +7,9 @@ use indexmap::IndexSet;
 use wire::Ticks;
 
 use super::verdicts::Verdicts;
-use crate::capture::{Block, Fate, Freed, Kind, Micros, Origin, Process, Resource, Snapshot};
+use crate::capture::{
+    Block, Fate, Freed, Kind, Micros, Origin, Process, Resource, Sampling, Snapshot,
+};
 use crate::ledger::{Attributes, Book, Dead, Ledger, Live};
 use crate::scan::Class;
 
@@ -36,6 +38,10 @@ impl Closing<'_> {
     ) {
         let snapshots = ledger.snapshots().to_vec();
         process.threads = ledger.threads.iter().copied().collect();
+        process.sampling = ledger.heap.scale.map(|scale| Sampling {
+            interval: scale.interval,
+            since: scale.is_drawn_here.then(|| (self.time)(scale.since)),
+        });
         let (tensors, buffers) = (take(&mut ledger.tensors), take(&mut ledger.buffers));
         let devices = take(&mut ledger.devices);
         let attributes = Attributes { tensors: &tensors, buffers: &buffers, devices: &devices };
@@ -60,7 +66,7 @@ fn pack(
     breathe: &mut impl FnMut(),
 ) -> Resource {
     let (name, totals, cleaned) = (book.name.clone(), book.totals, book.cleaned.sums());
-    let freed = pack_freed(&book, attributes, time);
+    let (freed, scale) = (pack_freed(&book, attributes, time), book.scale);
     let (past, marks, live) = book.close(end, snapshots.iter().map(|snapshot| snapshot.at), time);
     let mut classes = IndexSet::<_, DefaultHashBuilder>::default();
     let mut details = IndexSet::<_, DefaultHashBuilder>::default();
@@ -72,27 +78,29 @@ fn pack(
         let class = verdicts.map_or(unscanned, |verdicts| verdicts.class_of(live));
         let (address, detail) = attributes.of(&name, live, true).unwrap_or((live.address, None));
         let detail = detail.map(|it| details.insert_full(it).0 as u32);
+        let estimate = scale.and_then(|scale| scale.estimate(live)).map(<[i64; 2]>::from);
         Block {
             address,
             bytes: live.bytes,
             born: marks.place(live.born, time(live.born), &past),
-            origin: classes.insert_full((class, detail)).0 as u32,
+            origin: classes.insert_full((class, detail, estimate)).0 as u32,
             thread: Live::tid(live.thread),
         }
     });
     let live = live.collect();
-    let origin = |&(class, detail): &(Class, Option<u32>)| {
+    let origin = |&(class, detail, estimate): &(Class, Option<u32>, Option<[i64; 2]>)| {
         let holder = class.holder.map(|stack| Class::plain(stack, Kind::Definite));
         Origin {
             stack: class.stack,
             op: None,
             kind: class.kind,
             holder: holder
-                .and_then(|holder| classes.get_index_of(&(holder, None)))
+                .and_then(|holder| classes.get_index_of(&(holder, None, None)))
                 .map(|index| index as u32),
             chain: verdicts.and_then(|verdicts| verdicts.chain_of(class)),
             tie: class.tie,
             detail: detail.map(|index| details[index as usize].clone().into()),
+            stands_for: estimate.map(Into::into),
         }
     };
     let origins = classes.iter().map(origin).collect();

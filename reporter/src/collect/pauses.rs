@@ -56,6 +56,7 @@ impl Switchboard {
             length: Micros(self.ticks.saturating_mul(1000) / timeline.ticks_per_milli()),
             stretches: self.longest.into_iter().map(timed).collect(),
             is_throughout: self.switches.is_unstarted(),
+            is_open: self.switches.is_paused(),
         }
     }
 }

@@ -174,7 +174,7 @@ impl Scanning {
                 let verdicts = Box::new(
                     survey.conclude(findings.map_err(unreadable)?, &mut scene.common.tree),
                 );
-                if verdicts.lsan == [0, 0] && self.request.purpose == Purpose::Last {
+                if verdicts.lsan == [0, 0] && self.request.purpose != Purpose::Interim {
                     return Ok(Step::Found(verdicts));
                 }
                 scene.desk.give(Order::Resume);

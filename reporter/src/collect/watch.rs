@@ -9,6 +9,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 use wire::{Identity, stat_field};
 
+use super::events::Common;
 use super::folder::Folder;
 use super::store::Store;
 use crate::capture::Ending;
@@ -32,13 +33,9 @@ pub(super) enum Watch {
 }
 
 impl Watch {
-    pub(super) fn of(
-        identity: Identity,
-        store: &Store,
-        folder: &Folder,
-        own_namespace: u64,
-    ) -> Self {
-        let (has_lock, is_near) = (store.has_lock(), identity.pid_namespace == own_namespace);
+    pub(super) fn of(identity: Identity, store: &Store, folder: &Folder, common: &Common) -> Self {
+        let (has_lock, is_near) =
+            (store.has_lock(), identity.pid_namespace == common.own_namespace);
         // A spool may be old enough for its pids to be another's by now, or a copy with no lock.
         let is_stale = || {
             let is_same = stat_of(identity.pid)
@@ -53,7 +50,12 @@ impl Watch {
         if !folder.is_of_this_boot || (!folder.is_temporary() && is_stale()) {
             return Self::Gone;
         }
-        match i32::try_from(identity.pid).ok().and_then(Pid::from_raw).filter(|_| is_near) {
+        // An attached process lets go of its lock when it is left, and runs on.
+        let known = common.modules.home.as_ref().and_then(|home| home.pid);
+        match known
+            .or(is_near.then_some(identity.pid))
+            .and_then(|pid| Pid::from_raw(pid.try_into().ok()?))
+        {
             Some(pid) => match pidfd_open(pid, PidfdFlags::empty()) {
                 Ok(handle) if room::may_keep(&handle) => Self::Handle(handle),
                 Err(Errno::SRCH) => Self::Gone,

@@ -106,11 +106,16 @@ pub(super) fn of_tensors(report: &Report, waivers: &Waivers) -> Vec<Gap> {
 pub(super) fn of_findings(report: &Report, waivers: &Waivers) -> Vec<Gap> {
     let unwatched = |capture: &Capture| {
         let process = capture.processes.iter().find(|process| !process.is_watched)?;
-        let reason = format!(
-            "{} (pid {}) was tracked by a dripline that did not look for findings; run it again",
-            process.program(),
-            process.pid
-        );
+        let why = match process {
+            Process { is_attached: true, .. } => {
+                "was attached, so its older blocks are unknown; start it under dripline"
+            }
+            Process { sampling: Some(_), .. } => {
+                "was sampled, so most of its releases were not seen; leave out --sample"
+            }
+            _ => "was tracked by a dripline that did not look for findings; run it again",
+        };
+        let reason = format!("{} (pid {}) {why}", process.program(), process.pid);
         Some(Gap { test: capture.test.clone(), reason, is_waived: waivers.allows_process(process) })
     };
     report.captures.iter().filter_map(unwatched).collect()

@@ -41,7 +41,7 @@ pub(super) fn take_place(folder: &Path, program: &str, test: Option<&str>) -> Re
 }
 
 /// One that is not hidden, looks like no option, and that every CI system can upload.
-fn safe_name(name: &str) -> String {
+pub(crate) fn safe_name(name: &str) -> String {
     let words = name.split(|c: char| !(c.is_ascii_alphanumeric() || "._-".contains(c)));
     let joined = Vec::from_iter(words.filter(|word| !word.is_empty())).join("_");
     match joined.trim_start_matches(['.', '-', '_']) {

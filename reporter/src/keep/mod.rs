@@ -17,6 +17,7 @@ use crate::collect::Collected;
 use crate::progress;
 use crate::symbols::Search;
 pub(crate) use file::CaptureFile;
+pub(crate) use folder::safe_name;
 
 /// The first checkpoint comes sooner than the others.
 const FIRST: Duration = Duration::from_secs(10);
@@ -29,6 +30,7 @@ pub(crate) struct Checkpoints {
     /// `None` for no checkpoints.
     interval: Option<Duration>,
     due: Option<Instant>,
+    is_hastened: bool,
     /// It gives the time that the checkpoint took.
     writing: Option<JoinHandle<Result<Duration>>>,
     failure: Option<anyhow::Error>,
@@ -48,6 +50,7 @@ impl Checkpoints {
             search: Search::new(debug_dirs).into(),
             interval,
             due: interval.map(|interval| Instant::now() + interval.min(FIRST)),
+            is_hastened: false,
             writing: None,
             failure: None,
             test: None,
@@ -57,7 +60,7 @@ impl Checkpoints {
 
     /// Has the next one made as soon as it can be.
     pub(crate) fn hasten(&mut self) {
-        self.due = self.due.map(|_| Instant::now());
+        self.is_hastened = true;
     }
 
     /// Makes one from what `take` gives, if it is time. The names are found on another thread.
@@ -68,9 +71,10 @@ impl Checkpoints {
                 .and_then(|interval| Instant::now().checked_add(interval.max(took * PAUSE_FACTOR)));
         }
         let began = Instant::now();
-        if self.writing.is_some() || self.due.is_none_or(|due| began < due) {
+        if self.writing.is_some() || self.due.is_none_or(|due| began < due && !self.is_hastened) {
             return;
         }
+        self.is_hastened = false;
         let (collected, file, search) = (take(), self.file.clone(), self.search.clone());
         let name = (self.test.clone(), self.is_name_made_up);
         self.writing = Some(thread::spawn(move || {

@@ -12,7 +12,7 @@ use rustix::process::geteuid;
 
 use crate::text;
 
-pub(super) const NAME: &str = "libdripline.so";
+pub(crate) const NAME: &str = "libdripline.so";
 static CONTENT: &[u8] = include_bytes!(env!("DRIPLINE_BUILT_LIBRARY"));
 
 pub(crate) fn write_library(out: &mut dyn Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Starts the command with the library preloaded, and otherwise as it would have started alone.
 
+mod collector;
 mod inherited;
 mod library;
 mod relay;
@@ -21,7 +22,8 @@ use wire::{Obstacle, Session, program};
 
 use crate::capture::Ending;
 use crate::room;
-pub(crate) use library::{cache_home, library, write_library};
+pub(crate) use collector::collector;
+pub(crate) use library::{NAME as LIBRARY, cache_home, library, write_library};
 use relay::Listener;
 pub(crate) use relay::Relay;
 pub(crate) use signals::{Stop, end_as};

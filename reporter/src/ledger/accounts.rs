@@ -135,24 +135,23 @@ impl Accounts {
     }
 
     #[inline(always)]
-    pub(super) fn birth(&mut self, live: Live, now: Ticks) {
-        let (_, entry, _) = self.change(live.stack, Amount::one(live.bytes).bytes, now);
-        entry.flow.allocations = entry.flow.allocations.wrapping_add(1);
-        entry.flow.allocated = entry.flow.allocated.wrapping_add(Amount::one(live.bytes).bytes);
+    pub(super) fn birth(&mut self, live: Live, amount: Amount) {
+        let (_, entry, _) = self.change(live.stack, amount.bytes, live.born);
+        entry.flow.allocations = entry.flow.allocations.wrapping_add(amount.blocks);
+        entry.flow.allocated = entry.flow.allocated.wrapping_add(amount.bytes);
         entry.meet(live);
     }
 
     /// `peak` is what was the peak when it left the book.
     #[inline(always)]
-    pub(super) fn death(&mut self, live: Live, peak: Ticks, now: Ticks) {
+    pub(super) fn death(&mut self, live: Live, amount: Amount, peak: Ticks, now: Ticks) {
         let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
-        let amount = Amount::one(live.bytes);
         let (index, entry, cohorts) = self.change(live.stack, -amount.bytes, now);
         let flow = &mut entry.flow;
-        flow.frees = flow.frees.wrapping_add(1);
+        flow.frees = flow.frees.wrapping_add(amount.blocks);
         flow.freed = flow.freed.wrapping_add(amount.bytes);
         flow.dip = flow.dip.max(flow.freed.wrapping_sub(flow.allocated));
-        entry.brief += u64::from(is_brief);
+        entry.brief += if is_brief { amount.blocks as u64 } else { 0 };
         cohorts.count((index, &mut entry.fallen), live.born, peak, amount);
     }
 
@@ -177,11 +176,11 @@ impl Accounts {
     }
 
     /// Counts `live` as if `stack` had made it, back when it was born.
-    pub(super) fn transfer(&mut self, live: Live, stack: Stack) {
+    pub(super) fn transfer(&mut self, live: Live, amount: Amount, stack: Stack) {
         for (stack, sign) in [(live.stack, -1), (stack, 1)] {
-            let allocated = sign * Amount::one(live.bytes).bytes;
+            let (allocations, allocated) = (sign * amount.blocks, sign * amount.bytes);
             let (index, change) =
-                (self.index(stack), Flow { allocations: sign, allocated, ..Flow::default() });
+                (self.index(stack), Flow { allocations, allocated, ..Flow::default() });
             self.entries[index as usize].meet(live);
             self.levels.add(self.entries[index as usize].level, allocated);
             let flow = if self.buckets.amend(live.born, index, change) {

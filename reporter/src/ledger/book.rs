@@ -5,6 +5,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 use super::accounts::{Accounts, Marks};
 use super::cleaned::Cleaned;
 use super::journal::Event;
+use super::scale::Scale;
 use super::table::Table;
 use super::{Dead, Live};
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
@@ -35,6 +36,8 @@ pub(crate) struct Book {
     pub(super) journal: Option<Vec<Event>>,
     /// By ring.
     moving: Vec<Option<Moving>>,
+    /// `None` if it has every resource.
+    pub(crate) scale: Option<Scale>,
 }
 
 impl Book {
@@ -53,19 +56,62 @@ impl Book {
             cleaned,
             journal,
             moving,
+            scale: None,
+        }
+    }
+
+    pub(super) fn with_scale_of(mut self, parent: &Self) -> Self {
+        parent.scale.inspect(|scale| self.sample(scale.interval, scale.is_drawn_here));
+        self
+    }
+
+    /// Takes the births from now on for a sample, or draws one from them.
+    pub(crate) fn sample(&mut self, interval: Bytes, is_drawn_here: bool) {
+        let since = Ticks(self.newest.0.wrapping_add(1));
+        self.scale.get_or_insert(Scale::new(interval, since, is_drawn_here));
+    }
+
+    /// What a resource stands for, if it is of a sample.
+    #[inline(always)]
+    pub(crate) fn estimate(&self, live: Live) -> Option<Amount> {
+        self.scale.as_ref()?.estimate(live)
+    }
+
+    /// What it counts for in an account.
+    #[inline(always)]
+    pub(crate) fn amount(&self, live: Live) -> Amount {
+        self.estimate(live).unwrap_or(Amount::one(live.bytes))
+    }
+
+    /// The same in the totals.
+    #[inline(always)]
+    fn weight(&self, live: Live) -> (u64, Bytes) {
+        self.estimate(live).map_or((1, live.bytes), |amount| (amount.count(), amount.size()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn birth(&mut self, live: Live) {
+        if self.scale.is_some() { self.birth_in_sample(live) } else { self.count_birth(live) }
+    }
+
+    #[inline(never)]
+    fn birth_in_sample(&mut self, live: Live) {
+        if let Some(live) = self.scale.as_mut().and_then(|scale| scale.admit(live)) {
+            self.count_birth(live);
         }
     }
 
     #[inline(always)]
-    pub(crate) fn birth(&mut self, mut live: Live) {
+    fn count_birth(&mut self, mut live: Live) {
         self.newest = live.born.max(Ticks(self.newest.0.wrapping_add(1)));
         live.born = self.newest;
-        self.totals.allocations += 1;
-        self.totals.allocated_bytes += live.bytes;
+        let (blocks, bytes) = self.weight(live);
+        self.totals.allocations += blocks;
+        self.totals.allocated_bytes += bytes;
         if self.enter(live, live.born) {
             self.accounts.cohorts.peak = live.born;
         }
-        self.accounts.birth(live, live.born);
+        self.accounts.birth(live, self.amount(live));
         self.log(live, None);
     }
 
@@ -168,8 +214,9 @@ impl Book {
             return;
         };
         if self.is_own(live) {
-            self.totals.frees -= 1;
-            self.totals.freed_bytes -= live.bytes;
+            let (blocks, bytes) = self.weight(live);
+            self.totals.frees -= blocks;
+            self.totals.freed_bytes -= bytes;
         }
         self.enter(live, at);
         // Unless the trace has shown its death, it shows nothing.
@@ -191,7 +238,7 @@ impl Book {
     ) -> bool {
         let Some(live) = self.own_at(address) else { return false };
         let stack = change(live.stack);
-        self.accounts.transfer(live, stack);
+        self.accounts.transfer(live, self.amount(live), stack);
         self.table.insert(Live { stack, ..live });
         true
     }
@@ -216,7 +263,7 @@ impl Book {
     /// Counts `live` in the sums of the stack that has released it.
     pub(crate) fn freed_by(&mut self, live: Live, stack: Stack) {
         if self.is_own(live) {
-            self.accounts.freed_by(live.stack, stack, Amount::one(live.bytes));
+            self.accounts.freed_by(live.stack, stack, self.amount(live));
         }
     }
 
@@ -229,9 +276,9 @@ impl Book {
         if !self.is_own(live) {
             return false;
         }
-        let totals = &mut self.totals;
-        totals.live_blocks += 1;
-        totals.live_bytes += live.bytes;
+        let ((blocks, bytes), totals) = (self.weight(live), &mut self.totals);
+        totals.live_blocks += blocks;
+        totals.live_bytes += bytes;
         totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
         let is_peak = totals.live_bytes > totals.peak_bytes;
         totals.peak_bytes = totals.peak_bytes.max(totals.live_bytes);
@@ -255,7 +302,7 @@ impl Book {
     #[inline(always)]
     fn charge(&mut self, live: Live, peak: Ticks, now: Ticks) {
         if self.is_own(live) {
-            self.accounts.death(live, peak, now);
+            self.accounts.death(live, self.amount(live), peak, now);
         } else {
             self.count_unlisted(-Amount::one(live.bytes).bytes, now);
         }
@@ -268,7 +315,7 @@ impl Book {
     #[inline(always)]
     fn take(&mut self, address: Address, now: Ticks) -> Option<Live> {
         let live = self.table.remove(address, now);
-        if live.is_none() {
+        if live.is_none() && self.scale.is_none() {
             self.accounts.count_unlisted(Unlisted { net_bytes: 0, unknown_frees: 1 }, now);
         }
         live
@@ -277,10 +324,11 @@ impl Book {
     #[inline(always)]
     fn count_death(&mut self, live: Live) {
         if self.is_own(live) {
-            self.totals.frees += 1;
-            self.totals.freed_bytes += live.bytes;
-            self.totals.live_blocks -= 1;
-            self.totals.live_bytes -= live.bytes;
+            let (blocks, bytes) = self.weight(live);
+            self.totals.frees += blocks;
+            self.totals.freed_bytes += bytes;
+            self.totals.live_blocks -= blocks;
+            self.totals.live_bytes -= bytes;
         }
     }
 

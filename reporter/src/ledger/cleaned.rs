@@ -71,10 +71,10 @@ impl Ledger {
         let found = books.find_map(|book| Some((book.table.get(address)?, book)));
         let Some((live, book)) = found else { return };
         if book.is_own(live) && !live.is_ignored() && Live::tid(live.thread) != Live::tid(thread) {
-            let died = book.newest();
+            let (died, estimate) = (book.newest(), book.estimate(live));
             let [blocks, bytes] = book.cleaned.0.entry(live.stack).or_default();
-            blocks.add(live.born, died, 1);
-            bytes.add(live.born, died, live.bytes.0);
+            blocks.add(live.born, died, estimate.map_or(1, |it| it.count()));
+            bytes.add(live.born, died, estimate.map_or(live.bytes, |it| it.size()).0);
         }
     }
 }

@@ -18,6 +18,7 @@ mod hints;
 mod journal;
 mod levels;
 mod mappings;
+mod scale;
 mod shards;
 mod sizes;
 mod snapshots;
@@ -70,6 +71,9 @@ pub(crate) struct Live {
 impl Live {
     /// The program has said that it is no leak. No thread's id has this bit.
     pub(crate) const IGNORED: u32 = 1 << 31;
+
+    /// In a sample, it counts for one block more than its whole share. See [`scale`].
+    const ROUNDS_UP: u32 = 1 << 30;
 
     /// Above these stands the number of the thread's bit in an account's mask.
     const TID_BITS: u32 = 24;
@@ -196,7 +200,7 @@ impl Ledger {
             Book::new(book.name.clone(), since, self.ticks_per_milli, book.table.inherited())
         };
         Self {
-            heap: inherit(&self.heap),
+            heap: inherit(&self.heap).with_scale_of(&self.heap),
             mappings: self.mappings.with_book(inherit(&self.mappings.book)),
             others: self.others.iter().map(inherit).collect(),
             buffers: Buffers::default(),

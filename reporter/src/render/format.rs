@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::flame::{Form, Graph};
-use super::{Style, html, json, junit, markdown, pprof, sarif, text};
+use super::{Style, html, json, junit, markdown, pprof, prometheus, sarif, text};
 use crate::analyse::{Report, View};
 
 /// A form that a report can take.
@@ -29,10 +29,12 @@ pub enum Format {
     Folded,
     /// A heap profile for `go tool pprof` and fleet profilers
     Pprof,
+    /// Metrics for Prometheus, or for its node exporter's text files
+    Prometheus,
 }
 
 /// The first that fits counts.
-const ENDINGS: [(&str, Format); 15] = [
+const ENDINGS: [(&str, Format); 16] = [
     (".sarif.json", Format::Sarif),
     (".sarif", Format::Sarif),
     (".json", Format::Json),
@@ -48,6 +50,7 @@ const ENDINGS: [(&str, Format); 15] = [
     (".pprof.gz", Format::Pprof),
     (".pb.gz", Format::Pprof),
     (".pb", Format::Pprof),
+    (".prom", Format::Prometheus),
 ];
 
 impl Format {
@@ -67,6 +70,7 @@ impl Format {
             Self::Text | Self::Json | Self::Markdown | Self::Html => true,
             Self::Junit | Self::Sarif => view == View::Leaks,
             Self::Flamegraph | Self::Folded => view.has_stacks(),
+            Self::Prometheus => matches!(view, View::Leaks | View::Growth | View::Owners),
             Self::Pprof => {
                 matches!(view, View::Leaks | View::Ops | View::Owners | View::Allocations)
             }
@@ -100,6 +104,7 @@ impl Format {
             Self::Flamegraph => return Graph::of_report(report, Form::Svg, style).write(out),
             Self::Folded => return Graph::of_report(report, Form::Folded, style).write(out),
             Self::Pprof => pprof::render(report, out),
+            Self::Prometheus => prometheus::render(report, style, out),
         }?;
         Ok(Vec::new())
     }

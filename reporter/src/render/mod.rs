@@ -12,27 +12,31 @@ mod html;
 mod incidents;
 mod json;
 mod junit;
+mod listing;
 mod markdown;
 mod names;
 mod pprof;
+mod prometheus;
 mod sarif;
 mod sparkline;
 mod suite;
 mod table;
 mod tensors;
 mod text;
+pub(crate) mod top;
 mod trace;
 mod units;
 
 use std::io::{self, Write};
 
 pub(crate) use json::Schema;
+pub(crate) use listing::{Keeper, Listed, Listing};
 pub(crate) use trace::Trace;
 
 use crate::analyse::{Comparison, Diff, Lookup, Report};
 use flame::{Form, Graph};
 pub use format::Format;
-pub(crate) use text::left;
+pub(crate) use text::{left, scan_outcome};
 
 /// What the width of a frame stands for in a flame graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -127,8 +131,11 @@ fn caveats(report: &Report, has_what_is_gone: bool) -> Vec<String> {
     let runtimes = report.unwalked_runtimes().into_iter();
     let runtimes = runtimes.map(|line| format!("native stacks only: {line}"));
     let all = incomplete.chain(filter).chain(runtimes).chain(tensors::library_notes(report));
-    let pauses = report.lasting().filter_map(|each| text::pauses(&each.process.pauses)).take(1);
-    all.chain(pauses).chain(folded(report).filter(|_| has_what_is_gone)).collect()
+    let mut coverage = Vec::from_iter(report.lasting().flat_map(|it| text::coverage(it.process)));
+    // Only the first of each sort.
+    let mut sorts = hashbrown::HashSet::new();
+    coverage.retain(|line| sorts.insert(line.split(':').next().map(String::from)));
+    all.chain(coverage).chain(folded(report).filter(|_| has_what_is_gone)).collect()
 }
 
 /// The note on the processes whose lesser stacks a run has added up.

@@ -1,6 +1,6 @@
 //! A curve in one line of text.
 
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+pub(super) const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// A bar for each value: the lowest for the least of them, and the highest for the greatest.
 pub(super) fn sparkline(values: &[u64]) -> String {

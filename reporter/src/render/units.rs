@@ -51,6 +51,11 @@ pub(super) fn size(Bytes(bytes): Bytes) -> String {
     format!("{:.1} EiB", value / 1024.0)
 }
 
+/// What follows an estimate that has this standard error.
+pub(super) fn error(bytes: Option<Bytes>) -> String {
+    bytes.map(|bytes| format!(" ± {}", size(bytes))).unwrap_or_default()
+}
+
 pub(super) fn signed_size(bytes: i64) -> String {
     format!(
         "{}{}",

@@ -106,6 +106,12 @@ impl Target {
         }
     }
 
+    /// Its pid in this `/proc`, and the folder of its threads.
+    pub(crate) fn tasks(&self) -> io::Result<(u32, File)> {
+        let (pid, folder) = self.search()?;
+        Ok((pid, folder.open("task")?))
+    }
+
     /// The folder of `pid`, if that began when the process did.
     fn checked(&self, pid: u32) -> io::Result<Folder> {
         let folder = Folder::of(pid)?;

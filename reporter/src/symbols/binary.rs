@@ -67,13 +67,14 @@ pub(super) fn hex(bytes: &[u8]) -> String {
 }
 
 impl Binary {
-    /// Pins the copy in `copies`, or else the module's own file.
-    pub(crate) fn pin(key: Key, copies: &Path) -> Self {
+    /// Pins the copy in `copies`, or else what `find` gives for the module's path, or else the file there.
+    pub(crate) fn pin(key: Key, copies: &Path, find: impl FnOnce(&Path) -> Option<File>) -> Self {
         let name = folder::module_name(&key.build_id, key.fingerprint) + folder::MODULE_SUFFIX;
         let copy = Some(copies.join(name)).filter(|copy| copy.exists());
         let (is_copy, source) = (copy.is_some(), copy.unwrap_or_else(|| key.path.clone()));
-        let pinned =
-            Some(open(&source)).filter(|opened| opened.as_ref().map_or(true, room::may_keep));
+        let found = (!is_copy).then(|| find(&key.path)).flatten();
+        let opened = found.map_or_else(|| open(&source), Ok);
+        let pinned = Some(opened).filter(|opened| opened.as_ref().map_or(true, room::may_keep));
         let pinned = pinned.map(|opened| opened.map(|file| (modified(&file), file)));
         Self {
             key,

@@ -8,6 +8,7 @@ mod debuginfod;
 mod demangle;
 mod elf;
 mod habits;
+mod home;
 mod imports;
 mod module;
 mod symtab;
@@ -22,6 +23,7 @@ pub(crate) use binary::{Binary, Key};
 pub(crate) use cpython::{Part, is_bundled, is_interpreter};
 pub(crate) use debug_file::Search;
 pub(crate) use demangle::original;
+pub(crate) use home::Home;
 
 /// One source frame.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

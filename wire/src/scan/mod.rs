@@ -5,10 +5,12 @@
 //! the [`Desk`] until it is dismissed. Each thread's [`Parked`] state lies in the host's own memory.
 
 mod desk;
+mod door;
 mod summons;
 
 pub use desk::{Desk, Facts, Order};
-pub use summons::{Census, Patience, SIGNAL, Summons, summon};
+pub use door::Door;
+pub use summons::{Census, Patience, SIGNAL, Summons, knock, summon};
 
 /// Why a process asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +19,8 @@ pub enum Purpose {
     Last,
     /// It wants to know whether anything is lost, and goes on.
     Interim,
+    /// The collector has [knocked](Door), and the process goes on.
+    Dump,
 }
 
 /// How far the asking thread got with the others.

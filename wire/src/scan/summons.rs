@@ -153,6 +153,31 @@ fn has_signal(status: &[u8], field: &[u8]) -> bool {
     mask.is_some_and(|mask| mask >> (SIGNAL - 1) & 1 == 1)
 }
 
+fn runs_program(tasks: BorrowedFd, task: u32, buffer: &mut [u8]) -> Result<bool, Errno> {
+    let stat = read(tasks, task, "stat", buffer)?;
+    let flags: u64 = stat_field(stat, 9).and_then(|flags| flags.parse().ok()).unwrap_or(0);
+    Ok(stat_field(stat, 3) != Some("Z") && flags & IO_WORKER == 0)
+}
+
+/// Signals one thread of process `pid`, so that it looks at its [`Door`](super::Door). Both ids are
+/// those of the caller's `/proc`. Returns whether the thread could take the signal.
+pub fn knock(tasks: BorrowedFd, pid: u32, task: u32) -> Result<bool, Errno> {
+    let mut buffer = [0; 8192];
+    let status = read(tasks, task, "status", &mut buffer)?;
+    let tid = own_tid(status).unwrap_or(task);
+    let is_ready = has_signal(status, b"SigCgt:")
+        && !has_signal(status, b"SigBlk:")
+        && !has_signal(status, b"SigPnd:");
+    if !is_ready || !runs_program(tasks, task, &mut buffer)? {
+        return Ok(false);
+    }
+    let call = read(tasks, task, "syscall", &mut buffer).unwrap_or_default();
+    match arch::queue_signal(pid, task, SIGNAL, Summons::new(tid, false, call).0) {
+        Err(Errno::SRCH) => Ok(false),
+        sent => sent.map(|()| true),
+    }
+}
+
 /// One pass over `tasks`, the `task` folder of process `pid`. `is_still` names the threads that were
 /// parked before it began, the asking one included: only those cannot have made another meanwhile.
 /// `arm` is called before any signal is sent, and says whether one may be yet.
@@ -184,9 +209,7 @@ pub fn summon(
         }
         let (is_blocked, is_pending) =
             (has_signal(status, b"SigBlk:"), has_signal(status, b"SigPnd:"));
-        let stat = read(tasks, task, "stat", &mut buffer)?;
-        let flags: u64 = stat_field(stat, 9).and_then(|flags| flags.parse().ok()).unwrap_or(0);
-        if stat_field(stat, 3) == Some("Z") || flags & IO_WORKER != 0 {
+        if !runs_program(tasks, task, &mut buffer)? {
             continue;
         }
         census = Census::Awaiting(tid);

@@ -72,7 +72,7 @@ macro_rules! weak_address {
 pub(crate) use weak_address;
 
 /// Bytes of thread-local storage.
-pub(crate) const LOCAL_BYTES: usize = 104;
+pub(crate) const LOCAL_BYTES: usize = 120;
 
 // Initial-exec TLS. Rust's `thread_local!` would go through `__tls_get_addr`, which can allocate.
 global_asm!(

@@ -12,6 +12,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use wire::{Language, Pc, StackId};
 
+pub(crate) use python::is_finalizing;
 pub(crate) use sources::Sources;
 
 use super::Walker;
@@ -86,6 +87,11 @@ impl Managed {
         };
         let with_java = with(native, Language::Java, java)?;
         with(with_java, Language::Python, python)
+    }
+
+    /// To be called before a release, unless [`Self::is_cleaning`] is.
+    pub(crate) fn notice_release(&mut self, caller: Caller, pen: &mut Pen) -> Option<()> {
+        self.python.notice_release(caller, pen)
     }
 
     /// Whether the thread is one that releases what dead objects have left behind.

@@ -32,6 +32,12 @@ impl Sources {
         Self { by_key: PcMap::new(), by_text: PcMap::new(), count: AtomicU32::new(0) }
     }
 
+    /// Gives its memory back, once its channel is gone.
+    pub(crate) fn shed(&self) {
+        self.by_key.shed();
+        self.by_text.shed();
+    }
+
     /// It may have forgotten.
     #[inline(always)]
     pub(super) fn get(&self, Key(word, number): Key) -> Option<Pc> {

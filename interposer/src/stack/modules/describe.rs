@@ -159,12 +159,17 @@ impl Module {
     }
 
     pub(super) fn is_loader(&self) -> bool {
-        unsafe extern "C" {
-            // Unlike `AT_BASE`, it is there when the loader was run as the command.
-            fn __tls_get_addr();
-        }
-        self.code.contains(&(__tls_get_addr as *const () as u64))
+        self.code.contains(&loader_address())
     }
+}
+
+/// An address in the loader's code.
+pub(crate) fn loader_address() -> u64 {
+    unsafe extern "C" {
+        // Unlike `AT_BASE`, it is there when the loader was run as the command.
+        fn __tls_get_addr();
+    }
+    __tls_get_addr as *const () as u64
 }
 
 impl Code for Module {

@@ -15,7 +15,7 @@ use super::describe::LinkMap;
 use super::{IS_LIST_STALE, add, keep, known};
 use crate::divert::Arrival;
 use crate::recorder::record;
-use crate::{arch, guard, os};
+use crate::{arch, guard, os, scan};
 
 /// No `link_map` is smaller.
 const MAP_BYTES: usize = 512;
@@ -57,6 +57,7 @@ pub(super) fn notice_free(block: usize) {
 #[cold]
 #[inline(never)]
 pub(crate) fn notice_allocation_by_loader() {
+    scan::door::keep_open();
     let is_own = THREAD.load(Relaxed) == arch::local_storage() as usize;
     // SAFETY: this thread made the block, which is large enough, and the loader has not freed it.
     let map = is_own.then(|| unsafe { (MAP.load(Relaxed) as *const LinkMap).as_ref() }).flatten();

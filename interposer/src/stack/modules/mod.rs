@@ -9,13 +9,14 @@ mod keep;
 mod loading;
 
 use core::cell::UnsafeCell;
+use core::ops::Range;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::{Address, Record};
 
-pub(crate) use describe::{Module, holds, is_dripline, span_of};
+pub(crate) use describe::{Module, holds, is_dripline, loader_address, span_of};
 pub(crate) use loading::{expect, notice_allocation_by_loader, notice_zeros_for_loader};
 
 use super::{managed, rule};
@@ -23,7 +24,7 @@ use crate::arch::Caller;
 use crate::divert::{self, Arrival};
 use crate::list::List;
 use crate::recorder::{Pen, record};
-use crate::{jvm, libraries, real};
+use crate::{jvm, libraries, private, real};
 
 const FREE: u8 = 0;
 const FILLING: u8 = 1;
@@ -99,20 +100,48 @@ pub(crate) fn is_own_code(address: u64) -> bool {
 pub(crate) fn notice_free_by_loader(block: usize) {
     loading::notice_free(block);
     for slot in SLOTS.iter().filter(|slot| slot.name.load(Relaxed) == block as u64) {
-        let Some(code) = slot.module().map(|module| module.code.clone()) else { continue };
-        slot.span.bytes.store(0, Relaxed);
-        slot.name.store(0, Relaxed);
-        slot.state.store(FREE, Release);
-        rule::forget(&code);
-        managed::notice_unload(&code);
-        divert::notice_unload(&code);
-        libraries::notice_unload(&code);
+        let Some(code) = forget(slot) else { continue };
         record(|recorder| {
             recorder.process().tree.forget(&code);
             recorder.write(Record::Unload { start: Address(code.start) })
         });
         UNLOADS.fetch_add(1, Release);
     }
+}
+
+/// Drops all that is known of a module that has gone, and returns where its code lay.
+fn forget(slot: &'static Slot) -> Option<Range<u64>> {
+    let code = slot.module()?.code.clone();
+    slot.span.bytes.store(0, Relaxed);
+    slot.name.store(0, Relaxed);
+    slot.state.store(FREE, Release);
+    rule::forget(&code);
+    managed::notice_unload(&code);
+    divert::notice_unload(&code);
+    libraries::notice_unload(&code);
+    Some(code)
+}
+
+/// Publishes the modules of a process that is being attached. Some may have come and gone unseen
+/// since it last was. The caller keeps the loader from changing its list.
+pub(crate) fn introduce_anew(pen: &mut Pen) -> Option<()> {
+    let mut loaded = Vec::new();
+    let mut outcome = Some(());
+    TargetSharedLibrary::each(|library| {
+        let module = Module::of_library(library);
+        outcome = outcome.and(module.map_or(Some(()), |it| private::push(&mut loaded, it)));
+    });
+    outcome?;
+    for slot in SLOTS.iter() {
+        let Some(known) = slot.module() else { continue };
+        match loaded.iter().position(|it| it.name == known.name && it.record() == known.record()) {
+            Some(index) => publish(&loaded.swap_remove(index), pen)?,
+            None => _ = forget(slot),
+        }
+    }
+    UNLOADS.fetch_add(1, Release);
+    IS_LIST_STALE.store(false, Relaxed);
+    loaded.into_iter().try_for_each(|module| add(module, Arrival::Late, pen).map(drop))
 }
 
 /// Publishes the modules to a new channel. A forked child sends those that its parent knew, since

@@ -3,7 +3,7 @@
 use super::run::{Rising, Run};
 use super::trend::Trend;
 use crate::analyse::{Frame, Label, Past, ProcessReport};
-use crate::capture::Flow;
+use crate::capture::{Flow, Process, Total};
 
 /// How many of the sites that fell or rose the most are looked at, in all and one by one.
 const CANDIDATES: usize = 2048;
@@ -31,7 +31,24 @@ pub(super) fn drop_excused(
     let fallen = most(others(), CANDIDATES, |site| run.late_swing(site).down);
     let risen = most(others(), ALONE, |site| run.late_swing(site).up);
     drop_handed_over(found, &fallen, run, past);
+    found.retain(|it| !may_replace_unseen(&it.trend, past, report.process));
     found.retain(|Rising { sites, trend }| !is_index(sites[0], trend, &risen, run, past, report));
+}
+
+/// A sample does not show the release of a block from before an attach or a resume, whose successor
+/// would then look like growth. So what the process holds must have risen too.
+fn may_replace_unseen(trend: &Trend, past: &Past, process: &Process) -> bool {
+    let has_older = process.is_attached || !process.pauses.is_empty();
+    let memory = process.memory.as_deref();
+    let memory = memory.filter(|_| has_older && process.sampling_of(&past.resource.name).is_some());
+    let slots = memory.map_or(&[][..], |memory| memory.totals.slots());
+    let held_at = |seconds: f64| {
+        let later = slots.partition_point(|slot| slot.start as f64 <= seconds * 1e3);
+        Some(*slots.get(later.saturating_sub(1))?.high.get(Total::Held as usize)? as f64 * 1024.0)
+    };
+    held_at(trend.from)
+        .zip(held_at(trend.to))
+        .is_some_and(|(from, to)| to - from < trend.bytes / 4.0)
 }
 
 /// Whose fall a rise mirrors.

@@ -9,7 +9,7 @@ use super::survivors;
 use super::trend::{self, Setting, Trend};
 use super::{LEAST_BYTES, LEAST_SECONDS, LEAST_WARM_SECONDS};
 use crate::analyse::Past;
-use crate::capture::{Ending, Flow, Process};
+use crate::capture::{Ending, Flow, Process, Sampling};
 use crate::ledger::{HEAP, MAPPING};
 
 /// A declared resource may be a handle of a few bytes, so this many of them are enough.
@@ -21,6 +21,8 @@ const SERVED: f64 = 0.5;
 const WORKED: f64 = 0.7;
 /// A site that has freed fewer resources has no pool to hide a leak in.
 const BUSY: i64 = 256;
+/// By how many standard errors the floor of a sample must rise.
+const ERRORS: f64 = 4.0;
 
 pub(super) struct Run {
     pub(super) levels: Levels,
@@ -29,6 +31,7 @@ pub(super) struct Run {
     pub(super) least: f64,
     /// Of each busy site, the bytes from each bucket that are alive at the end.
     survivors: HashMap<usize, Vec<f64>>,
+    sampling: Option<Sampling>,
 }
 
 /// Sites whose floor together keeps rising, as indexes into their past.
@@ -52,7 +55,9 @@ impl Run {
         if to < process.seconds() {
             setting.idle_from = Some(setting.idle_from.map_or(to, |idle| idle.min(to)));
         }
-        Self { levels: Levels::of(past), setting, least, survivors: survivors_of(past, least) }
+        let (survivors, sampling) =
+            (survivors_of(past, least), process.sampling_of(&past.resource.name));
+        Self { levels: Levels::of(past), setting, least, survivors, sampling }
     }
 
     pub(super) fn judge(&self, sites: impl IntoIterator<Item = usize>) -> Option<Trend> {
@@ -67,11 +72,19 @@ impl Run {
                 std::mem::replace(&mut level, next)
             }));
             survivors::judge(&floors, &old, &self.setting, self.least)
+                .filter(|trend| self.is_beyond_chance(trend, &floors))
         })
     }
 
     pub(super) fn judge_floors(&self, floors: &[f64]) -> Option<Trend> {
         trend::judge(floors, &self.setting, self.least)
+            .filter(|trend| self.is_beyond_chance(trend, floors))
+    }
+
+    /// Whether a rise is more than two samples of one level could differ by.
+    fn is_beyond_chance(&self, trend: &Trend, floors: &[f64]) -> bool {
+        let both = 2.0 * floors[self.bucket_at(trend.from)] + trend.bytes;
+        self.sampling.is_none_or(|it| trend.bytes >= ERRORS * it.largest_error(both))
     }
 
     pub(super) fn curve<'a>(&'a self, floors: &'a [f64]) -> Curve<'a> {
@@ -103,7 +116,7 @@ fn survivors_of(past: &Past, least: f64) -> HashMap<usize, Vec<f64>> {
         for (site, block) in past.live().filter(|(site, _)| is_busy[*site]) {
             let bucket = past.edges[1..buckets].partition_point(|&end| end <= block.born);
             survivors.entry(site).or_insert_with(|| vec![0.0; buckets])[bucket] +=
-                block.bytes.0 as f64;
+                past.resource.weight_of(block).1.0 as f64;
         }
     }
     survivors

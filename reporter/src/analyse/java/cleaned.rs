@@ -88,6 +88,7 @@ fn empty<'a>(
         blocks: 0,
         bytes: Bytes(0),
         peak: None,
+        error: None,
         threads: 1,
         share: 0.0,
         samples: Vec::new(),

@@ -248,7 +248,7 @@ impl Past<'_> {
         };
         let (times, cuts) = ([from, to].map(|at| self.time(at)), [from, to].map(|at| self.cut(at)));
         for (site, block) in self.live() {
-            count(site, times.map(|time| block.born < time), Amount::one(block.bytes));
+            count(site, times.map(|time| block.born < time), self.resource.amount_of(block));
         }
         for gone in &self.kept.gone {
             let is_alive = cuts.map(|cut| (gone.born as usize) < cut && cut <= gone.died as usize);
@@ -265,7 +265,8 @@ impl Past<'_> {
         // What each interval adds to those before it.
         let mut steps = vec![Amount::default(); marks.len() + 1];
         for (_, block) in self.live() {
-            steps[marks.partition_point(|&mark| mark <= block.born)] += Amount::one(block.bytes);
+            steps[marks.partition_point(|&mark| mark <= block.born)] +=
+                self.resource.amount_of(block);
         }
         for gone in self.kept.gone.iter().filter(|gone| self.site_of(gone.account).is_some()) {
             steps[gone.born as usize] += gone.amount;

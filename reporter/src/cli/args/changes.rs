@@ -20,6 +20,7 @@ pub(super) const DIFF_EXAMPLES: &str = "\
 Examples:
   dripline diff server.drip warm end      since the program called dripline_snapshot(\"warm\")
   dripline diff server.drip 3 7           between two that --snapshot-every took
+  dripline diff 4242 before end           in a running process, where `end` is now
   dripline diff server.drip start peak --format json
   dripline diff server.drip warm end -o change.svg
 
@@ -63,7 +64,7 @@ pub(crate) struct Printing {
 
 #[derive(Args)]
 pub(crate) struct Snapshots {
-    /// A file that `run -o` or `collect` wrote, or a folder that DRIPLINE_OUTPUT named
+    /// A file that `run -o` or `collect` wrote, a folder that DRIPLINE_OUTPUT named, or a PID
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::AnyPath)]
     pub(crate) capture: PathBuf,
     #[command(flatten)]
@@ -72,7 +73,7 @@ pub(crate) struct Snapshots {
 
 #[derive(Args)]
 pub(crate) struct Diff {
-    /// A file that `run -o` or `collect` wrote, or a folder that DRIPLINE_OUTPUT named
+    /// A file that `run -o` or `collect` wrote, a folder that DRIPLINE_OUTPUT named, or a PID
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::AnyPath)]
     pub(crate) capture: PathBuf,
     /// A snapshot's name or number, or start, peak or end
@@ -97,7 +98,7 @@ pub(crate) struct Compare {
 
 #[derive(Args)]
 pub(crate) struct Lookup {
-    /// A file that `run -o` or `collect` wrote, or a folder that DRIPLINE_OUTPUT named
+    /// A file that `run -o` or `collect` wrote, a folder that DRIPLINE_OUTPUT named, or a PID
     #[arg(value_name = "CAPTURE", value_hint = ValueHint::AnyPath)]
     pub(crate) capture: PathBuf,
     /// In hexadecimal after 0x, or in decimal

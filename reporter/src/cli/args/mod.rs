@@ -3,6 +3,8 @@
 pub(super) mod changes;
 mod filtering;
 mod gating;
+pub(super) mod live;
+mod serving;
 mod showing;
 mod tracking;
 mod values;
@@ -17,6 +19,7 @@ use clap::{Args, Parser, ValueEnum, ValueHint};
 use crate::render::{Format, Schema};
 pub(super) use filtering::Filtering;
 pub(super) use gating::Gating;
+pub(super) use serving::Serving;
 pub(super) use showing::{Shown, Suppressing, Symbols};
 pub(super) use tracking::{Clock, Collecting, Tracking};
 pub(super) use viewing::Viewing;
@@ -28,6 +31,10 @@ Examples:
   dripline run -o server.drip -- ./server     keep the run as a capture
   dripline report server.drip -o leaks.html   a page with charts and a flame graph
   dripline report server.drip --format json   every site and frame, for a script
+
+For a process that is running:
+  dripline top 4242                           watch one that is tracked
+  dripline attach 4242 --duration 5m          track one that is not
 
 With the library alone:
   LD_PRELOAD=$(dripline lib) DRIPLINE_OUTPUT=spool ./server
@@ -106,7 +113,25 @@ pub(super) enum Cli {
     /// Print the report of a capture, or of the folder that a bare preload wrote
     #[command(after_help = REPORT_EXAMPLES)]
     Report(Report),
-    /// List the snapshots of a capture
+    /// List the running processes that are tracked
+    Ps(live::Ps),
+    /// Watch what a running process allocates, and what grows
+    #[command(after_help = live::TOP_EXAMPLES)]
+    Top(live::Top),
+    /// Track a process that was started without dripline, for a while
+    #[command(after_help = live::ATTACH_EXAMPLES)]
+    Attach(live::Attach),
+    /// Mark this moment in a running process, for `dripline diff`
+    #[command(after_help = live::SNAPSHOT_EXAMPLES)]
+    Snapshot(live::Snapshot),
+    /// Write a capture of a running process as it is now
+    #[command(after_help = live::DUMP_EXAMPLES)]
+    Dump(live::Dump),
+    /// Stop tracking the new resources of a running process
+    Pause(live::Target),
+    /// Track them again
+    Resume(live::Target),
+    /// List the snapshots of a capture or a running process
     #[command(after_help = changes::SNAPSHOTS_EXAMPLES)]
     Snapshots(changes::Snapshots),
     /// Show what came and went between two moments of a run, by site and by op
@@ -149,6 +174,9 @@ pub(super) struct Collect {
     /// End when the processes have, instead of at a signal
     #[arg(long)]
     pub(super) once: bool,
+    /// Look for their binaries under this folder first, such as /proc/PID/root for a container's
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(super) root: Option<PathBuf>,
     #[command(flatten)]
     pub(super) collecting: Collecting,
     #[command(flatten)]
@@ -188,7 +216,7 @@ pub(super) struct Check {
 
 #[derive(Args)]
 pub(super) struct Report {
-    /// Files that `run -o` or `collect` wrote, or folders that DRIPLINE_OUTPUT named
+    /// Files that `run -o` or `collect` wrote, folders that DRIPLINE_OUTPUT named, or running processes
     #[arg(value_name = "CAPTURE", required = true)]
     pub(super) captures: Vec<PathBuf>,
     /// The form of the report [default: what the extension of -o names, or text]

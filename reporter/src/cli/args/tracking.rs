@@ -6,8 +6,8 @@ use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use wire::{Bytes, folder};
 
-use super::values::{ReportFiles, Time, period, report_files, size, time};
-use super::{Shown, Suppressing, Symbols, Viewing};
+use super::values::{ReportFiles, Time, interval, period, report_files, size, time};
+use super::{Serving, Shown, Suppressing, Symbols, Viewing};
 use crate::analyse::{Filter, Query};
 
 #[derive(Args)]
@@ -38,6 +38,8 @@ pub(crate) struct Collecting {
     pub(crate) snapshot_every: Time,
     #[command(flatten)]
     pub(crate) viewing: Viewing,
+    #[command(flatten)]
+    pub(crate) serving: Serving,
 }
 
 impl Collecting {
@@ -68,9 +70,13 @@ pub(crate) struct Tracking {
     /// The most events to hold while dripline stands still [default: 256MiB]
     #[arg(long, value_name = "SIZE", env = folder::SPOOL_LIMIT, value_parser = size, help_heading = "Tracking")]
     pub(crate) spool_limit: Option<Bytes>,
-    /// Start each program with tracking off, until it calls dripline_resume()
+    /// Start each program with tracking off, until it calls dripline_resume() or gets `dripline resume`
     #[arg(long, env = folder::PAUSED, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) paused: bool,
+    /// Track one heap block in about every SIZE bytes, such as 512KiB: far cheaper, with estimates
+    /// and growth, and no verdict on lost blocks
+    #[arg(long, value_name = "SIZE", env = folder::SAMPLE, value_parser = interval, help_heading = "Tracking")]
+    sample: Option<Bytes>,
     /// Record the stack of each free too, for findings and `--view frees` (slower)
     #[arg(long, env = folder::FREE_STACKS, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) free_stacks: bool,
@@ -115,6 +121,11 @@ pub(crate) struct Tracking {
 }
 
 impl Tracking {
+    /// The interval of the sample, unless every block is tracked.
+    pub(crate) fn sample(&self) -> Option<Bytes> {
+        self.sample.filter(|&interval| interval.0 != 0 && !self.tensors_only)
+    }
+
     /// Whether to wipe new blocks, if the user has said.
     pub(crate) fn wipe(&self) -> Option<bool> {
         if self.no_wipe { Some(false) } else { self.wipe }

@@ -1,6 +1,7 @@
 //! Reads the values of options.
 
 use std::ffi::OsString;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -41,6 +42,45 @@ pub(super) fn micros(text: &str) -> Option<Micros> {
 
 pub(super) fn size(text: &str) -> Result<Bytes, &'static str> {
     Bytes::parse(text).ok_or("expected a size such as 512MiB or 2G")
+}
+
+/// That of a sample, or 0 for none.
+pub(super) fn interval(text: &str) -> Result<Bytes, &'static str> {
+    Bytes::parse(text)
+        .filter(|interval| interval.0 <= wire::sample::LARGEST)
+        .ok_or("expected a size of at most 1GiB, such as 512KiB, or 0 to track every block")
+}
+
+/// At least 32 MiB, or 0 for none.
+pub(super) fn memory_budget(text: &str) -> Result<Bytes, &'static str> {
+    Bytes::parse(text)
+        .filter(|budget| budget.0 == 0 || budget.0 >= 32 << 20)
+        .ok_or("expected a size of at least 32MiB, or 0 for no budget")
+}
+
+pub(super) fn pid(text: &str) -> Result<u32, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|&pid| pid > 0)
+        .ok_or("expected a process's id; `dripline ps` lists them")
+}
+
+pub(super) fn snapshot_name(text: &str) -> Result<String, String> {
+    match text.len() {
+        1..=wire::MAX_NAME => Ok(text.into()),
+        _ => Err(format!("expected a name of 1 to {} bytes", wire::MAX_NAME)),
+    }
+}
+
+/// No name but `localhost` is looked up. A port alone, or after a bare colon, is on loopback.
+pub(super) fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = text.trim();
+    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
+    let on_loopback = port.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    on_loopback.or_else(|_| text.parse()).map_err(
+        |_| "expected a port such as 9464, or an address such as 0.0.0.0:9464 or [::1]:9464",
+    )
 }
 
 /// As reports, debuggers and `%p` print one, or in decimal.

@@ -20,7 +20,7 @@ use super::args::Cli;
 use setting::{Setting, is_switch, name};
 
 /// The subcommands that take no settings, and so work beside a broken file.
-const PLAIN: [&str; 3] = ["lib", "schema", "completions"];
+const PLAIN: [&str; 7] = ["lib", "schema", "completions", "ps", "snapshot", "pause", "resume"];
 const CONFIG: &str = "config";
 /// It has no variable, since `DRIPLINE_OUTPUT` is the bare preload's folder.
 const OUTPUT: &str = "output";

@@ -11,6 +11,7 @@ use crate::collect::incidents::Receipt;
 use crate::collect::tree::Spot;
 use crate::ledger::{BUFFER, Book, DEVICE, HEAP, Live};
 use crate::symbols::Binary;
+use crate::text;
 
 /// By a block's family.
 const MAKERS: [&str; 4] = ["malloc", "new", "new[]", ""];
@@ -74,7 +75,8 @@ impl Applier<'_> {
     #[cold]
     #[inline(never)]
     pub(super) fn doubtful_free(&mut self, deed: Deed, family: u32, made: Option<Live>) {
-        let Some(address) = deed.address else { return };
+        let is_sampled = self.state.ledger.heap.scale.is_some();
+        let Some(address) = deed.address.filter(|_| !is_sampled) else { return };
         let receipt = match made {
             _ if self.is_excused(deed) || !self.state.incidents.is_watching => None,
             Some(made) => self.mismatch(deed, family, made),
@@ -121,13 +123,31 @@ impl Applier<'_> {
                 _ => self.has_module(Binary::has_own_operators),
             }
         };
-        if in_c.is_some_and(may_be_operator) || self.has_module(Binary::mixes_families) {
+        // An operator may have been passed on just before a resume, and its `malloc` just after.
+        let may_straddle = self.state.switchboard.switches.has_been_blind()
+            && made.family() == 0
+            && self.is_made_by_operator(made);
+        if in_c.is_some_and(may_be_operator)
+            || may_straddle
+            || self.has_module(Binary::mixes_families)
+        {
             return None;
         }
         let (made_by, freed_by) =
             (MAKERS[made.family() as usize].into(), FREERS[family as usize].into());
         let subject = self.state.ledger.life(HEAP, made);
         Some(self.report(Misuse::MismatchedFree { made_by, freed_by }, Some(HEAP), deed, subject))
+    }
+
+    fn is_made_by_operator(&self, made: Live) -> bool {
+        let tree = &self.common.tree;
+        let Some(Spot::Code(module, _)) = tree.spots(tree.split(made.stack).0).next() else {
+            return false;
+        };
+        let path = self.common.modules.get(module).path();
+        ["libstdc++", "libc++", "libjemalloc"]
+            .iter()
+            .any(|it| text::file_name(&path).starts_with(it))
     }
 
     /// The release of what the book of `name` does not have at `key`.

@@ -13,14 +13,14 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use wire::{
-    Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Step, Ticks,
-    Topic,
+    Bytes, Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Step,
+    Ticks, Topic,
 };
 
 use super::declared::Declared;
 use super::garbage::Collections;
 use super::history::{Event, History, Launch};
-use super::image::Renderer;
+use super::image::{Frozen, Renderer};
 use super::incidents::Incidents;
 use super::left::Cleaned;
 use super::managed::Managed;
@@ -34,6 +34,7 @@ use super::trace::Tracer;
 use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Library, Stack, StackCheck};
+use crate::control::Command;
 use crate::ledger::{Book, HEAP, Ledger, Live, Outfit};
 use crate::resident::Worker;
 use buffers::Purposes;
@@ -69,6 +70,8 @@ pub(super) struct Common {
     pub(super) tracer: Option<Tracer>,
     pub(super) declared: Declared,
     purposes: Purposes,
+    /// The captures that are owed, each with the seconds that its process stood still.
+    pub(super) dumps: Vec<(Command, Frozen, Option<f64>)>,
 }
 
 impl Common {
@@ -88,6 +91,7 @@ impl Common {
             tracer: None,
             declared: Declared::default(),
             purposes: Purposes::default(),
+            dumps: Vec::new(),
         }
     }
 }
@@ -121,6 +125,8 @@ pub(super) struct State {
     /// The first module loaded: the executable, unless the process is a fork.
     pub(super) first_module: Option<ModuleId>,
     pub(super) has_too_many_kinds: bool,
+    /// The budget for whose sake the collector has paused it.
+    pub(super) over_budget: Option<Bytes>,
     pub(super) layout: Layout,
     pub(super) managed: Managed,
     pub(super) libraries: Vec<Library>,
@@ -154,6 +160,7 @@ impl State {
             command: Vec::new(),
             first_module: None,
             has_too_many_kinds: false,
+            over_budget: None,
             layout: Layout::default(),
             managed: Managed::default(),
             libraries: Vec::new(),
@@ -237,6 +244,11 @@ impl Applier<'_> {
         match record {
             Record::Alloc { .. } | Record::Free { .. } => unreachable!("`record` applies these"),
             Record::Keep { address } => state.ledger.heap.cancel_move(ring, address),
+            Record::Moved => self.end_move(ring, stamp)?,
+            Record::Sampling { interval } => {
+                state.ledger.is_partial = true;
+                state.ledger.heap.sample(interval, false);
+            }
             Record::FreeAll { address, bytes } => {
                 _ = state.ledger.heap.death_of_all(address, bytes, stamp)
             }

@@ -51,7 +51,7 @@ impl Applier<'_> {
         let heap = &mut self.state.ledger.heap;
         match heap.moving(birth.ring).filter(|&old| family == Family::Realloc && heap.is_own(old)) {
             Some(old) => heap.birth(Live { stack: old.stack, ..live }),
-            None if self.state.switchboard.switches.has_been_blind() => {}
+            None if self.state.switchboard.switches.has_been_blind() || heap.scale.is_some() => {}
             None => heap.birth_unlisted(live),
         }
         Ok(())

@@ -1,10 +1,14 @@
 //! One address space while it is being collected, and what is kept of it when it ends.
 
+mod dumps;
 mod questions;
 mod sampling;
 mod scans;
+mod steering;
 
+use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use wire::{Channel, ChunkId, Corrupt, Identity, Loss, Merger, Ticks};
 
@@ -20,12 +24,17 @@ use super::timeline::Timeline;
 use super::trace;
 use super::verdicts::Verdicts;
 use super::watch::Watch;
-use crate::capture::{Ending, Hooks, Incident, Process};
+use crate::capture::{Ending, Hooks, Incident, Process, Scan};
 use crate::ledger::{BUFFER, Book, DEVICE, Ledger, TENSOR};
+use dumps::Dumping;
 use questions::Reports;
 pub(crate) use questions::{Renderer, Wish};
 use sampling::Sampling;
 pub(super) use sampling::sample_one;
+
+/// What the keys of this collector's processes are made with, and the name of its machine.
+static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+static HOST: LazyLock<String> = LazyLock::new(crate::room::host_name);
 
 pub(super) struct Image {
     pub(super) identity: Identity,
@@ -43,6 +52,7 @@ pub(super) struct Image {
     corrupt: Option<Corrupt>,
     sampling: Sampling,
     scanning: Option<Scanning>,
+    dumping: Option<Dumping>,
     /// When its last scan began and ended.
     stood_still: Option<(Ticks, Ticks)>,
     reports: Reports,
@@ -74,7 +84,7 @@ impl Image {
         common: &mut Common,
     ) -> Option<Self> {
         let identity = channel(&store, lodging)?.identity()?;
-        let watch = Watch::of(identity, &store, folder, common.own_namespace);
+        let watch = Watch::of(identity, &store, folder, common);
         let timeline = Timeline::of(folder);
         let period = common.snapshot_every.map(|every| {
             let ticks = (every.as_secs_f64() * 1e3 * timeline.ticks_per_milli() as f64) as u64;
@@ -93,6 +103,7 @@ impl Image {
             corrupt: None,
             sampling: Sampling::new(identity, folder, common),
             scanning: None,
+            dumping: None,
             stood_still: None,
             reports: Reports::default(),
             verdicts: None,
@@ -118,7 +129,10 @@ impl Image {
                     self.state.ledger = fork.ledger.child(self.identity.born);
                     self.state.threads.inherited = fork.ops;
                 }
-                None => self.state.ledger.is_partial = !self.identity.is_exec(),
+                None => {
+                    self.state.ledger.is_partial =
+                        !self.identity.is_exec() || self.identity.is_attached
+                }
             }
         }
         let channel = channel(&self.store, self.lodging).expect("`adopt` found it");
@@ -155,7 +169,8 @@ impl Image {
         }
         self.answer(folder, common);
         let must_wait = self.sample(sample, folder, common);
-        (!must_wait && self.attend(folder, common)) || has_filled
+        let is_scanning = !must_wait && self.attend(folder, common);
+        self.knock(folder, common) || is_scanning || has_filled
     }
 
     /// Ends this image if `other` is a later one with its pid.
@@ -228,7 +243,12 @@ impl Image {
             (Some(Ending::Ended), Some((_, status))) => Ending::Exited { status: status.into() },
             (Some(ending), _) => ending,
         };
+        let is_collected = folder.collector.is_some();
         let process = Process {
+            is_attached: identity.is_attached,
+            host: is_collected.then(|| HOST.clone()),
+            key: is_collected
+                .then(|| BuildHasher::hash_one(&*KEYS, (identity.born.0, key_of(*identity)))),
             pid: identity.pid,
             parent_pid: identity.parent_pid,
             command: state.command.clone(),
@@ -241,7 +261,7 @@ impl Image {
             is_garbage_collected: state.collections.has_had_last(),
             is_tensors_only: !state.switchboard.switches.has_heap(),
             libraries: state.libraries.clone(),
-            is_watched: state.incidents.is_watching,
+            is_watched: state.incidents.is_watching && state.ledger.heap.scale.is_none(),
             unlisted_incidents: state.incidents.unlisted,
             gauges: state.gauges(),
             ..Process::default()
@@ -260,6 +280,7 @@ impl Image {
                 .is_some_and(|module| common.modules.get(module).has_allocator())
                 .then_some(Gap::OwnAllocator),
             (unseen > 0).then_some(Gap::UnseenFrees(unseen)),
+            state.over_budget.map(Gap::OverBudget),
             state.has_too_many_kinds.then_some(Gap::TooManyKinds),
             state.collections.gap(self.ending.is_some() || state.exit.is_some()),
         ];
@@ -289,6 +310,12 @@ impl Image {
 }
 
 impl Frozen {
+    fn set_verdicts(&mut self, verdicts: Rc<Verdicts>) {
+        self.closed.process.scan = Scan::Done;
+        self.closed.process.suppressions = verdicts.suppressions.clone();
+        self.verdicts = Some(verdicts);
+    }
+
     /// Packs its resources, and calls `breathe` every few milliseconds.
     pub(super) fn close(self, timeline: Timeline, breathe: impl FnMut()) -> Closed {
         let Self { mut closed, end, ledger, switchboard, verdicts, hooks, incidents } = self;

@@ -145,6 +145,11 @@ impl Image {
         if asked.topic == Topic::Left && self.state.switchboard.switches.is_paused() {
             return Some("this process is paused; call dripline_resume".into());
         }
+        if self.state.ledger.heap.scale.is_some() {
+            return Some(
+                "only a sample of this process's heap is tracked; leave out --sample".into(),
+            );
+        }
         let gap = self.gaps(common).into_iter().find(|gap| gap.spoils_scan())?;
         Some(format!("this process {}", gap.describe()))
     }

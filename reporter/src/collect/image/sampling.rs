@@ -197,6 +197,13 @@ impl Image {
         }
     }
 
+    /// The share of its limit that its cgroup was last seen to hold.
+    pub(in crate::collect) fn fullness(&self) -> Option<f64> {
+        let cgroup = self.sampling.memory.cgroup.as_ref()?;
+        let kibibytes = *cgroup.usage.slots().last()?.high.first()?;
+        Some(kibibytes as f64 * 1024.0 / cgroup.limit?.0.max(1) as f64)
+    }
+
     pub(super) fn memory(&self, common: &Common) -> Box<Memory> {
         let has_gaps = self.gaps(common).iter().any(Gap::spoils_scan);
         let has_unknown_blocks = has_gaps

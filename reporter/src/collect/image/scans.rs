@@ -44,8 +44,9 @@ impl Image {
                 common,
             }),
         };
+        let is_interim = scanning.request.purpose == Purpose::Interim;
         let step = match (step, common.referee.clone()) {
-            (Ok(Step::Found(verdicts)), Some(referee)) if !is_last && verdicts.has_lost() => {
+            (Ok(Step::Found(verdicts)), Some(referee)) if is_interim && verdicts.has_lost() => {
                 scanning.judge(
                     self.as_it_stands(*verdicts, folder, common),
                     referee,
@@ -66,6 +67,8 @@ impl Image {
         if is_last {
             self.verdicts = verdicts;
             self.stood_still = Some((scanning.request.at, folder.session.clock().now()));
+        } else if let Some(outcome) = verdicts.filter(|_| !is_interim) {
+            self.end_dump(outcome, folder, common);
         }
         if desk.is_asking(scanning.request.serial) {
             let is_stuck = matches!(scanning.request.parking, Parking::Stuck(_));
@@ -75,7 +78,10 @@ impl Image {
     }
 
     /// Why a scan would give wrong verdicts, if it would.
-    fn hindrance(&self, common: &Common) -> Option<&'static str> {
+    pub(super) fn hindrance(&self, common: &Common) -> Option<&'static str> {
+        if let Some(reason) = self.reason_for_no_scans(common) {
+            return Some(reason);
+        }
         if self.gaps(common).iter().any(Gap::spoils_scan) {
             return Some("not all of its blocks were tracked");
         }
@@ -89,12 +95,27 @@ impl Image {
         )
     }
 
+    /// Why none is ever made of it, if that is so.
+    fn reason_for_no_scans(&self, common: &Common) -> Option<&'static str> {
+        match self.state.ledger.heap.scale {
+            _ if self.identity.is_attached => {
+                Some("it was attached, so its older blocks are unknown")
+            }
+            Some(scale) if scale.is_drawn_here => Some(
+                "the collector came near its budget, and kept only a sample; raise --memory-budget",
+            ),
+            Some(_) => Some("only a sample of its blocks was tracked; leave out --sample"),
+            None if !self.state.switchboard.switches.has_heap() => {
+                Some("it was run with --tensors-only")
+            }
+            None => common.referee.is_none().then_some("it was run with --no-scan"),
+        }
+    }
+
     /// A capture of it alone, with these verdicts.
     fn as_it_stands(&self, verdicts: Verdicts, folder: &Folder, common: &Common) -> Collected {
-        let (mut frozen, verdicts) = (self.freeze(folder, common), Rc::new(verdicts));
-        frozen.closed.process.scan = Scan::Done;
-        frozen.closed.process.suppressions = verdicts.suppressions.clone();
-        frozen.verdicts = Some(verdicts);
+        let mut frozen = self.freeze(folder, common);
+        frozen.set_verdicts(verdicts.into());
         let processes = vec![frozen.close(Timeline::of(folder), || {}).process];
         Collected::new(Capture { processes, ..Capture::default() }, common)
     }
@@ -104,14 +125,15 @@ impl Image {
     }
 
     pub(super) fn scan(&self, ending: Ending, folder: &Folder, common: &Common) -> Scan {
+        let is_whole =
+            self.state.switchboard.switches.has_heap() && self.state.ledger.heap.scale.is_none();
         Scan::Missing(String::from(match &self.verdicts {
             Some(Ok(_)) => return Scan::Done,
             Some(Err(clause)) => clause,
-            None if !self.state.switchboard.switches.has_heap() => "it was run with --tensors-only",
-            None if folder.collector.is_none() => {
+            None if folder.collector.is_none() && is_whole => {
                 "a bare preload only records; keep `dripline collect` running beside it"
             }
-            None if common.referee.is_none() => "it was run with --no-scan",
+            None if let Some(reason) = self.reason_for_no_scans(common) => reason,
             None if ending == Ending::Running => "it was still running",
             None if self.state.exit.is_some() => "no collector was there for it when it ended",
             None => "it was killed, or ended without a call to exit",

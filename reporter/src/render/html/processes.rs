@@ -105,7 +105,7 @@ fn of_process<'a>(
 ) -> model::Process {
     let (process, memory) = (report.process, report.memory());
     let unsampled = memory.missing.filter(|_| memory.sampled.is_none());
-    let mut remarks = Vec::from_iter(text::pauses(&process.pauses));
+    let mut remarks = Vec::from_iter(text::coverage(process));
     remarks.extend(
         unsampled.map(|why| format!("no resident memory is known, since {}", shown(why, 300))),
     );

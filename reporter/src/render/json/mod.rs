@@ -11,6 +11,7 @@ mod incidents;
 mod java;
 mod lazy;
 mod memory;
+mod merged;
 mod ops;
 mod owners;
 mod peak;
@@ -31,12 +32,12 @@ use wire::Bytes;
 use super::filter::Notice;
 use super::{Sheet, Style};
 use crate::analyse::{self, Listed, ProcessReport, Report, View};
-use crate::capture::{Ending, Gauge, Scan, StackCheck, Totals};
+use crate::capture::{self, Ending, Gauge, Scan, StackCheck, Totals};
 use lazy::Lazy;
 pub(crate) use schema::Schema;
 use site::{Site, site};
 
-const SCHEMA: u32 = 1;
+pub(super) const SCHEMA: u32 = 1;
 
 #[derive(Serialize, JsonSchema)]
 struct Document<'a> {
@@ -54,6 +55,9 @@ struct Document<'a> {
     stack_check: Option<&'a StackCheck>,
     /// In the order in which they began. An `exec` begins another with the same pid.
     processes: Lazy<'a, Process<'a>>,
+    /// Of a report on several captures: what grows first, then what is lost, then the largest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    merged_sites: Option<Lazy<'a, merged::MergedSite<'a>>>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -99,6 +103,13 @@ struct Process<'a> {
     seconds: f64,
     pauses: u64,
     paused_seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    /// Whether tracking began while it ran, so that its older blocks are unknown.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    attached: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sampled: Option<Sampled>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     folded: bool,
     runtimes: Vec<owners::Runtime<'a>>,
@@ -125,6 +136,25 @@ struct Process<'a> {
     views: views::Views<'a>,
 }
 
+/// Only a sample of the heap was tracked, and all of its figures are estimates.
+#[derive(Serialize, JsonSchema)]
+struct Sampled {
+    interval_bytes: Bytes,
+    /// 0, or the age of the process when the collector turned to a sample to keep to its budget.
+    from_seconds: f64,
+    /// The standard error of the heap's live bytes.
+    live_bytes_error: Bytes,
+}
+
+fn sampled(process: &capture::Process) -> Option<Sampled> {
+    let (sampling, heap) = process.sampling.zip(process.resources.first())?;
+    Some(Sampled {
+        interval_bytes: sampling.interval,
+        from_seconds: sampling.since.map_or(0.0, |since| since.seconds_since(process.started)),
+        live_bytes_error: heap.live_error(),
+    })
+}
+
 #[derive(Serialize, JsonSchema)]
 struct Counter {
     live_bytes: Bytes,
@@ -138,6 +168,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
         Some(verdict) => Vec::from_iter(verdict.gaps.iter().map(|gap| gap.reason.clone())),
         None => Vec::from_iter(report.incomplete_reasons.iter().map(ToString::to_string)),
     };
+    let merged = report.merged();
     let document = Document {
         schema: SCHEMA,
         complete: incomplete_reasons.is_empty(),
@@ -147,6 +178,7 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
         unused_suppressions: report.unused_rules().map(rule).collect(),
         stack_check: report.stack_check.as_ref(),
         processes: Lazy::of(report.processes.iter().map(|each| process(report, each, style))),
+        merged_sites: (!merged.is_empty()).then(|| Lazy::of(merged.iter().map(merged::site))),
     };
     write(&document, out)
 }
@@ -160,7 +192,7 @@ pub(super) fn render_sheet(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()>
     }
 }
 
-fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(document: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
     serde_json::to_writer_pretty(&mut out, document)?;
     writeln!(out)?;
@@ -223,6 +255,9 @@ fn process<'a>(whole: &'a Report, report: &'a ProcessReport, style: &'a Style) -
         seconds: process.seconds(),
         pauses: process.pauses.count,
         paused_seconds: process.pauses.seconds(),
+        host: process.host.as_deref(),
+        attached: process.is_attached,
+        sampled: sampled(process),
         folded: process.is_folded && whole.query.reads_what_is_gone(),
         runtimes: process.runtimes.iter().map(owners::runtime).collect(),
         notes: process.libraries.iter().map(super::tensors::library_note).collect(),

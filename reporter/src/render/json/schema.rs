@@ -17,6 +17,7 @@ pub(crate) enum Schema {
     Diff,
     Compare,
     Lookup,
+    Ps,
 }
 
 impl Schema {
@@ -30,6 +31,7 @@ impl Schema {
             Self::Diff => generator.into_root_schema_for::<Document<DiffBody>>(),
             Self::Compare => generator.into_root_schema_for::<Document<ComparisonBody>>(),
             Self::Lookup => generator.into_root_schema_for::<super::incidents::Document>(),
+            Self::Ps => generator.into_root_schema_for::<crate::render::Listing>(),
         };
         let title = format!("dripline {self:?} --format json").to_lowercase();
         schema.insert("title".into(), title.into());

@@ -28,6 +28,9 @@ pub(super) struct Site<'a> {
     excused: Option<analyse::Excuse>,
     blocks: u64,
     bytes: Bytes,
+    /// The standard error of `bytes`, if that and `blocks` are estimates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes_error: Option<Bytes>,
     #[serde(flatten)]
     acceptance: Acceptance<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -183,6 +186,7 @@ pub(super) fn site<'a>(
         excused: site.excuse,
         blocks: site.blocks,
         bytes: site.bytes,
+        bytes_error: site.error,
         acceptance: Acceptance::new(site.suppressed_by, site.standing, rules, || {
             is_suspect.then(suppression)
         }),

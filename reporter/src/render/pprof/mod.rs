@@ -36,10 +36,12 @@ pub(super) fn render(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     report.processes.iter().for_each(|process| builder.add(process, &mut locations));
 
     let seconds = report.processes.iter().map(|each| each.process.seconds()).fold(0.0, f64::max);
+    let intervals = report.processes.iter().filter_map(|it| Some(it.process.sampling?.interval));
     let profile = proto::Profile {
         sample_type: SAMPLE_TYPES.map(|it| builder.value_type(it)).into(),
         period_type: Some(builder.value_type(("space", "bytes"))),
-        period: 1,
+        period: intervals.max().map_or(1, |interval| interval.0 as i64),
+        time_nanos: report.captures.iter().filter_map(|it| it.taken_at).max().unwrap_or(0) as i64,
         default_sample_type: builder.text("inuse_space"),
         duration_nanos: (seconds * 1e9) as i64,
         comment: caveats(report, true).iter().map(|line| builder.text(line)).collect(),

@@ -5,7 +5,7 @@ use std::io;
 use super::Page;
 use crate::analyse::{ProcessReport, Report, Sum};
 use crate::capture::{Kind, Resource, Scan};
-use crate::render::units::{count, piece, size};
+use crate::render::units::{count, error, piece, size};
 use crate::text::printable;
 
 impl<'r> Page<'_, 'r> {
@@ -45,10 +45,11 @@ impl<'r> Page<'_, 'r> {
                 .map(|_| format!(", peak {}", size(totals.peak_bytes)));
             writeln!(
                 self.out,
-                "{}{}: {} ({}, {}{}){}",
+                "{}{}: {}{} ({}, {}{}){}",
                 if index == 0 { "" } else { "\n" },
                 printable(&resource.name),
                 self.remainder(resource),
+                error(process.process.sampling_of(&resource.name).map(|_| resource.live_error())),
                 count(totals.allocations, "allocation"),
                 count(totals.frees, "free"),
                 peak.unwrap_or_default(),

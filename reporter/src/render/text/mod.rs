@@ -4,16 +4,17 @@ mod advice;
 mod ages;
 mod changes;
 mod compare;
+mod coverage;
 mod growth;
 mod incidents;
 mod java;
 mod leaks;
 mod left;
 mod memory;
+mod merged;
 mod notes;
 mod ops;
 mod owners;
-mod pauses;
 mod peak;
 mod shutdown;
 mod sites;
@@ -33,12 +34,12 @@ use super::filter::Notice;
 use super::table::Table;
 use super::units::{count, duration, piece, size};
 use super::{Sheet, Style, names};
-use crate::analyse::{Frame, Group, ProcessReport, Report, Side, Verdict, View, groups};
+use crate::analyse::{Frame, Group, ProcessReport, Report, Side, Sum, Verdict, View, groups};
 use crate::capture::{Ending, Module, Process};
 use crate::ledger::HEAP;
 use crate::text::{command_line, printable};
+pub(super) use coverage::coverage;
 pub(crate) use left::left;
-pub(super) use pauses::pauses;
 
 const STRONG: Ink = Ink::new().bold();
 const FAINT: Ink = Ink::new().dimmed();
@@ -56,6 +57,9 @@ pub(super) fn render(report: &Report, style: &Style, out: &mut dyn Write) -> io:
     let mut page = Page::new(style, out);
     page.filter(Notice::of(&[report]))?;
     page.processes(report, &report.query.views)?;
+    if report.query.shows(View::Leaks) || report.query.shows(View::Growth) {
+        page.merged(report)?;
+    }
     page.incidents(report)?;
     page.symbols_note()?;
     page.notes(report)
@@ -71,6 +75,11 @@ pub(super) fn render_sheet(sheet: &Sheet, style: &Style, out: &mut dyn Write) ->
         Sheet::Comparison(comparison) => page.comparison(comparison),
         Sheet::Lookup(lookup) => page.lookup(lookup),
     }?;
+    let processes = reports.iter().flat_map(|report| report.lasting());
+    let partial = processes.filter(|it| it.process.is_attached || it.process.sampling.is_some());
+    for line in partial.take(1).flat_map(|it| coverage(it.process)) {
+        page.paragraph(line)?;
+    }
     page.symbols_note()?;
     page.runtimes_note(reports)?;
     let reasons = reports.iter().flat_map(|report| &report.incomplete_reasons);
@@ -84,6 +93,24 @@ pub(super) fn excerpt(report: &Report, views: &[View], style: &Style) -> io::Res
     page.processes(report, views)?;
     page.symbols_note()?;
     Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// The lines of one stack.
+pub(super) fn stack(frames: &[Frame], style: &Style) -> String {
+    let mut text = Vec::new();
+    Page::new(style, &mut text).stack(frames, "").expect("a vector takes any text");
+    String::from_utf8_lossy(&text).into()
+}
+
+/// What `dripline dump` says of a scan for which the process stood still so many seconds.
+pub(crate) fn scan_outcome(report: &Report, seconds: f64) -> String {
+    let lost =
+        Sum::of(report.processes.iter().flat_map(|it| &it.sites).filter(|site| site.is_leak()));
+    let lost = match lost.sites {
+        0 => "nothing".into(),
+        _ => Page::new(&Style::default(), &mut io::sink()).sum(lost, "", "site"),
+    };
+    format!("the process stood still for {}, and has lost {lost}", duration(seconds))
 }
 
 /// The two parts of a gate's last line, for another format to quote.
@@ -191,14 +218,18 @@ impl<'a, 'r> Page<'a, 'r> {
     ) -> io::Result<()> {
         let test =
             process.capture.test.as_ref().map(|test| format!("{}: ", self.paint(STRONG, test)));
+        let has_other_hosts =
+            report.processes.iter().any(|it| it.process.host != process.process.host);
+        let host = process.process.host.as_ref().filter(|_| has_other_hosts);
         self.paragraph(format_args!(
-            "dripline: {}{} {} after {}",
+            "dripline: {}{}{} {} after {}",
             test.unwrap_or_default(),
             self.title(process.process),
+            host.map(|host| format!(" on {}", printable(host))).unwrap_or_default(),
             ending(process.process.ending),
             duration(process.process.seconds())
         ))?;
-        pauses(&process.process.pauses).iter().try_for_each(|line| writeln!(self.out, "{line}"))?;
+        coverage(process.process).try_for_each(|line| writeln!(self.out, "{line}"))?;
         views.iter().try_for_each(|view| match view {
             View::Leaks => {
                 self.leaks(report, process)?;

@@ -10,7 +10,7 @@ use crate::capture::{Kind, Resource};
 use crate::ledger::HEAP;
 use crate::render::describe::{advice, grew};
 use crate::render::tensors::attributes;
-use crate::render::units::{count, duration, number, percent, size};
+use crate::render::units::{count, duration, error, number, percent, size};
 use crate::render::{chain, names};
 use crate::suppress::ready_rule;
 use crate::text::printable;
@@ -101,7 +101,7 @@ impl<'r> Page<'_, 'r> {
             (_, Standing::Tolerated) => self.paint(FAINT, "within the thresholds"),
             _ => String::new(),
         };
-        let amount = self.amount_of(site.resource, bytes, blocks);
+        let amount = self.amount_of(site.resource, bytes, blocks) + &error(site.error);
         let what = Vec::from_iter(
             [amount.as_str(), kind, share].into_iter().filter(|part| !part.is_empty()),
         );

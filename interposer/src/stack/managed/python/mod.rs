@@ -26,6 +26,13 @@ use frames::Frames;
 use interpreter::Interpreter;
 use readers::Reader;
 
+/// Whether `caller` is an interpreter that is ending, whose releases [`Walker::notice_release`] must see.
+#[inline(always)]
+pub(crate) fn is_finalizing(caller: Caller) -> bool {
+    interpreter::current()
+        .is_some_and(|it| it.holds(caller.return_address()) && it.finalizer() != 0)
+}
+
 #[derive(Default)]
 pub(super) struct Walker {
     frames: Frames,

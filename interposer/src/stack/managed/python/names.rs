@@ -29,6 +29,14 @@ pub(super) struct Names {
     text: Text,
 }
 
+impl Drop for Names {
+    fn drop(&mut self) {
+        let bytes = size_of::<[Slot; SLOTS]>();
+        // SAFETY: they were mapped with this size, for this cache alone.
+        self.slots.inspect(|slots| unsafe { os::unmap(slots.as_ptr().cast(), bytes) });
+    }
+}
+
 impl Names {
     /// The source with no names.
     #[inline(always)]
