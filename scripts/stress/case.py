@@ -1,6 +1,7 @@
 """What a case is: a command, and what must hold of its runs."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,11 +47,29 @@ class Case:
     client: Client | None = None
 
 
+# Gets what a `Client` gets, and keeps a host busy. It yields a count of the host's verified work.
+Load = Callable[[Path, Callable[[], bool]], AbstractContextManager[Callable[[], int]]]
+
+
+@dataclass(frozen=True)
+class Host:
+    """A program that starts without dripline, and is attached over and over until SIGTERM."""
+
+    # It writes its pid to the file `pid`, and prints nothing unless something is wrong.
+    command: list[str | Path]
+    load: Load
+    status: int = 0
+    # Before each attach that must work, another one gets SIGKILL.
+    kills_attach: bool = False
+
+
 @dataclass(frozen=True)
 class Recipe:
     name: str
     tools: list[str]
     # Builds what the case needs in the given folder, without dripline.
-    prepare: Callable[[Path], Case]
+    prepare: Callable[[Path], Case | Host]
     is_short: bool = True
     is_looped: bool = False
+    # How often a looped case runs, unless an option says otherwise.
+    loops: int = 1000

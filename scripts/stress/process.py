@@ -67,6 +67,11 @@ def serve(process: Process, client: Client, folder: Path) -> None:
         process.terminate()
 
 
+def environment(variables: dict[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(HIDDEN)}
+    return inherited | {"LC_ALL": "C.UTF-8"} | variables
+
+
 def run(
     command: Sequence[str | Path],
     folder: Path,
@@ -75,12 +80,11 @@ def run(
     client: Client | None = None,
 ) -> Outcome:
     """Waits until the command, and every child that holds its output open, has ended."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(HIDDEN)}
     with (
         subprocess.Popen(
             command,
             cwd=folder,
-            env=inherited | {"LC_ALL": "C.UTF-8"} | variables,
+            env=environment(variables),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

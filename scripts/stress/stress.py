@@ -10,7 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import attach
 import cpython
+import hosts
 import jvm
 import nginx
 import process
@@ -19,7 +21,7 @@ import racy
 import redis
 import stock
 import trial
-from case import Case, Failure, Recipe
+from case import Case, Failure, Host, Recipe
 from process import Outcome
 from trial import Tracker
 
@@ -30,9 +32,10 @@ RECIPES = [
     *jvm.RECIPES,
     redis.RECIPE,
     nginx.RECIPE,
+    *hosts.RECIPES,
     *racy.RECIPES,
 ]
-LOOPS, SHORT_LOOPS = 1000, 10
+SHORT_LOOPS = 10
 # Loops that compete for the processors are preempted in more places.
 LOOPS_AT_ONCE = 4
 
@@ -55,6 +58,9 @@ def attempt(recipe: Recipe, work: Path, tracker: Tracker, loops: int) -> None:
     if missing := [tool for tool in recipe.tools if not shutil.which(tool)]:
         raise Failure(f"missing: {' '.join(missing)}")
     case = recipe.prepare(work)
+    if isinstance(case, Host):
+        attach.repeatedly(case, work, tracker.dripline, loops)
+        return
     expected = trial.alone(case, work)
     if recipe.is_looped:
         loop(case, work, tracker, expected, loops)
@@ -91,19 +97,19 @@ def main() -> None:
         "--loops",
         type=int,
         metavar="N",
-        help=f"runs of each racy program: {LOOPS}, or {SHORT_LOOPS} with --short",
+        help=f"runs of each racy program, and attaches to each host: {SHORT_LOOPS} with --short",
     )
     parser.add_argument(
         "--bare", action="store_true", help="preload the library without `dripline run`"
     )
     options = parser.parse_args()
-    loops = (SHORT_LOOPS if options.short else LOOPS) if options.loops is None else options.loops
+    loops = SHORT_LOOPS if options.short and options.loops is None else options.loops
     offered = [recipe for recipe in RECIPES if recipe.is_short or not options.short]
     chosen = [recipe for recipe in offered if options.only in recipe.name]
     dripline = options.dripline.resolve()
     if not chosen:
         parser.error(f"--only matches none of: {', '.join(recipe.name for recipe in offered)}")
-    if loops < 1:
+    if loops is not None and loops < 1:
         parser.error("--loops must be at least 1")
     if not shutil.which(dripline):
         parser.error(f"{dripline} is not a program")
@@ -113,7 +119,9 @@ def main() -> None:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     library = process.tool(Path.cwd(), dripline, "lib").strip() if options.bare else None
     tracker = Tracker(dripline, library)
-    failed = [recipe.name for recipe in chosen if not passes(recipe, tracker, loops)]
+    failed = [
+        recipe.name for recipe in chosen if not passes(recipe, tracker, loops or recipe.loops)
+    ]
     if failed:
         sys.exit(f"{len(failed)} of {len(chosen)} cases failed: {', '.join(failed)}")
     print(f"{len(chosen)} of {len(chosen)} cases passed: no difference, no hang")
