@@ -14,12 +14,25 @@ from pathlib import Path
 import java_frames
 import python_frames
 import reports
+import running
+import sampling
 import tensors
 import workloads
 from measuring import header, measure, row
 from workloads import Workload
 
-TABLES = ("time", "memory", "footprint", "scan", "check", "java", "python", "tensors", "reports")
+TABLES: tuple[str, ...] = (
+    "time",
+    "memory",
+    "footprint",
+    "scan",
+    "check",
+    "java",
+    "python",
+    "tensors",
+    "reports",
+)
+TABLES += ("sampled", "accuracy", "paused", "running")
 LISTS = ("ordered", "shuffled", "lost")
 SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
@@ -180,6 +193,14 @@ def main() -> None:
             tensors.table(dripline, runs, work)
         if "reports" in tables and options.only in "reports":
             reports.table(dripline, runs, work)
+        if "sampled" in tables and real:
+            sampling.speed(dripline, real, runs, work)
+        if "accuracy" in tables:
+            sampling.accuracy(dripline, real, runs, work)
+        if "paused" in tables and options.only in "paused":
+            sampling.calls(dripline, runs, work)
+        if "running" in tables and options.only in "running":
+            running.table(dripline, options.blocks // 10, work)
 
 
 if __name__ == "__main__":
