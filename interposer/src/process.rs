@@ -97,7 +97,9 @@ impl Process {
     }
 
     /// Gives back what memory it can, once it is detached.
-    pub(crate) fn shed(&self) {
+    fn shed(&self) {
+        // SAFETY: it is no longer the latest, and an attached process's children get no channel.
+        unsafe { self.outbox.shed() };
         self.seats.shed(self.identity.pid);
         self.tree.shed();
         self.sources.shed();
@@ -208,11 +210,11 @@ fn leave_parent() -> Option<&'static Process> {
     let_go_of_latest().and(None)
 }
 
-/// Stops recording for `dripline attach`, and returns the process that did. As dripline's own work.
-pub(crate) fn detach() -> Option<&'static Process> {
+/// Stops recording for `dripline attach`. As dripline's own work.
+pub(crate) fn detach() {
     STATE.store(OFF, SeqCst);
     shortcut::pass_all();
-    let_go_of_latest()
+    let_go_of_latest().map(Process::shed);
 }
 
 /// Starts to record in a process that is [detached](detach). As dripline's own work.

@@ -136,6 +136,8 @@ pub(crate) fn resolve() {
             FIND_OBJECT.look_up();
             scan::WANTED.iter().for_each(|next| _ = next.look_up());
             hooks::cxx::resolve();
+            // rustix looks `getauxval` up as it first reads a clock.
+            wire::nanos();
             let missing = others.chain(hooks::cxx::NEXT).filter(|next| next.address() == 0);
             if !attach::is_attached_copy() {
                 exports::withdraw(missing.map(|next| next.name));

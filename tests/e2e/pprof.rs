@@ -1,14 +1,14 @@
 //! The heap profile, as `go tool pprof` reads it.
 
 use std::fs;
+use std::process::Output;
 use std::sync::Mutex;
 
 use crate::drawn::{LOST, SHOWN, hostile, recorded};
 use crate::json::{Report, Totals};
 use crate::support::{Run, Scratch, line, repository, text};
 
-/// What it prints of `heap.pb.gz`. It must have nothing to complain of.
-fn pprof(scratch: &Scratch, options: &[&str]) -> String {
+pub fn pprof_of(scratch: &Scratch, options: &[&str], source: &str) -> Output {
     // Go builds the tool at its first use, and two tests need not both wait for a build of their own.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
@@ -18,7 +18,13 @@ fn pprof(scratch: &Scratch, options: &[&str]) -> String {
         Some(cache) => command.env("XDG_CACHE_HOME", cache),
         None => command.env_remove("XDG_CACHE_HOME"),
     };
-    let output = command.args(options).arg("heap.pb.gz").succeed();
+    // It keeps a copy of what it fetches.
+    command.env("PPROF_TMPDIR", scratch.path("pprof")).args(options).arg(source).succeed()
+}
+
+/// What it prints of `heap.pb.gz`. It must have nothing to complain of.
+fn pprof(scratch: &Scratch, options: &[&str]) -> String {
+    let output = pprof_of(scratch, options, "heap.pb.gz");
     assert_eq!(text(&output.stderr), "");
     text(&output.stdout)
 }

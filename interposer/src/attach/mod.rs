@@ -17,10 +17,9 @@ use wire::folder::ATTACHED_SUFFIX;
 use wire::program::file_name;
 
 use crate::path::Path;
-use crate::process::{self, Process};
 use crate::session::{self, Joined};
 use crate::stack::{Aside, modules};
-use crate::{exports, fork, private, real};
+use crate::{exports, fork, private, process, real};
 
 static IS_ATTACHED_COPY: AtomicBool = AtomicBool::new(false);
 /// Whether an order is being carried out.
@@ -102,13 +101,9 @@ unsafe extern "C" fn on_attach(_vm: *mut c_void, options: *const c_char, _: *mut
     0
 }
 
-fn stop_recording() {
-    process::detach().map(Process::shed);
-}
-
 /// The calls are redirected before anything is recorded, so that no block's release is missed.
 fn begin(joined: &'static Joined) -> Attachment {
-    stop_recording();
+    process::detach();
     let attach = || match redirect::lead_to_hooks().map(|()| process::attach(joined)) {
         Some(Some(())) => Attachment::Attached,
         Some(None) => Attachment::NoChannel,
@@ -118,7 +113,7 @@ fn begin(joined: &'static Joined) -> Attachment {
 }
 
 fn leave() -> Attachment {
-    stop_recording();
+    process::detach();
     let is_restored = redirect::while_libraries_rest(redirect::put_back).flatten().is_some();
     if is_restored { Attachment::Left } else { Attachment::Unpatched }
 }

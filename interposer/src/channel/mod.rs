@@ -5,7 +5,7 @@
 
 mod pool;
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use core::time::Duration;
 
@@ -111,7 +111,7 @@ impl Outbox {
         const { assert!(pool::FIRST_PART <= wire::MAX_RINGS) };
         let most = self.channel.geometry().chunks.min(pool::FIRST_PART) / 8 * eighths;
         self.rings
-            .fetch_update(Relaxed, Relaxed, |rings| (rings < most).then_some(rings + 1))
+            .fetch_update(SeqCst, Relaxed, |rings| (rings < most).then_some(rings + 1))
             .ok()
             .map(RingId)
     }
@@ -126,14 +126,25 @@ impl Outbox {
     /// # Safety
     /// Unless one may, the outbox is used no more.
     pub(crate) unsafe fn disown(&self, may_still_write: bool) {
-        self.is_disowned.store(true, Relaxed);
+        self.is_disowned.store(true, SeqCst);
         // SAFETY: the caller's promise.
         unsafe { self.pool.disown(may_still_write) };
     }
 
+    /// Gives back the address space that no hook can still write to.
+    ///
+    /// # Safety
+    /// The outbox is disowned, and no other process had a channel in its pool.
+    pub(crate) unsafe fn shed(&self) {
+        // Each ring's writer may be taking one more chunk, which is not counted yet.
+        let rings = self.rings.load(SeqCst);
+        // SAFETY: chunks are taken in order, and whoever comes later finds the outbox closed.
+        unsafe { self.pool.unmap_from(ChunkId(self.taken.load(SeqCst) + rings + 1)) };
+    }
+
     /// Whether records can still reach anybody.
     pub(crate) fn is_open(&self) -> bool {
-        !self.is_disowned.load(Relaxed) && self.channel.loss().is_none()
+        !self.is_disowned.load(SeqCst) && self.channel.loss().is_none()
     }
 
     /// Whether a collector took records out of the pool, and has gone.

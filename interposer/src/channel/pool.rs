@@ -169,6 +169,18 @@ impl Pool {
         }
     }
 
+    /// Unmaps the first part's chunks from `first` on.
+    ///
+    /// # Safety
+    /// They are used no more, and the pool is not [disowned](Self::disown) again.
+    pub(super) unsafe fn unmap_from(&self, first: ChunkId) {
+        let kept = (1 + first.0 as usize) * PAGE_WORDS;
+        if let Some(rest) = self.part(0).and_then(|words| words.get(kept..)) {
+            // SAFETY: the caller's promise.
+            unsafe { os::unmap(rest.as_ptr().cast(), size_of_val(rest)) };
+        }
+    }
+
     /// Lets go of the file. If a hook `may_still_write`, it gets private memory to write to.
     ///
     /// # Safety

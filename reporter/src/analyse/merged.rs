@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 use indexmap::IndexMap;
+use wire::Bytes;
 
 use super::{Extent, ProcessReport, Report, Site, SiteId};
 use crate::capture::Kind;
 
 /// One site, in all the processes that have it.
 pub(crate) struct Merged<'r, 'a> {
-    /// The worst of its kinds.
+    /// The worst of its kinds, or none if any of it was not scanned.
     pub(crate) kind: Kind,
     pub(crate) alive: Extent,
     pub(crate) bytes_per_second: f64,
@@ -36,7 +37,7 @@ impl<'r, 'a> Merged<'r, 'a> {
                 let new = Self { kind: site.kind, alive, bytes_per_second, shares };
                 let merged = all.entry((site.resource, site.id)).or_insert(new);
                 let bytes_per_second = rates.get(&site.id).copied().unwrap_or(0.0);
-                merged.kind = merged.kind.min(site.kind);
+                merged.kind = merged.kind.joined(site.kind);
                 merged.alive.add(site.blocks, site.bytes);
                 merged.bytes_per_second += bytes_per_second;
                 merged.shares.push(Share { process, site, bytes_per_second });
@@ -55,6 +56,12 @@ impl<'r, 'a> Merged<'r, 'a> {
         all
     }
 
+    /// The standard error of its bytes, if any of them are estimates.
+    pub(crate) fn error(&self) -> Option<Bytes> {
+        let errors = self.shares.iter().filter_map(|share| share.site.error);
+        errors.map(|error| error.0 as f64).reduce(f64::hypot).map(|error| Bytes(error as u64))
+    }
+
     pub(crate) fn first(&self) -> &Share<'r, 'a> {
         &self.shares[0]
     }
@@ -63,6 +70,13 @@ impl<'r, 'a> Merged<'r, 'a> {
     pub(crate) fn hosts(&self) -> Vec<&'a str> {
         let hosts = self.shares.iter().filter_map(|share| share.process.process.host.as_deref());
         indexmap::IndexSet::<_>::from_iter(hosts).into_iter().collect()
+    }
+}
+
+impl Kind {
+    /// The kind of a sum, which must not lend a verdict to blocks that have none.
+    pub(crate) fn joined(self, other: Self) -> Self {
+        if [self, other].contains(&Self::Unscanned) { Self::Unscanned } else { self.min(other) }
     }
 }
 

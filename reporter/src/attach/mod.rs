@@ -80,7 +80,7 @@ impl<'a> Guest<'a> {
         }?;
         session.attachment().ok_or_else(|| {
             anyhow!(
-                "process {pid} could not open {}; if a sandbox or a security module hides that, name another folder with --folder",
+                "process {pid} is still busy with an earlier attach, or could not open {}; if a sandbox or a security module hides that, name another folder with --folder",
                 folder.display()
             )
         })

@@ -39,8 +39,11 @@ impl Remote {
     /// Fails unless the process is tracked, and this user may ask about it.
     pub(crate) fn find(process: Running) -> Result<Self> {
         let pid = process.pid;
-        let tracking =
-            process.tracking()?.filter(|it| !it.header.is_some_and(|(it, _)| it.is_left_out));
+        let tracking = process.tracking()?.filter(|tracking| match tracking.header {
+            Some((identity, _)) => !identity.is_left_out,
+            // The session's collector has the page mapped too.
+            None => connect(tracking).ok().and_then(|it| peer(&it)) != Some(pid),
+        });
         let tracking = tracking.ok_or_else(|| {
             anyhow!("process {pid} is not tracked, or its folder is gone or another user's; `dripline attach {pid}` tracks one without a restart, and `dripline ps` lists those that are")
         })?;
@@ -146,11 +149,7 @@ impl Remote {
     }
 
     fn exchange(&self, verb: Verb) -> io::Result<(Reply, BufReader<Patient>)> {
-        // Root must not follow a link that the folder's owner has put there.
-        let path = path_of(&self.tracking.folder).join(folder::CONTROL);
-        let socket =
-            File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
-        let mut stream = UnixStream::connect(path_of(&socket))?;
+        let mut stream = connect(&self.tracking)?;
         let mut line = serde_json::to_vec(&Request { who: self.process.who, verb })?;
         line.push(b'\n');
         stream.write_all(&line)?;
@@ -161,12 +160,25 @@ impl Remote {
     }
 }
 
+fn connect(tracking: &Tracking) -> io::Result<UnixStream> {
+    // Root must not follow a link that the folder's owner has put there.
+    let path = path_of(&tracking.folder).join(folder::CONTROL);
+    let socket =
+        File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path)?;
+    UnixStream::connect(path_of(&socket))
+}
+
+/// The pid of the collector, if it has one in this namespace.
+fn peer(stream: &UnixStream) -> Option<u32> {
+    rustix::net::sockopt::socket_peercred(stream).ok()?.pid.as_raw_pid().try_into().ok()
+}
+
 /// Waits for a collector that is busy, however long, but not for one that is stopped.
 struct Patient(UnixStream);
 
 impl Patient {
     fn is_stopped(&self) -> Option<bool> {
-        let pid = rustix::net::sockopt::socket_peercred(&self.0).ok()?.pid.as_raw_pid();
+        let pid = peer(&self.0)?;
         Some(matches!(
             wire::stat_field(&fs::read(format!("/proc/{pid}/stat")).ok()?, 3)?,
             "T" | "t"

@@ -14,6 +14,8 @@ pub(crate) fn collector(process: &Running, tracking: &Tracking) -> io::Result<Ch
     let output = File::open(path_of(&tracking.folder).join(".."))?;
     let mut command = Command::new("/proc/self/exe");
     command.arg0("dripline").args(["collect", "--once", "--config", "none"]);
+    // Nobody watches over it, and it may run for weeks.
+    command.args(["--memory-budget", "256MiB"]);
     match tracking.name.parent().filter(|_| tracking.is_near) {
         Some(folder) => command.arg(folder),
         // That path would end with the process, and the capture is written after it.

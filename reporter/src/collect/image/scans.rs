@@ -98,9 +98,7 @@ impl Image {
     /// Why none is ever made of it, if that is so.
     fn reason_for_no_scans(&self, common: &Common) -> Option<&'static str> {
         match self.state.ledger.heap.scale {
-            _ if self.identity.is_attached => {
-                Some("it was attached, so its older blocks are unknown")
-            }
+            _ if self.identity.is_attached => Some("it was not tracked from its start"),
             Some(scale) if scale.is_drawn_here => Some(
                 "the collector came near its budget, and kept only a sample; raise --memory-budget",
             ),

@@ -14,10 +14,13 @@ pub(super) struct MergedSite<'a> {
     id: String,
     resource: &'a str,
     op: Option<&'a str>,
-    /// The worst of its kinds.
+    /// The worst of its kinds, or `unscanned` if any of it is.
     kind: Kind,
     blocks: u64,
     bytes: Bytes,
+    /// The standard error of `bytes`, if any of them are estimates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes_error: Option<Bytes>,
     /// The sum over the processes in which it grows.
     bytes_per_second: f64,
     /// Largest first.
@@ -49,9 +52,10 @@ pub(super) fn site<'a>(merged: &analyse::Merged<'_, 'a>) -> MergedSite<'a> {
         id: site.id.to_string(),
         resource: site.resource,
         op: site.op,
-        kind: merged.shares.iter().map(|it| it.site.reach).fold(site.reach, Kind::min),
+        kind: merged.shares.iter().map(|it| it.site.reach).fold(site.reach, Kind::joined),
         blocks: merged.alive.blocks,
         bytes: merged.alive.bytes,
+        bytes_error: merged.error(),
         bytes_per_second: merged.bytes_per_second,
         processes: merged.shares.iter().map(share).collect(),
         frames: process.frames(site).map(frame).collect(),

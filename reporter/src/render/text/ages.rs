@@ -33,7 +33,7 @@ impl<'r> Page<'_, 'r> {
     pub(super) fn ages(&mut self, process: &ProcessReport<'r>, query: &Query) -> io::Result<()> {
         for resource in process.resources() {
             let ages = process.ages(resource, query);
-            let summary = self.remainder(resource) + &self.taken(process, resource);
+            let summary = self.remainder(process, resource) + &self.taken(process, resource);
             self.heading(resource, View::Ages, summary)?;
             if ages.sites.is_empty() {
                 continue;

@@ -45,11 +45,10 @@ impl<'r> Page<'_, 'r> {
                 .map(|_| format!(", peak {}", size(totals.peak_bytes)));
             writeln!(
                 self.out,
-                "{}{}: {}{} ({}, {}{}){}",
+                "{}{}: {} ({}, {}{}){}",
                 if index == 0 { "" } else { "\n" },
                 printable(&resource.name),
-                self.remainder(resource),
-                error(process.process.sampling_of(&resource.name).map(|_| resource.live_error())),
+                self.remainder(process, resource),
                 count(totals.allocations, "allocation"),
                 count(totals.frees, "free"),
                 peak.unwrap_or_default(),
@@ -64,14 +63,16 @@ impl<'r> Page<'_, 'r> {
         self.never_closed(report, process)
     }
 
-    pub(super) fn remainder(&self, resource: &Resource) -> String {
+    pub(super) fn remainder(&self, process: &ProcessReport, resource: &Resource) -> String {
         match resource.totals.live_blocks {
             0 if resource.totals.allocations == 0 => "no allocations seen".into(),
             0 => "nothing still allocated".into(),
             blocks => {
+                let sampling = process.process.sampling_of(&resource.name);
                 format!(
-                    "{} still allocated",
-                    self.amount_of(&resource.name, resource.totals.live_bytes, blocks)
+                    "{}{} still allocated",
+                    self.amount_of(&resource.name, resource.totals.live_bytes, blocks),
+                    error(sampling.map(|_| resource.live_error()))
                 )
             }
         }

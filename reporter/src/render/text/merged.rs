@@ -6,7 +6,7 @@ use super::{Page, STRONG};
 use crate::analyse::{Merged, Report};
 use crate::capture::Kind;
 use crate::render::growth::rate;
-use crate::render::units::count;
+use crate::render::units::{count, error};
 use crate::text::printable;
 
 /// How many hosts a site names.
@@ -29,13 +29,14 @@ impl<'r> Page<'_, 'r> {
         for (rank, merged) in (1..).zip(shown) {
             let (process, site) = (merged.first().process, merged.first().site);
             let amount = self.amount_of(site.resource, merged.alive.bytes, merged.alive.blocks);
+            let error = error(merged.error());
             let kind = if merged.kind == Kind::Unscanned {
                 "still allocated"
             } else {
                 merged.kind.phrase()
             };
             let (name, resource) = (self.site_name(site.id, site.op), printable(site.resource));
-            self.paragraph(format_args!("{rank}. {resource}: {amount} {kind}  {name}"))?;
+            self.paragraph(format_args!("{rank}. {resource}: {amount}{error} {kind}  {name}"))?;
             writeln!(self.out, "   {}", printable(&spread(merged)))?;
             self.stack(&Vec::from_iter(process.frames(site)), "")?;
         }

@@ -59,7 +59,7 @@ impl<'r> Page<'_, 'r> {
                 self.heading(resource, View::Owners, nothing(process, "no allocations seen"))?;
                 continue;
             }
-            let summary = self.remainder(resource) + &self.taken(process, resource);
+            let summary = self.remainder(process, resource) + &self.taken(process, resource);
             self.heading(resource, View::Owners, summary)?;
             self.parts("owner", &all.owners)?;
             writeln!(self.out)?;
