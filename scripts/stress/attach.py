@@ -19,7 +19,15 @@ from case import Failure, Host
 STAY_SECONDS = 0.1
 SEED = 1
 # How much a host may gain from the second quarter of its rounds to the last.
-MOST_GROWTH = {"resident KiB": 2048, "mappings": 12, "descriptors": 4, "threads": 4}
+MOST_GROWTH = {
+    "resident KiB": 2048,
+    "address space KiB": 1,
+    "mappings": 12,
+    "descriptors": 4,
+    "threads": 4,
+}
+# And for each attach, since a thread may still be writing to the last one's tables.
+LEFT_BEHIND = {"address space KiB": 1, "mappings": 6}
 
 
 @dataclass(frozen=True)
@@ -105,18 +113,19 @@ class Visitor:
 
 def holdings(pid: int) -> dict[str, int]:
     folder = Path(f"/proc/{pid}")
-    resident = re.search(r"VmRSS:\s*(\d+)", (folder / "status").read_text())
-    if not resident:
+    sizes = dict(re.findall(r"(Vm\w+):\s*(\d+)", (folder / "status").read_text()))
+    if not sizes:
         raise Failure("the host has ended")
     return {
-        "resident KiB": int(resident[1]),
+        "resident KiB": int(sizes["VmRSS"]),
+        "address space KiB": int(sizes["VmSize"]),
         "mappings": (folder / "maps").read_bytes().count(b"\n"),
         "descriptors": len(list((folder / "fd").iterdir())),
         "threads": len(list((folder / "task").iterdir())),
     }
 
 
-def check_growth(history: list[dict[str, int]]) -> None:
+def check_growth(history: list[dict[str, int]], attaches: int) -> None:
     """The first quarter warms up. The least of a quarter leaves out what comes and goes."""
     quarter = len(history) // 4
     if quarter < 2:
@@ -124,7 +133,7 @@ def check_growth(history: list[dict[str, int]]) -> None:
     for name, most in MOST_GROWTH.items():
         values = [each[name] for each in history]
         before, after = min(values[quarter : 2 * quarter]), min(values[-quarter:])
-        if after - before > most:
+        if after - before > most + LEFT_BEHIND.get(name, 0) * attaches / 2:
             raise Failure(f"the host's {name} grew from {before} to {after}; by round: {values}")
 
 
@@ -143,7 +152,7 @@ def rounds(visitor: Visitor, kills: bool, loops: int, goes_on: Callable[[], None
             history.append(holdings(visitor.pid))
         except Failure as failure:
             raise Failure(f"{where}: {failure}") from None
-    check_growth(history)
+    check_growth(history, loops * (2 if kills else 1))
 
 
 def repeatedly(host: Host, work: Path, dripline: Path, loops: int) -> None:

@@ -1,7 +1,8 @@
 //! `dripline attach` to a process that was started without dripline.
 
 use std::fs;
-use std::process::Child;
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -9,14 +10,19 @@ use crate::json::Report;
 use crate::runtimes::Jdk;
 use crate::service::Service;
 use crate::support::{
-    CONTAINER, Run, Scratch, built, can_run, finish, has_containers, is_root, line, needed,
-    program, read_line, text, until,
+    AS_NOBODY, CONTAINER, Run, Scratch, built, can_run, finish, has_containers, is_root, line,
+    needed, program, read_line, text, until,
 };
 
 #[track_caller]
 fn attach(scratch: &Scratch, pid: &str, options: &[&str]) -> Child {
     let usual = ["attach", pid, "-o", "attached.drip"];
-    let mut child = scratch.dripline(&[&usual, options].concat()).start();
+    attached(&mut scratch.dripline(&[&usual, options].concat()))
+}
+
+#[track_caller]
+fn attached(command: &mut Command) -> Child {
+    let mut child = command.start();
     let told = read_line(&mut child.stderr);
     assert!(told.contains("attached to"), "{told}");
     child
@@ -28,6 +34,11 @@ fn leave(scratch: &Scratch, child: Child) -> (Report, String) {
     let output = finish(child);
     assert!(output.status.success(), "{}\n{}", output.status, text(&output.stderr));
     (scratch.read("attached.drip"), text(&output.stderr))
+}
+
+/// Whether a program that has not asked for it can be traced.
+fn may_trace() -> bool {
+    can_run("ptrace", "! grep -qs '[1-3]' /proc/sys/kernel/yama/ptrace_scope || [ $(id -u) = 0 ]")
 }
 
 #[test]
@@ -75,15 +86,37 @@ fn a_killed_attach_leaves_busy_threads_running_and_the_next_one_works() {
 #[test]
 fn a_process_with_another_allocator_keeps_it() {
     let scratch = built("service.c");
-    let jemalloc = needed("usr/lib/x86_64-linux-gnu/libjemalloc.so.2");
-    let mut service = Service::start(scratch.command(&["./test"]).env("LD_PRELOAD", jemalloc));
-    service.order("keep 10 100");
-    let child = attach(&scratch, &service.pid, &[]);
-    service.order("release 10");
-    service.order("keep 2 3003");
-    leave(&scratch, child).0.process().assert_left(2, 3003, "service.c", "keep");
-    service.order("release 2");
-    assert_eq!(service.ask("where"), "libjemalloc.so.2");
+    for name in ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"] {
+        let library = needed(&format!("usr/lib/x86_64-linux-gnu/{name}"));
+        let mut service = Service::start(scratch.command(&["./test"]).env("LD_PRELOAD", library));
+        service.order("keep 10 100");
+        let child = attach(&scratch, &service.pid, &[]);
+        service.order("release 10");
+        service.order("keep 2 3003");
+        leave(&scratch, child).0.process().assert_left(2, 3003, "service.c", "keep");
+        service.order("release 2");
+        assert_eq!(service.ask("where"), name);
+        service.end();
+    }
+}
+
+#[test]
+fn root_and_the_owner_take_turns_with_another_users_process() {
+    if !is_root() {
+        return;
+    }
+    let scratch = built("service.c");
+    fs::set_permissions(scratch.path("."), fs::Permissions::from_mode(0o777)).unwrap();
+    let mut service = Service::start(&mut scratch.shell(&format!("exec {AS_NOBODY} ./test")));
+    for (user, blocks) in [("", 2), (AS_NOBODY, 3), ("", 4)] {
+        // The build folder may be closed to that user.
+        let line = format!("exec {user} /dev/fd/3 attach {} -o attached.drip 3<$0", service.pid);
+        let child = attached(&mut scratch.shell(&line));
+        service.order(&format!("keep {blocks} 3003"));
+        scratch.read(&service.pid).processes[0].assert_left(blocks, 3003, "service.c", "keep");
+        leave(&scratch, child).0.process().assert_left(blocks, 3003, "service.c", "keep");
+        fs::remove_file(scratch.path("attached.drip")).unwrap();
+    }
     service.end();
 }
 
@@ -115,8 +148,8 @@ fn a_jvm_is_attached_with_java_frames() {
         let java = [&jdk.tool("java"), "-XX:+UseSerialGC", "-cp", ".", "Service"];
         let mut service = Service::start(&mut scratch.command(&java));
         service.order("keep");
-        for _ in 0..2 {
-            let child = attach(&scratch, &service.pid, &["--no-runtime-sites"]);
+        for way in [&[][..], if may_trace() { &["--ptrace"] } else { &[] }] {
+            let child = attach(&scratch, &service.pid, &[&["--no-runtime-sites"], way].concat());
             service.order("keep");
             let (report, page) = leave(&scratch, child);
             let sites = report.process().sites_under("Service.keep");
@@ -130,10 +163,7 @@ fn a_jvm_is_attached_with_java_frames() {
 
 #[test]
 fn python_is_attached_with_python_frames() {
-    if !can_run(
-        "ptrace",
-        "! grep -qs '[1-3]' /proc/sys/kernel/yama/ptrace_scope || [ $(id -u) = 0 ]",
-    ) {
+    if !may_trace() {
         return;
     }
     let scratch = Scratch::new();
@@ -161,6 +191,15 @@ fn what_cannot_be_attached_is_told_why_and_runs_on() {
     kill_process(pid, Signal::CONT).unwrap();
     stopped.order("keep 1 1");
     stopped.end();
+
+    let debugged = Service::start(&mut scratch.command(&["./test"]));
+    let mut gdb = scratch.command(&["gdb", "-nx", "-q", "--readnever", "-p", &debugged.pid]);
+    let gdb = gdb.stdin(Stdio::piped()).start();
+    let (status, tracer) = (format!("/proc/{}/status", debugged.pid), gdb.id());
+    until(|| fs::read_to_string(&status).unwrap().contains(&format!("TracerPid:\t{tracer}\n")));
+    scratch.dripline(&["attach", &debugged.pid]).fail(2, &[&format!("{tracer} traces it")]);
+    finish(gdb);
+    debugged.end();
 
     let tracked = Service::start(&mut scratch.run(&["./test"]));
     scratch.dripline(&["attach", &tracked.pid]).fail(2, &["already"]);

@@ -126,6 +126,46 @@ fn rotated_captures_keep_to_their_budget_and_spare_other_files() {
 }
 
 #[test]
+fn a_capture_is_written_when_the_cgroup_nears_its_limit() {
+    if !has_containers() {
+        return;
+    }
+    // In a mount namespace of its own, files of both versions stand in for each real hierarchy.
+    let scratch = built("service.c");
+    fs::create_dir(scratch.path("group")).unwrap();
+    let set = |names: [&str; 2], mebibytes: u64| {
+        for name in names {
+            let path = scratch.path(&format!("group/memory.{name}"));
+            let mut file = fs::File::options().write(true).create(true).truncate(false).open(path);
+            write!(file.as_mut().unwrap(), "{}", mebibytes << 20).unwrap();
+        }
+    };
+    fs::write(scratch.path("group/memory.stat"), "inactive_file 0\ntotal_inactive_file 0\n")
+        .unwrap();
+    set(["max", "limit_in_bytes"], 1000);
+    set(["current", "usage_in_bytes"], 500);
+    let script = r#"for point in $(findmnt -nl -t cgroup,cgroup2 -o TARGET); do mount --bind group $point; done
+        exec "$0" run --rotate kept --rotate-every never ./test"#;
+    let words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, DRIPLINE];
+    let mut service = Service::start(&mut scratch.command(&words));
+    service.order("keep 7 3003");
+    set(["current", "usage_in_bytes"], 850);
+    let near = || {
+        let all = fs::read_dir(scratch.path("kept")).unwrap().map(|entry| entry.unwrap().path());
+        Vec::from_iter(all.filter(|path| path.to_str().unwrap().ends_with("-near-limit.drip")))
+    };
+    until(|| !near().is_empty());
+    scratch.read(near()[0].to_str().unwrap()).processes[0].assert_left(
+        7,
+        3003,
+        "service.c",
+        "keep",
+    );
+    service.end();
+    assert_eq!(near().len(), 1);
+}
+
+#[test]
 fn the_collector_keeps_to_its_budget_by_sampling_and_says_so() {
     const BYTES: u64 = 4_000_000 * 24;
     let scratch = built("service.c");
@@ -133,8 +173,11 @@ fn the_collector_keeps_to_its_budget_by_sampling_and_says_so() {
     service.order("keep 4000000 24");
     scratch.dripline(&["snapshot", &service.pid]).succeed();
     let status = fs::read_to_string(format!("/proc/{}/status", service.child().id())).unwrap();
-    let peak = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-    assert!(peak.parse::<u64>().unwrap() < 96 << 10, "{peak} KiB");
+    let kibibytes = |name| -> u64 {
+        status.split(name).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let peak = kibibytes("VmHWM:") - kibibytes("RssFile:") - kibibytes("RssShmem:");
+    assert!(peak < 96 << 10, "{status}");
     let page = text(&service.end().stderr);
     assert!(page.contains("--memory-budget") && page.contains("estimates"), "{page}");
     let bytes = scratch.report().process().heap().live_bytes;

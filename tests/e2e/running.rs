@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::json::Report;
 use crate::service::Service;
-use crate::support::{DRIPLINE, Run, Scratch, built, is_root, text, until};
+use crate::support::{AS_NOBODY, DRIPLINE, Run, Scratch, built, is_root, text, until};
 
 fn json(scratch: &Scratch, arguments: &[&str]) -> Value {
     let output = scratch.dripline(&[arguments, &["--format", "json"]].concat()).succeed();
@@ -139,10 +139,7 @@ fn another_user_is_refused() {
     let service = Service::start(&mut scratch.run(&["./test"]));
     for command in ["snapshot", "dump", "pause", "attach"] {
         // The build folder may be closed to that user.
-        let line = format!(
-            "cd / && setpriv --reuid 65534 --regid 65534 --clear-groups /dev/fd/3 {command} {} 3<{DRIPLINE}",
-            service.pid
-        );
+        let line = format!("cd / && {AS_NOBODY} /dev/fd/3 {command} {} 3<{DRIPLINE}", service.pid);
         scratch.shell(&line).fail(2, &[&service.pid, "belongs to"]);
     }
     service.end();

@@ -75,7 +75,9 @@ fn growth_is_found_in_a_sample_and_a_gate_on_lost_blocks_refuses_one() {
     let growth = &scratch.read("now.drip").processes[0].growth;
     assert!(growth.iter().all(|it| it["frames"][0]["function"] == "grow"), "{growth:#?}");
 
-    scratch.dripline(&["check", "--sample", "64KiB", "--", "./test"]).fail(2, &["--sample", "growth"]);
+    scratch
+        .dripline(&["check", "--sample", "64KiB", "--", "./test"])
+        .fail(2, &["--sample", "growth"]);
     scratch.run(&["--sample", "64KiB", "-o", "run.drip", "./test"]).succeed();
     let gate = scratch.dripline(&["check", "run.drip"]).finish();
     assert_eq!(gate.status.code(), Some(24), "{}", text(&gate.stderr));

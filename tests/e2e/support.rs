@@ -66,6 +66,9 @@ pub fn is_root() -> bool {
     can_run("root", "test $(id -u) = 0")
 }
 
+/// Runs what follows as an unprivileged user.
+pub const AS_NOBODY: &str = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+
 /// Runs what follows as the first process of a container.
 pub const CONTAINER: &str = "unshare --map-root-user --pid --fork --mount-proc";
 
