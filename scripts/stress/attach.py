@@ -21,13 +21,14 @@ SEED = 1
 # How much a host may gain from the second quarter of its rounds to the last.
 MOST_GROWTH = {
     "resident KiB": 2048,
-    "address space KiB": 1,
+    # Two of glibc's arenas.
+    "address space KiB": 128 << 10,
     "mappings": 12,
     "descriptors": 4,
     "threads": 4,
 }
 # And for each attach, since a thread may still be writing to the last one's tables.
-LEFT_BEHIND = {"address space KiB": 1, "mappings": 6}
+LEFT_BEHIND = {"address space KiB": 1024, "mappings": 6}
 
 
 @dataclass(frozen=True)
