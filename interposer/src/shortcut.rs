@@ -67,7 +67,7 @@ fn switches() -> Option<Switches> {
 pub(crate) fn skips_birth(bytes: usize, caller: Caller) -> bool {
     switches().is_some_and(|switches| {
         !modules::is_loader(caller)
-            && (switches.ignores_heap() || (switches.is_sampled() && sample::passes(bytes)))
+            && ((switches.is_sampled() && sample::passes(bytes)) || switches.ignores_heap())
     })
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn skips_release(block: usize, caller: Caller) -> bool {
         let is_unsampled = || !sample::may_hold(block) && !managed::is_finalizing(caller);
         !modules::is_loader(caller)
             && !early::owns(block)
-            && (switches.ignores_heap() || (switches.is_sampled() && is_unsampled()))
+            && ((switches.is_sampled() && is_unsampled()) || switches.ignores_heap())
     })
 }
 

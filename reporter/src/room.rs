@@ -1,7 +1,8 @@
 //! dripline's own limits. It inherits those that were meant for the command, and must not die of them.
 
-use std::fs;
+use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -36,11 +37,22 @@ pub(crate) fn address_space() -> Option<u64> {
     Some(limit.saturating_sub(pages.unwrap_or(0) * 4096))
 }
 
-/// The bytes that it has in memory and that no file backs.
-pub(crate) fn in_use() -> Option<u64> {
-    let sizes = fs::read_to_string("/proc/self/statm").ok()?;
-    let mut pages = sizes.split(' ').skip(1).map(str::parse::<u64>);
-    Some(pages.next()?.ok()?.saturating_sub(pages.next()?.ok()?) * 4096)
+/// Reads its own memory with one system call.
+pub(crate) struct Gauge(Option<File>);
+
+impl Gauge {
+    pub(crate) fn new() -> Self {
+        Self(File::open("/proc/self/statm").ok())
+    }
+
+    /// The bytes that it has in memory and that no file backs.
+    pub(crate) fn in_use(&self) -> Option<u64> {
+        let mut sizes = [0; 128];
+        let length = self.0.as_ref()?.read_at(&mut sizes, 0).ok()?;
+        let sizes = str::from_utf8(&sizes[..length]).ok()?;
+        let mut pages = sizes.split(' ').skip(1).map(str::parse::<u64>);
+        Some(pages.next()?.ok()?.saturating_sub(pages.next()?.ok()?) * 4096)
+    }
 }
 
 /// That of this machine, or of this container.

@@ -1,8 +1,11 @@
 """What a sampled tracker and a paused one cost, and how good the estimates are, beside jemalloc."""
 
 import json
+import os
 import statistics
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import jemalloc
@@ -22,33 +25,41 @@ SIZES = {
 }
 
 
+def sharing_a_core(tools: list[list[str]], workload: Workload, work: Path) -> list[float]:
+    """The host's CPU time under each tool. They run at once, so a busy machine slows all alike."""
+    pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+
+    def seconds(number: int) -> float:
+        file = work / f"seconds-{number}"
+        measure([*pinned, *tools[number], str(work / "timed"), str(file)], workload, work)
+        return float(file.read_text())
+
+    with ThreadPoolExecutor(len(tools)) as pool:
+        return list(pool.map(seconds, range(len(tools))))
+
+
 def speed(dripline: str, chosen: list[Workload], runs: int, work: Path) -> None:
-    """The host's own time leaves out dripline's start and its report."""
-    timer, seconds = c_program("timed", work), work / "seconds"
+    c_program("timed", work)
     sampled = [dripline, "run", *SAMPLE, "-o", "run.drip", "--"]
     tools = [[], sampled, jemalloc.prefix(), jemalloc.prefix(*jemalloc.PROFILING)]
-
-    def times(prefix: list[str], workload: Workload) -> tuple[float, float]:
-        whole = measure([*prefix, timer, str(seconds)], workload, work).wall
-        return whole, float(seconds.read_text())
-
-    def ratio(value: float) -> str:
-        return f"{value:.3f}×" + f" (over {MOST_RATIO})" * (value > MOST_RATIO)
-
-    ours = f"`{' '.join(SAMPLE)}`, whole command"
-    header("workload", "native", ours, "the host alone", "jemalloc", "its profiler, against that")
-    for workload in chosen:
-        rounds = [[times(prefix, workload) for prefix in tools] for _ in range(runs)]
-        by_tool = list(zip(*rounds, strict=True))
-        native, tracked, plain, profiled = (min(whole for whole, _ in each) for each in by_tool)
-        own_native, own_tracked = (min(own for _, own in each) for each in by_tool[:2])
+    with_arenas = [
+        replace(each, name=f"{each.name}, Python's arenas", environment={})
+        for each in chosen
+        if "PYTHONMALLOC" in each.environment
+    ]
+    header("workload", "native", f"`{' '.join(SAMPLE)}`", "jemalloc's profiler", "whole command")
+    for workload in with_arenas + chosen:
+        rounds = [sharing_a_core(tools, workload, work) for _ in range(runs)]
+        ours = statistics.median(tracked / native for native, tracked, _, _ in rounds)
+        peer = statistics.median(profiled / plain for _, _, plain, profiled in rounds)
+        walls = [[measure(each, workload, work).wall for each in tools[:2]] for _ in range(runs)]
+        native, whole = map(min, zip(*walls, strict=True))
         row(
             workload.name,
             f"{native:.2f} s",
-            ratio(tracked / native),
-            ratio(own_tracked / own_native),
-            f"{plain:.2f} s",
-            f"{profiled / plain:.3f}×",
+            f"{ours:.3f}×" + f" (over {MOST_RATIO})" * (ours > MOST_RATIO),
+            f"{peer:.3f}×",
+            f"{whole - native:+.2f} s",
         )
 
 

@@ -9,8 +9,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
 use crate::private;
 
 const BUCKETS: usize = 1 << 16;
-/// The bytes of the filter lie so closely that few cache lines serve all calls. A bucket has 4 of
-/// them, to keep the rows few: they are never given back.
+/// Four buckets share their rows, to keep those few: they are never given back.
 const ROWS: usize = BUCKETS / 4;
 
 /// How many blocks each bucket has. A count that has come to its highest stays there.
@@ -23,9 +22,11 @@ struct Row {
     next: AtomicPtr<Row>,
 }
 
+/// Neighbours share a cache line of the filter, so a program that frees in order seldom misses it.
+/// The high bits set apart the large blocks, which lie at the same place in their pages.
 #[inline(always)]
 fn bucket_of(block: usize) -> usize {
-    ((block as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BUCKETS.ilog2())) as usize
+    (block >> 4).wrapping_add(block >> (4 + BUCKETS.ilog2())) % BUCKETS
 }
 
 /// False for nearly all blocks that are not in the set.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use wire::Bytes;
 
 use crate::collect::{Collected, Collector};
-use crate::room;
+use crate::room::{self, Gauge};
 
 /// The shares of the budget at which it samples, and at which it pauses.
 const THINS_AT: f64 = 0.4;
@@ -20,13 +20,14 @@ const TRIM_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Budget {
     bytes: Bytes,
+    gauge: Gauge,
     next_look: Instant,
     next_trim: Instant,
 }
 
 impl Budget {
     pub(crate) fn new(bytes: Bytes) -> Self {
-        Self { bytes, next_look: Instant::now(), next_trim: Instant::now() }
+        Self { bytes, gauge: Gauge::new(), next_look: Instant::now(), next_trim: Instant::now() }
     }
 
     pub(crate) fn keep(&mut self, collectors: &mut [Collector]) {
@@ -40,17 +41,21 @@ impl Budget {
             self.next_trim = now;
             return;
         }
-        let share = || room::in_use().map_or(0.0, |bytes| bytes as f64 / self.bytes.0 as f64);
-        if share() >= THINS_AT && now >= self.next_trim {
+        let mut share = self.share();
+        if share >= THINS_AT && now >= self.next_trim {
             self.next_trim = now + TRIM_EVERY;
             room::give_back();
+            share = self.share();
         }
-        let share = share();
         for collector in collectors.iter_mut().filter(|_| share >= THINS_AT) {
             collector.thin_out(INTERVAL);
             if share >= PAUSES_AT {
                 collector.pause_all(self.bytes);
             }
         }
+    }
+
+    fn share(&self) -> f64 {
+        self.gauge.in_use().map_or(0.0, |bytes| bytes as f64 / self.bytes.0 as f64)
     }
 }
