@@ -4,6 +4,7 @@
 //! once. It is null where every call is recorded, and until a process or a forked child has started.
 //! The loader's calls never take it, since they tell of libraries.
 
+use core::hint::cold_path;
 use core::ptr;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release};
@@ -21,7 +22,8 @@ macro_rules! or_shortcut {
     ($next:ident($($argument:ident),*) if $skips:ident($($about:expr),*) else $hook:expr, $caller:ident) => {{
         #[inline(never)]
         extern "C-unwind" fn hook($($argument: usize,)* $caller: $crate::arch::Caller) -> usize {
-            $hook
+            // A result that is known to be 0 would turn the jump here into a call.
+            core::hint::black_box($hook)
         }
         type Real = unsafe extern "C-unwind" fn($($argument: usize),*) -> usize;
         // SAFETY: 0 is `None`, and anything else is the hooked function, which takes these.
@@ -73,12 +75,16 @@ pub(crate) fn skips_birth(bytes: usize, caller: Caller) -> bool {
 
 #[inline(always)]
 pub(crate) fn skips_release(block: usize, caller: Caller) -> bool {
-    switches().is_some_and(|switches| {
-        let is_unsampled = || !sample::may_hold(block) && !managed::is_finalizing(caller);
-        !modules::is_loader(caller)
-            && !early::owns(block)
-            && ((switches.is_sampled() && is_unsampled()) || switches.ignores_heap())
-    })
+    let Some(switches) = switches() else { return false };
+    if modules::is_loader(caller) || early::owns(block) {
+        cold_path();
+        return false;
+    }
+    if switches.is_sampled() && !sample::may_hold(block) && !managed::is_finalizing(caller) {
+        return true;
+    }
+    cold_path();
+    switches.ignores_heap()
 }
 
 #[inline(always)]
