@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::service::Service;
-use crate::support::{Run, built, needed, text, until};
+use crate::support::{Run, Scratch, built, needed, repository, text, until};
 
 /// Five standard errors of an estimate of `bytes`, which a right one misses once in a million runs.
 fn margin(bytes: u64, interval: u64) -> u64 {
@@ -90,4 +90,20 @@ fn a_bare_preload_samples_too() {
     scratch.bare(line).succeed();
     let bytes = scratch.read("spool").process().sites_under("keep")[0].bytes;
     assert!(bytes != 24_000_000 && bytes.abs_diff(24_000_000) <= margin(24_000_000, 16 << 10));
+}
+
+/// Both are of `service.c` with `lose 9 100000` and `keep 10000 24`, sampled at 4 KiB on another machine.
+#[test]
+fn a_sampled_spool_and_an_attached_capture_of_version_1_open_whole() {
+    for (sample, is_attached) in [("v1-sampled.spool", false), ("v1-attached.drip", true)] {
+        let (scratch, sample) = (Scratch::new(), repository("tests/captures").join(sample));
+        scratch.command(&["cp", "-r"]).arg(sample).arg("old").succeed();
+        let json = scratch.dripline(&["report", "old", "--format", "json"]).succeed().stdout;
+        let process = &serde_json::from_slice::<Value>(&json).unwrap()["processes"][0];
+        assert_eq!(process["sampled"]["interval_bytes"], 4096);
+        assert_eq!(process["attached"] == true, is_attached);
+        let bytes = |site: usize| process["sites"][site]["bytes"].as_u64().unwrap();
+        assert_eq!(bytes(0), 900_000);
+        assert!(bytes(1).abs_diff(240_000) <= margin(240_000, 4096), "{process}");
+    }
 }
