@@ -5,7 +5,7 @@ use wire::{Address, Bytes, RingId, Ticks};
 use super::accounts::{Accounts, Marks};
 use super::cleaned::Cleaned;
 use super::journal::Event;
-use super::scale::Scale;
+use super::scale::{Scale, Weighed};
 use super::table::Table;
 use super::{Dead, Live};
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
@@ -80,38 +80,42 @@ impl Book {
     /// What it counts for in an account.
     #[inline(always)]
     pub(crate) fn amount(&self, live: Live) -> Amount {
-        self.estimate(live).unwrap_or(Amount::one(live.bytes))
+        self.weigh(live).amount()
     }
 
-    /// The same in the totals.
     #[inline(always)]
-    fn weight(&self, live: Live) -> (u64, Bytes) {
-        self.estimate(live).map_or((1, live.bytes), |amount| (amount.count(), amount.size()))
+    fn weigh(&self, live: Live) -> Weighed {
+        Weighed { live, estimate: self.estimate(live) }
     }
 
     #[inline(always)]
     pub(crate) fn birth(&mut self, live: Live) {
-        if self.scale.is_some() { self.birth_in_sample(live) } else { self.count_birth(live) }
+        let live = Live { born: live.born.max(Ticks(self.newest.0.wrapping_add(1))), ..live };
+        if self.scale.is_some() {
+            self.birth_in_sample(live);
+        } else {
+            self.count_birth(Weighed::exactly(live));
+        }
     }
 
+    #[cold]
     #[inline(never)]
     fn birth_in_sample(&mut self, live: Live) {
         if let Some(live) = self.scale.as_mut().and_then(|scale| scale.admit(live)) {
-            self.count_birth(live);
+            self.count_birth(self.weigh(live));
         }
     }
 
     #[inline(always)]
-    fn count_birth(&mut self, mut live: Live) {
-        self.newest = live.born.max(Ticks(self.newest.0.wrapping_add(1)));
-        live.born = self.newest;
-        let (blocks, bytes) = self.weight(live);
+    fn count_birth(&mut self, weighed: Weighed) {
+        let (live, (blocks, bytes)) = (weighed.live, weighed.totals());
+        self.newest = live.born;
         self.totals.allocations += blocks;
         self.totals.allocated_bytes += bytes;
-        if self.enter(live, live.born) {
+        if self.enter(weighed, live.born) {
             self.accounts.cohorts.peak = live.born;
         }
-        self.accounts.birth(live, self.amount(live));
+        self.accounts.birth(live, weighed.amount());
         self.log(live, None);
     }
 
@@ -163,7 +167,7 @@ impl Book {
 
     /// Takes in a resource that a scan must know of, and that counts in no sum.
     pub(crate) fn birth_unlisted(&mut self, live: Live) {
-        self.enter(Live { born: Ticks(0), ..live }, live.born);
+        self.enter(self.weigh(Live { born: Ticks(0), ..live }), live.born);
         self.count_unlisted(Amount::one(live.bytes).bytes, live.born);
     }
 
@@ -185,7 +189,7 @@ impl Book {
     pub(crate) fn begin_move(&mut self, ring: RingId, address: Address, at: Ticks) -> Option<Live> {
         self.end_move(ring, at);
         let (live, index) = (self.take(address, at)?, ring.0 as usize);
-        self.count_death(live);
+        self.count_death(self.weigh(live));
         self.log(live, Some(at));
         self.moving.resize(self.moving.len().max(index + 1), None);
         self.moving[index] = Some(Moving { live, at, peak: self.accounts.cohorts.peak });
@@ -201,7 +205,7 @@ impl Book {
     pub(crate) fn end_move(&mut self, ring: RingId, now: Ticks) {
         let moving = self.moving.get_mut(ring.0 as usize).and_then(Option::take);
         if let Some(Moving { live, peak, .. }) = moving {
-            self.charge(live, peak, now);
+            self.charge(self.weigh(live), peak, now);
         }
     }
 
@@ -214,11 +218,11 @@ impl Book {
             return;
         };
         if self.is_own(live) {
-            let (blocks, bytes) = self.weight(live);
+            let (blocks, bytes) = self.weigh(live).totals();
             self.totals.frees -= blocks;
             self.totals.freed_bytes -= bytes;
         }
-        self.enter(live, at);
+        self.enter(self.weigh(live), at);
         // Unless the trace has shown its death, it shows nothing.
         let logged = self.journal.as_mut().and_then(|journal| {
             let index = journal.iter().rposition(|it| it.live == live && it.died.is_some())?;
@@ -269,14 +273,15 @@ impl Book {
 
     /// Returns whether that makes a new peak.
     #[inline(always)]
-    fn enter(&mut self, live: Live, now: Ticks) -> bool {
+    fn enter(&mut self, weighed: Weighed, now: Ticks) -> bool {
+        let live = weighed.live;
         if let Some(replaced) = self.table.insert(live) {
             self.replace(replaced, now);
         }
         if !self.is_own(live) {
             return false;
         }
-        let ((blocks, bytes), totals) = (self.weight(live), &mut self.totals);
+        let ((blocks, bytes), totals) = (weighed.totals(), &mut self.totals);
         totals.live_blocks += blocks;
         totals.live_bytes += bytes;
         totals.peak_blocks = totals.peak_blocks.max(totals.live_blocks);
@@ -293,16 +298,32 @@ impl Book {
 
     #[inline(always)]
     fn bury(&mut self, live: Live, now: Ticks) {
-        self.count_death(live);
-        self.log(live, Some(now));
-        self.charge(live, self.accounts.cohorts.peak, now);
+        if self.scale.is_some() {
+            self.bury_in_sample(live, now);
+        } else {
+            self.bury_weighed(Weighed::exactly(live), now);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn bury_in_sample(&mut self, live: Live, now: Ticks) {
+        self.bury_weighed(self.weigh(live), now);
+    }
+
+    #[inline(always)]
+    fn bury_weighed(&mut self, weighed: Weighed, now: Ticks) {
+        self.count_death(weighed);
+        self.log(weighed.live, Some(now));
+        self.charge(weighed, self.accounts.cohorts.peak, now);
     }
 
     /// Counts a death in its account, if it has one.
     #[inline(always)]
-    fn charge(&mut self, live: Live, peak: Ticks, now: Ticks) {
+    fn charge(&mut self, weighed: Weighed, peak: Ticks, now: Ticks) {
+        let live = weighed.live;
         if self.is_own(live) {
-            self.accounts.death(live, self.amount(live), peak, now);
+            self.accounts.death(live, weighed.amount(), peak, now);
         } else {
             self.count_unlisted(-Amount::one(live.bytes).bytes, now);
         }
@@ -322,9 +343,9 @@ impl Book {
     }
 
     #[inline(always)]
-    fn count_death(&mut self, live: Live) {
-        if self.is_own(live) {
-            let (blocks, bytes) = self.weight(live);
+    fn count_death(&mut self, weighed: Weighed) {
+        if self.is_own(weighed.live) {
+            let (blocks, bytes) = weighed.totals();
             self.totals.frees += blocks;
             self.totals.freed_bytes += bytes;
             self.totals.live_blocks -= blocks;

@@ -50,6 +50,32 @@ impl Scale {
     }
 }
 
+/// A resource with what it stands for. Where that is known to be itself, the sums cost nothing more.
+#[derive(Clone, Copy)]
+pub(super) struct Weighed {
+    pub(super) live: Live,
+    pub(super) estimate: Option<Amount>,
+}
+
+impl Weighed {
+    #[inline(always)]
+    pub(super) fn exactly(live: Live) -> Self {
+        Self { live, estimate: None }
+    }
+
+    /// What it counts for in an account.
+    #[inline(always)]
+    pub(super) fn amount(self) -> Amount {
+        self.estimate.unwrap_or(Amount::one(self.live.bytes))
+    }
+
+    /// Its blocks and bytes in the totals.
+    #[inline(always)]
+    pub(super) fn totals(self) -> (u64, Bytes) {
+        self.estimate.map_or((1, self.live.bytes), |amount| (amount.count(), amount.size()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use wire::Address;
