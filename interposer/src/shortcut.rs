@@ -22,8 +22,7 @@ macro_rules! or_shortcut {
     ($next:ident($($argument:ident),*) if $skips:ident($($about:expr),*) else $hook:expr, $caller:ident) => {{
         #[inline(never)]
         extern "C-unwind" fn hook($($argument: usize,)* $caller: $crate::arch::Caller) -> usize {
-            // A result that is known to be 0 would turn the jump here into a call.
-            core::hint::black_box($hook)
+            $hook
         }
         type Real = unsafe extern "C-unwind" fn($($argument: usize),*) -> usize;
         // SAFETY: 0 is `None`, and anything else is the hooked function, which takes these.

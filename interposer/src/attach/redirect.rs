@@ -84,17 +84,16 @@ fn replace(way: fn(&Redirect) -> (usize, usize)) -> Option<()> {
             return;
         }
         let mut patcher = Patcher::new(library);
-        let mut write = |place, redirect| {
+        let mut write = |place, found: Option<&Redirect>| {
+            let Some(redirect) = found else { return };
             // SAFETY: the place holds the address of a function that does what the new one does.
             outcome = outcome.and(unsafe { patcher.write(place, way(redirect).1) });
         };
         for (name, place, value) in exports::references(library) {
-            all.iter()
-                .find(|it| way(it).0 == value && it.name() == name)
-                .map(|it| write(place, it));
+            write(place, all.iter().find(|it| way(it).0 == value && it.name() == name));
         }
         for (place, value) in loaders_pointers(library) {
-            all.iter().find(|it| way(it).0 == value).map(|it| write(place, it));
+            write(place, all.iter().find(|it| way(it).0 == value));
         }
     });
     outcome
@@ -102,7 +101,7 @@ fn replace(way: fn(&Redirect) -> (usize, usize)) -> Option<()> {
 
 /// From glibc 2.32 on, the loader keeps the allocator's functions in variables that no relocation
 /// names. They lie among those that it protects after start-up.
-fn loaders_pointers<'a>(library: &'a TargetSharedLibrary) -> impl Iterator<Item = (usize, usize)> {
+fn loaders_pointers(library: &TargetSharedLibrary) -> impl Iterator<Item = (usize, usize)> {
     let is_loader = modules::holds(library, modules::loader_address());
     let protected = library.segments().filter(move |it| is_loader && it.name() == "GNU_RELRO");
     let places = protected.flat_map(|segment| {

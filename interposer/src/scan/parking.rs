@@ -55,7 +55,8 @@ pub(super) fn has_displaced_libc() -> bool {
 /// Before a sandbox. libc installs its own handler with its first thread, so a process that has
 /// none yet and makes one inside is allowed to install handlers there.
 pub(crate) fn prepare_for_sandbox() {
-    if arch::handler_of(SIGNAL) != 0 {
+    if ![0, handle as Handler as usize].contains(&arch::handler_of(SIGNAL)) || has_displaced_libc()
+    {
         IS_ARMED_FOR_GOOD.store(arm(), Relaxed);
     }
 }

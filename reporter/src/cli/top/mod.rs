@@ -28,7 +28,7 @@ const PAUSE_FACTOR: u32 = 4;
 const IDLE: Duration = Duration::from_millis(100);
 
 enum Event {
-    Look(Result<Capture>),
+    Look(Result<Box<Capture>>),
     Key(console::Key),
     /// What has come of a wish, with the number of the snapshot if it took one.
     Done(String, Option<u64>),
@@ -88,7 +88,7 @@ fn look(
             let _ = asked.recv_timeout(interval.unwrap_or(Duration::MAX).max(took * PAUSE_FACTOR));
         }
         let began = Instant::now();
-        news.send(Event::Look(remote.capture(Depth::Quick).map(|it| it.capture))).ok()?;
+        news.send(Event::Look(remote.capture(Depth::Quick).map(|it| it.capture.into()))).ok()?;
         took = began.elapsed();
     }
 }
@@ -147,7 +147,7 @@ impl Watch<'_> {
                 break;
             }
             match self.events.recv_timeout(IDLE) {
-                Ok(Event::Look(capture)) => return capture.map(Some),
+                Ok(Event::Look(capture)) => return capture.map(|it| Some(*it)),
                 Ok(Event::Key(key)) => {
                     match keys::press(key, &mut self.choice, self.snapshot.is_some()) {
                         Wish::None => {}
