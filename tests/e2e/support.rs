@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::mpsc;
+use std::sync::{LazyLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -143,6 +143,22 @@ pub fn finish(child: Child) -> Output {
     })
 }
 
+/// The modules whose tests read all of libc's debug file. That takes five sixths of a short run.
+const WITH_LIBCS_LINES: [&str; 7] =
+    ["captures", "formats", "memcheck", "stacks", "suppressions", "symbols", "text"];
+
+/// For the others, a debug folder in which that file has only its symbol table.
+static BRIEF_LIBC: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = r#"libc=$(cc -print-file-name=libc.so.6)
+        file=.build-id/$(readelf -n "$libc" | sed -n 's|.*Build ID: \(..\)|\1/|p').debug
+        [ -e /usr/lib/debug/$file ] || exit 0
+        mkdir -p "$0/${file%/*}"
+        objcopy --strip-debug /usr/lib/debug/$file "$0/$$" && mv "$0/$$" "$0/$file""#;
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("brief-libc");
+    Command::new("sh").args(["-c", script]).arg(&folder).env("LC_ALL", "C").succeed();
+    folder
+});
+
 /// A scratch folder, in which every command runs.
 pub struct Scratch(TempDir);
 
@@ -168,6 +184,11 @@ impl Scratch {
             }
         }
         command.env("XDG_CACHE_HOME", self.path("cache"));
+        let test = thread::current();
+        let module = test.name().and_then(|name| name.split_once("::"));
+        if module.is_some_and(|(module, _)| !WITH_LIBCS_LINES.contains(&module)) {
+            command.env("DRIPLINE_DEBUG_DIR", &*BRIEF_LIBC);
+        }
         command
     }
 
