@@ -16,8 +16,8 @@ fn printed(scratch: &Scratch, arguments: &[&str]) -> String {
 }
 
 fn listed(scratch: &Scratch, pid: &str) -> Option<Value> {
-    let all = json(scratch, &["ps"]);
-    all["processes"].as_array().unwrap().iter().find(|it| it["pid"].to_string() == pid).cloned()
+    let (all, pid) = (json(scratch, &["ps"]), pid.parse::<u32>().unwrap());
+    all["processes"].as_array().unwrap().iter().find(|it| it["pid"] == pid).cloned()
 }
 
 /// Asks all that can be asked of a service that has kept 3 blocks of 1,001 bytes.

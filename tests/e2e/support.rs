@@ -144,8 +144,8 @@ pub fn finish(child: Child) -> Output {
 }
 
 /// The modules whose tests read all of libc's debug file. That takes five sixths of a short run.
-const WITH_LIBCS_LINES: [&str; 7] =
-    ["captures", "formats", "memcheck", "stacks", "suppressions", "symbols", "text"];
+const WITH_LIBCS_LINES: [&str; 8] =
+    ["captures", "config", "formats", "memcheck", "stacks", "suppressions", "symbols", "text"];
 
 /// For the others, a debug folder in which that file has only its symbol table.
 static BRIEF_LIBC: LazyLock<PathBuf> = LazyLock::new(|| {
