@@ -27,7 +27,7 @@ MOST_GROWTH = {
     "descriptors": 4,
     "threads": 4,
 }
-# And for each attach, since a thread may still be writing to the last one's tables (docs/attach.md).
+# And for each attach, since a thread may still be in a hook (see docs/attach.md).
 LEFT_BEHIND = {"resident KiB": 64, "address space KiB": 1024, "mappings": 6}
 
 
