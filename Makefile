@@ -9,6 +9,8 @@ PROFILE ?= release
 BUILD := $(or $(CARGO_TARGET_DIR),target)
 BUILT := $(BUILD)/$(if $(filter test,$(PROFILE)),debug,$(PROFILE))
 DRIPLINE := $(BUILT)/dripline
+# The command that `stress` and `check-self` use.
+CHECKED ?= $(DRIPLINE)
 LIBRARY := $(BUILT)/libdripline.so
 JAR := $(BUILT)/dripline.jar
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -75,7 +77,7 @@ bench: all
 
 stress stress-short: all
 	@$(WITH_TOOLS) scripts/need bash c++ git go javac nginx node perl python3 cpython-tests redis-server rustc
-	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(or $(STRESSED),$(DRIPLINE)) $(if $(filter stress-short,$@),--short) $(STRESS)
+	@$(WITH_TOOLS) python3 scripts/stress/stress.py $(CHECKED) $(if $(filter stress-short,$@),--short) $(STRESS)
 
 schemas: all
 	for command in report snapshots diff compare lookup ps; do $(DRIPLINE) schema $$command >docs/schema/$$command.json; done
@@ -104,7 +106,7 @@ check-install: dist
 	@$(MAKE) --no-print-directory all
 
 check-self: all
-	scripts/check-self $(DRIPLINE)
+	scripts/check-self $(CHECKED)
 
 clean:
 	$(CARGO) clean

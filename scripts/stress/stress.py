@@ -8,6 +8,7 @@ import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import attach
@@ -41,6 +42,9 @@ LOOPS_AT_ONCE = 4
 
 
 def loop(case: Case, work: Path, tracker: Tracker, expected: Outcome, loops: int) -> None:
+    process.tool(work, Path(__file__).resolve().parents[1] / "brief-libc", work / "debug")
+    case = replace(case, environment=case.environment | {"DRIPLINE_DEBUG_DIR": str(work / "debug")})
+
     def once(number: int) -> None:
         place = work / f"loop-{number}"
         try:

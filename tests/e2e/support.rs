@@ -143,19 +143,14 @@ pub fn finish(child: Child) -> Output {
     })
 }
 
-/// The modules whose tests read all of libc's debug file. That takes five sixths of a short run.
+/// The modules whose tests read all of libc's debug file.
 const WITH_LIBCS_LINES: [&str; 8] =
     ["captures", "config", "formats", "memcheck", "stacks", "suppressions", "symbols", "text"];
 
-/// For the others, a debug folder in which that file has only its symbol table.
+/// The debug folder of the others.
 static BRIEF_LIBC: LazyLock<PathBuf> = LazyLock::new(|| {
-    let script = r#"libc=$(cc -print-file-name=libc.so.6)
-        file=.build-id/$(readelf -n "$libc" | sed -n 's|.*Build ID: \(..\)|\1/|p').debug
-        [ -e /usr/lib/debug/$file ] || exit 0
-        mkdir -p "$0/${file%/*}"
-        objcopy --strip-debug /usr/lib/debug/$file "$0/$$" && mv "$0/$$" "$0/$file""#;
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("brief-libc");
-    Command::new("sh").args(["-c", script]).arg(&folder).env("LC_ALL", "C").succeed();
+    Command::new(repository("scripts/brief-libc")).arg(&folder).succeed();
     folder
 });
 

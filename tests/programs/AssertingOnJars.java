@@ -29,7 +29,8 @@ public class AssertingOnJars extends Asserting {
     }
 
     static void rocks() throws Exception {
-        try (Options options = new Options().setCreateIfMissing(true);
+        // Another thread would dump statistics soon after the start, and keep their names.
+        try (Options options = new Options().setCreateIfMissing(true).setStatsDumpPeriodSec(0);
              RocksDB db = RocksDB.open(options, "rocks")) {
             db.put(new byte[1], new byte[1]);
             attempt("rocks", () -> read(db), Option.ALL_CLOSED, Option.WARM_UP);
