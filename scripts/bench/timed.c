@@ -6,9 +6,7 @@
 
 extern char **environ;
 
-static double seconds(struct timeval time) {
-    return time.tv_sec + time.tv_usec / 1e6;
-}
+static double seconds(struct timeval time) { return time.tv_sec + time.tv_usec / 1e6; }
 
 int main(int argc, char **argv) {
     pid_t child;

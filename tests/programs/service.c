@@ -41,20 +41,27 @@ static void *churn(void *unused) {
         block = KEEP(realloc(block, bytes * 2));
         CHECK(block[0] == (unsigned char)bytes);
         free(block);
-        if (bytes < 1000) usleep(100);
+        if (bytes < 1000)
+            usleep(100);
     }
     return unused;
 }
 
 static void obey(const char *verb, size_t count, size_t bytes) {
     pthread_t thread;
-    if (!strcmp(verb, "grow")) CHECK(!pthread_create(&thread, NULL, grow, (void *)bytes));
-    if (!strcmp(verb, "churn")) CHECK(!pthread_create(&thread, NULL, churn, NULL));
+    if (!strcmp(verb, "grow"))
+        CHECK(!pthread_create(&thread, NULL, grow, (void *)bytes));
+    if (!strcmp(verb, "churn"))
+        CHECK(!pthread_create(&thread, NULL, churn, NULL));
     for (size_t i = 0; i < count; i++) {
-        if (!strcmp(verb, "keep")) keep(bytes);
-        if (!strcmp(verb, "lose")) lose(bytes);
-        if (!strcmp(verb, "pass")) free(KEEP(malloc(bytes)));
-        if (!strcmp(verb, "release")) free(kept_blocks[--kept_count]);
+        if (!strcmp(verb, "keep"))
+            keep(bytes);
+        if (!strcmp(verb, "lose"))
+            lose(bytes);
+        if (!strcmp(verb, "pass"))
+            free(KEEP(malloc(bytes)));
+        if (!strcmp(verb, "release"))
+            free(kept_blocks[--kept_count]);
         if (!strcmp(verb, "plugin")) {
             void *(*take)(size_t) = dlsym(dlopen("./libservice.so", RTLD_NOW), "take");
             KEEP(take(bytes));
