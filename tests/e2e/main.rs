@@ -9,6 +9,7 @@ mod bare;
 mod baselines;
 mod budgets;
 mod captures;
+mod cgroup;
 mod check;
 mod checkpoints;
 mod collect;

@@ -1,21 +1,20 @@
 //! The `memory` view: resident memory by part, what is said when it grows, and the cgroup's limit.
 
-use std::fs;
 use std::process::{Child, Command};
 
 use serde_json::Value;
 
+use crate::cgroup::Cgroup;
 use crate::support::{
-    CONTAINER, Run, Scratch, built, finish, has_containers, needed, program, repository, text,
+    CONTAINER, Run, Scratch, built, finish, has_containers, json_of, needed, program, repository,
+    text,
 };
 
 const MIB: f64 = (1 << 20) as f64;
 
 /// The JSON of each process in `capture`, with the view.
 fn processes(scratch: &Scratch, capture: &str) -> Vec<Value> {
-    let output =
-        scratch.dripline(&["report", capture, "--view", "memory", "--format", "json"]).succeed();
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let report = json_of(scratch, &["report", capture, "--view", "memory"]);
     let processes = report["processes"].as_array().unwrap().clone();
     for split in processes.iter().filter_map(|it| it["memory"]["splits"].as_array()).flatten() {
         let parts = split["parts"].as_object().unwrap().values();
@@ -214,18 +213,9 @@ fn the_time_until_a_cgroups_limit_leaves_its_cache_out() {
     if !has_containers() {
         return;
     }
-    // In a mount namespace of its own, files of both versions stand in for each real hierarchy.
     let scratch = built("swelling.c");
-    fs::create_dir(scratch.path("group")).unwrap();
-    let stat = format!("inactive_file {0}\ntotal_inactive_file {0}\n", 600 << 20);
-    fs::write(scratch.path("group/memory.stat"), stat).unwrap();
-    for name in ["max", "current", "limit_in_bytes", "usage_in_bytes"] {
-        fs::write(scratch.path(&format!("group/memory.{name}")), (1000 << 20).to_string()).unwrap();
-    }
-    let script = r#"for point in $(findmnt -nl -t cgroup,cgroup2 -o TARGET); do mount --bind group $point; done
-        "$1" run -q -o trimmed ./test trimmed & "$1" run -q -o leak ./test leak; wait"#;
-    fs::write(scratch.path("script"), script).unwrap();
-    scratch.shell("unshare --map-root-user --mount sh script $0").succeed();
+    let both = r#""$0" run -q -o trimmed ./test trimmed & "$0" run -q -o leak ./test leak; wait"#;
+    Cgroup::new(&scratch, 1000, 1000, 600).shell(both).succeed();
 
     let (steady, leaking) = (memory(&scratch, "trimmed"), memory(&scratch, "leak"));
     for cgroup in [&steady["cgroup"], &leaking["cgroup"]] {

@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::cgroup::Cgroup;
 use crate::pprof::pprof_of;
+use crate::sampling::margin;
 use crate::service::Service;
 use crate::support::{
-    DRIPLINE, Run, Scratch, built, has_containers, needed, read_line, text, until,
+    DRIPLINE, Run, Scratch, built, has_containers, json_of, needed, read_line, text, text_of, until,
 };
 
 /// A service, and the address of its endpoints.
@@ -108,10 +110,7 @@ fn rotated_captures_keep_to_their_budget_and_spare_other_files() {
         ["--rotate", "kept", "--rotate-every", "50ms", "--disk-budget", "40KiB", "./test"];
     let mut service = Service::start(&mut scratch.run(&options));
     service.order("keep 7 3003");
-    let rotated = || {
-        let all = fs::read_dir(scratch.path("kept")).unwrap().map(|entry| entry.unwrap().path());
-        Vec::from_iter(all.filter(|path| path.extension().is_some_and(|it| it == "drip")))
-    };
+    let rotated = || scratch.files("kept", ".drip");
     let mut oldest = None;
     until(|| {
         oldest = oldest.take().or(rotated().into_iter().min());
@@ -130,30 +129,13 @@ fn a_capture_is_written_when_the_cgroup_nears_its_limit() {
     if !has_containers() {
         return;
     }
-    // In a mount namespace of its own, files of both versions stand in for each real hierarchy.
     let scratch = built("service.c");
-    fs::create_dir(scratch.path("group")).unwrap();
-    let set = |names: [&str; 2], mebibytes: u64| {
-        for name in names {
-            let path = scratch.path(&format!("group/memory.{name}"));
-            let mut file = fs::File::options().write(true).create(true).truncate(false).open(path);
-            write!(file.as_mut().unwrap(), "{}", mebibytes << 20).unwrap();
-        }
-    };
-    fs::write(scratch.path("group/memory.stat"), "inactive_file 0\ntotal_inactive_file 0\n")
-        .unwrap();
-    set(["max", "limit_in_bytes"], 1000);
-    set(["current", "usage_in_bytes"], 500);
-    let script = r#"for point in $(findmnt -nl -t cgroup,cgroup2 -o TARGET); do mount --bind group $point; done
-        exec "$0" run --rotate kept --rotate-every never ./test"#;
-    let words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, DRIPLINE];
-    let mut service = Service::start(&mut scratch.command(&words));
+    let cgroup = Cgroup::new(&scratch, 1000, 500, 0);
+    let run = r#"exec "$0" run --rotate kept --rotate-every never ./test"#;
+    let mut service = Service::start(&mut cgroup.shell(run));
     service.order("keep 7 3003");
-    set(["current", "usage_in_bytes"], 850);
-    let near = || {
-        let all = fs::read_dir(scratch.path("kept")).unwrap().map(|entry| entry.unwrap().path());
-        Vec::from_iter(all.filter(|path| path.to_str().unwrap().ends_with("-near-limit.drip")))
-    };
+    cgroup.set_used(850);
+    let near = || scratch.files("kept", "-near-limit.drip");
     until(|| !near().is_empty());
     scratch.read(near()[0].to_str().unwrap()).processes[0].assert_left(
         7,
@@ -181,7 +163,7 @@ fn the_collector_keeps_to_its_budget_by_sampling_and_says_so() {
     let page = text(&service.end().stderr);
     assert!(page.contains("--memory-budget") && page.contains("estimates"), "{page}");
     let bytes = scratch.report().process().heap().live_bytes;
-    assert!(bytes.abs_diff(BYTES) < 5 * (BYTES << 19).isqrt(), "{page}");
+    assert!(bytes.abs_diff(BYTES) < margin(BYTES, 512 << 10), "{page}");
 }
 
 #[test]
@@ -198,13 +180,11 @@ fn the_captures_of_several_hosts_are_added_up_by_site() {
         scratch.command(&words).succeed();
     }
     let merged = |other: &str| {
-        let report = |format| {
-            scratch.dripline(&["report", "one.drip", other, "--format", format]).succeed().stdout
-        };
-        let json: Value = serde_json::from_slice(&report("json")).unwrap();
+        let report = ["report", "one.drip", other];
+        let json = json_of(&scratch, &report);
         let sites = json["merged_sites"].as_array().unwrap();
         let site = sites.iter().find(|it| it["frames"][0]["function"] == "lose").unwrap();
-        (site.clone(), text(&report("text")))
+        (site.clone(), text_of(&scratch, &report))
     };
     let (site, page) = merged("two.drip");
     assert_eq!((&site["blocks"], &site["kind"]), (&7.into(), &"definite".into()));

@@ -4,34 +4,27 @@ use serde_json::Value;
 
 use crate::json::Report;
 use crate::service::Service;
-use crate::support::{AS_NOBODY, DRIPLINE, Run, Scratch, built, is_root, text, until};
-
-fn json(scratch: &Scratch, arguments: &[&str]) -> Value {
-    let output = scratch.dripline(&[arguments, &["--format", "json"]].concat()).succeed();
-    serde_json::from_slice(&output.stdout).unwrap()
-}
-
-fn printed(scratch: &Scratch, arguments: &[&str]) -> String {
-    text(&scratch.dripline(arguments).succeed().stdout)
-}
+use crate::support::{
+    AS_NOBODY, DRIPLINE, Run, Scratch, built, is_root, json_of, text, text_of, until,
+};
 
 fn listed(scratch: &Scratch, pid: &str) -> Option<Value> {
-    let (all, pid) = (json(scratch, &["ps"]), pid.parse::<u32>().unwrap());
+    let (all, pid) = (json_of(scratch, &["ps"]), pid.parse::<u32>().unwrap());
     all["processes"].as_array().unwrap().iter().find(|it| it["pid"] == pid).cloned()
 }
 
 /// Asks all that can be asked of a service that has kept 3 blocks of 1,001 bytes.
 fn look_inside(scratch: &Scratch, service: &mut Service) {
     let pid = &service.pid.clone();
-    assert_eq!(printed(scratch, &["snapshot", pid, "--name", "before"]), "before\n");
+    assert_eq!(text_of(scratch, &["snapshot", pid, "--name", "before"]), "before\n");
     service.order("keep 5 2002");
     service.order("lose 7 3003");
-    let diff = printed(scratch, &["diff", pid, "before", "end"]);
+    let diff = text_of(scratch, &["diff", pid, "before", "end"]);
     assert!(diff.contains("5 new blocks") && diff.contains("7 new blocks"), "{diff}");
 
     let now = scratch.read(pid);
     let address = &now.processes[0].sites_under("lose")[0].samples[0].address;
-    let found = printed(scratch, &["lookup", pid, address]);
+    let found = text_of(scratch, &["lookup", pid, address]);
     assert!(found.contains("lose") && found.contains("service.c"), "{found}");
 
     let dump = scratch.dripline(&["dump", pid, "--scan", "-o", "now.drip"]).succeed();

@@ -5,10 +5,10 @@ use std::fs;
 use serde_json::Value;
 
 use crate::service::Service;
-use crate::support::{Run, Scratch, built, needed, repository, text, until};
+use crate::support::{Run, Scratch, built, json_of, needed, repository, text, until};
 
 /// Five standard errors of an estimate of `bytes`, which a right one misses once in a million runs.
-fn margin(bytes: u64, interval: u64) -> u64 {
+pub fn margin(bytes: u64, interval: u64) -> u64 {
     5 * (bytes * interval).isqrt()
 }
 
@@ -98,8 +98,7 @@ fn a_sampled_spool_and_an_attached_capture_of_version_1_open_whole() {
     for (sample, is_attached) in [("v1-sampled.spool", false), ("v1-attached.drip", true)] {
         let (scratch, sample) = (Scratch::new(), repository("tests/captures").join(sample));
         scratch.command(&["cp", "-r"]).arg(sample).arg("old").succeed();
-        let json = scratch.dripline(&["report", "old", "--format", "json"]).succeed().stdout;
-        let process = &serde_json::from_slice::<Value>(&json).unwrap()["processes"][0];
+        let process = &json_of(&scratch, &["report", "old"])["processes"][0];
         assert_eq!(process["sampled"]["interval_bytes"], 4096);
         assert_eq!(process["attached"] == true, is_attached);
         let bytes = |site: usize| process["sites"][site]["bytes"].as_u64().unwrap();

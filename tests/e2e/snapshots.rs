@@ -11,15 +11,6 @@ fn captured(options: &[&str], arguments: &[&str]) -> Scratch {
     scratch
 }
 
-fn json_of(scratch: &Scratch, arguments: &[&str]) -> Value {
-    let output = scratch.dripline(&[arguments, &["--format", "json"]].concat()).succeed();
-    serde_json::from_slice(&output.stdout).unwrap()
-}
-
-fn text_of(scratch: &Scratch, arguments: &[&str]) -> String {
-    text(&scratch.dripline(arguments).succeed().stdout)
-}
-
 /// The added and the removed, each site as "RESOURCE BLOCKS BYTES".
 fn diff(scratch: &Scratch, arguments: &[&str]) -> [Vec<String>; 2] {
     let diff = json_of(scratch, &[&["diff", "a.drip"], arguments].concat());

@@ -12,6 +12,7 @@ use std::{env, fs, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::json::Report;
@@ -166,6 +167,12 @@ impl Scratch {
         self.0.path().join(name)
     }
 
+    /// The files in `folder` whose names end in `suffix`.
+    pub fn files(&self, folder: &str, suffix: &str) -> Vec<PathBuf> {
+        let all = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path());
+        all.filter(|path| path.to_str().unwrap().ends_with(suffix)).collect()
+    }
+
     /// A command that the user's own settings do not reach.
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(&words[0]);
@@ -262,6 +269,17 @@ impl Scratch {
         assert_eq!(text(&tracked.stdout), text(&alone.stdout));
         self.report()
     }
+}
+
+#[track_caller]
+pub fn json_of(scratch: &Scratch, arguments: &[&str]) -> Value {
+    let output = scratch.dripline(&[arguments, &["--format", "json"]].concat()).succeed();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[track_caller]
+pub fn text_of(scratch: &Scratch, arguments: &[&str]) -> String {
+    text(&scratch.dripline(arguments).succeed().stdout)
 }
 
 /// A scratch folder with `source` built as `./test`.

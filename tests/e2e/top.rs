@@ -1,7 +1,7 @@
 //! `dripline top`, in a pseudo-terminal and without one.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -11,7 +11,7 @@ use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::service::Service;
-use crate::support::{Run, built, text};
+use crate::support::{built, text, text_of};
 
 /// What a terminal shows after `written`, in which each line is put at its row.
 fn screen(written: &str) -> String {
@@ -76,9 +76,7 @@ fn in_a_terminal_it_shows_sites_and_stacks_obeys_its_keys_and_cleans_up() {
     assert!(top.wait().unwrap().success());
     assert!(tcgetattr(&slave).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON));
 
-    let mut files = fs::read_dir(scratch.path("")).unwrap().map(|entry| entry.unwrap().path());
-    let dump = files.find(|path| path.extension().is_some_and(|it| it == "drip")).unwrap();
-    let report = scratch.read(dump.to_str().unwrap());
+    let report = scratch.read(scratch.files("", ".drip")[0].to_str().unwrap());
     assert_eq!(report.processes[0].sites_under("lose")[0].bytes, 3 * 3003 + 5000);
     service.end();
 }
@@ -90,7 +88,7 @@ fn without_a_terminal_it_prints_plain_lines_with_what_grows_first() {
     service.order("keep 10 100");
     service.order("grow 0 1000");
     let top = ["top", &service.pid, "--count", "2", "--interval", "200ms"];
-    let printed = text(&scratch.dripline(&top).succeed().stdout);
+    let printed = text_of(&scratch, &top);
     let looks = Vec::from_iter(printed.split("SITE\n").skip(1));
     assert!(looks.len() == 2 && !printed.contains('\x1b'), "{printed}");
     assert!(looks[1].lines().next().unwrap().contains("grow  service.c"), "{printed}");

@@ -26,6 +26,9 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    /// That of a collector that may stay for long, unless the user names another.
+    pub(crate) const USUAL: Bytes = Bytes(256 << 20);
+
     pub(crate) fn new(bytes: Bytes) -> Self {
         Self { bytes, gauge: Gauge::new(), next_look: Instant::now(), next_trim: Instant::now() }
     }
