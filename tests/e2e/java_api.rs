@@ -60,8 +60,7 @@ fn an_assertion_names_the_line_of_a_leak_and_passes_the_jvms_own_work_on_each_jd
     let scratch = built();
     for jdk in Jdk::all() {
         let java = jdk.tool("java");
-        // Without `-Xrs`, Java 8 prints a warning if a background job has it ignore SIGINT or SIGHUP.
-        let options = ["-q", "--no-scan", "--", &java, "-Xrs"];
+        let options = ["-q", "--no-scan", "--", &java];
         let command = [&options[..], &FLAGS, &["Asserting", "assertions"]];
         let output = scratch.run_jvm(&command.concat()).succeed();
         // From Java 24 on, the program's own `System.load` gets a warning.

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::{LazyLock, Once, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -129,9 +129,28 @@ pub trait Run {
 
 impl Run for Command {
     fn start(&mut self) -> Child {
+        keep_ignored_signals_from_children();
         let child = self.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         child.unwrap_or_else(|error| panic!("this test needs {:?}: {error}", self.get_program()))
     }
+}
+
+/// A background job and `nohup` start the tests with signals ignored, which a child would inherit. It does
+/// not inherit a handler that does nothing.
+fn keep_ignored_signals_from_children() {
+    extern "C" fn nothing(_: libc::c_int) {}
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+            // SAFETY: a handler that does nothing is safe at any moment, and the other is the old one.
+            unsafe {
+                let old = libc::signal(signal, nothing as *const () as libc::sighandler_t);
+                if old != libc::SIG_IGN {
+                    libc::signal(signal, old);
+                }
+            }
+        }
+    });
 }
 
 /// Waits for a child of [`Run::start`], and ends its group if it hangs.
