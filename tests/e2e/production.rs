@@ -167,6 +167,18 @@ fn the_collector_keeps_to_its_budget_by_sampling_and_says_so() {
 }
 
 #[test]
+fn a_backlog_that_is_larger_than_the_budget_is_sampled_as_it_is_read() {
+    const BYTES: u64 = 2_000_000 * 24;
+    let scratch = built("service.c");
+    scratch.bare("echo keep 2000000 24 | env $BARE ./test").succeed();
+    let collect = ["collect", "spool", "--once", "--memory-budget", "32MiB", "-o", "capture"];
+    let page = text(&scratch.dripline(&collect).succeed().stderr);
+    assert!(page.contains("--memory-budget") && page.contains("estimates"), "{page}");
+    let bytes = scratch.read("capture").process().heap().live_bytes;
+    assert!(bytes.abs_diff(BYTES) < margin(BYTES, 512 << 10), "{page}");
+}
+
+#[test]
 fn the_captures_of_several_hosts_are_added_up_by_site() {
     if !has_containers() {
         return;

@@ -49,6 +49,7 @@ pub(super) fn attach(args: &Attach) -> Result<ExitCode, Failure> {
     let (mut collector, name) = started;
     let (folder, session) = (parent.join(name), collector.session());
     collector.set_home(Home { root: process.root()?, pid: Some(pid) });
+    collector.keep_to(upkeep.budget.clone());
     session.set_sample(args.sample);
     delivery.equip(&mut collector)?;
 

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use hashbrown::HashSet;
 use super::delivery::Delivery;
 use super::upkeep::Upkeep;
 use super::{Failure, Status, args, ending, note};
-use crate::collect::{self, Activity, Collector, Referee};
+use crate::collect::{self, Activity, Collector, MemoryBudget, Referee};
 use crate::keep::CaptureFile;
 use crate::launch::Stop;
 use crate::output::Output;
@@ -35,6 +36,7 @@ struct Sidecar<'a> {
     refusals: Vec<String>,
     next_look: Instant,
     referee: Referee,
+    budget: Option<Rc<MemoryBudget>>,
     root: Option<File>,
     delivery: &'a Delivery<'a>,
 }
@@ -48,6 +50,7 @@ impl Sidecar<'_> {
                 match Collector::take_over(&path) {
                     Ok(mut collector) => {
                         collector.offer_scans(self.referee.clone());
+                        collector.keep_to(self.budget.clone());
                         // Only the first opening of the trace can fail, and that is past.
                         let _ = self.delivery.equip(&mut collector);
                         if let Some(root) = self.root.as_ref().and_then(|it| it.try_clone().ok()) {
@@ -118,6 +121,7 @@ pub(super) fn collect(args: &args::Collect) -> Result<ExitCode, Failure> {
         refusals: Vec::new(),
         next_look: Instant::now(),
         referee: delivery.referee(),
+        budget: upkeep.budget.clone(),
         root: args.root.as_ref().map(open_root).transpose()?,
         delivery: &delivery,
     };

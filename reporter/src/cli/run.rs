@@ -109,6 +109,7 @@ fn track(
     upkeep: &mut Upkeep,
 ) -> Result<(Collected, Ending), Failure> {
     let (mut collector, host) = start(job, checked, relay)?;
+    collector.keep_to(upkeep.budget.clone());
     let mut ending = None;
     let mut round = |ending: &mut Option<Ending>, thorough: bool| {
         let round = collector.round(thorough);

@@ -1,18 +1,21 @@
 //! All that `run`, `collect` and `attach` do between their rounds, and the capture that they end with.
 
+use std::rc::Rc;
+
 use super::args::Collecting;
 use super::delivery::Delivery;
 use super::{Failure, note};
 use crate::Capture;
-use crate::collect::{Collected, Collector};
+use crate::collect::{Collected, Collector, MemoryBudget};
 use crate::keep::{CaptureFile, Checkpoints};
-use crate::serve::{Budget, Endpoints, Pressure, Rotation};
+use crate::serve::{Endpoints, Pressure, Rotation};
 
 pub(super) struct Upkeep {
     pub(super) checkpoints: Checkpoints,
     endpoints: Option<Endpoints>,
     rotation: Option<Rotation>,
-    budget: Option<Budget>,
+    /// Each collector must be [given it](Collector::keep_to) before its first round.
+    pub(super) budget: Option<Rc<MemoryBudget>>,
     pressure: Pressure,
     /// What went wrong last with each of the checkpoints and the rotation, unless that has been told.
     troubles: [Option<String>; 2],
@@ -33,7 +36,7 @@ impl Upkeep {
         let both =
             endpoints.and_then(|it| Ok((it, serving.rotate.as_deref().map(rotation).transpose()?)));
         let (endpoints, rotation) = both.inspect_err(|_| checkpoints.abandon())?;
-        let budget = serving.memory_budget(is_for_production).map(Budget::new);
+        let budget = serving.memory_budget(is_for_production).map(MemoryBudget::new).map(Rc::new);
         let (pressure, troubles) = Default::default();
         Ok(Self { checkpoints, endpoints, rotation, budget, pressure, troubles })
     }
@@ -49,7 +52,7 @@ impl Upkeep {
 
     /// After each round.
     pub(super) fn tick(&mut self, collectors: &mut [Collector]) {
-        self.budget.iter_mut().for_each(|budget| budget.keep(collectors));
+        self.budget.iter().for_each(|budget| budget.keep(collectors));
         self.endpoints
             .iter()
             .for_each(|it| it.tick(|| collectors.iter_mut().map(Collector::running).collect()));

@@ -1,9 +1,7 @@
-//! What the collector does for those who ask while it runs: commands, scrapes and its own budget.
+//! What the collector does for those who ask while it runs: commands and scrapes.
 
 use std::io;
 use std::path::PathBuf;
-
-use wire::Bytes;
 
 use super::history::History;
 use super::image::Frozen;
@@ -66,21 +64,11 @@ impl Collector {
     /// Adds these to `history`. Rounds go on meanwhile, so that no process has to wait.
     pub(super) fn as_they_stand(&mut self, all: Vec<Frozen>, mut history: History) -> Collected {
         (history.command, history.is_checkpoint) = (self.common.history.command, true);
-        let timeline = Timeline::of(&self.folder);
+        let (timeline, _making) = (Timeline::of(&self.folder), Collected::begin_making());
         for frozen in all {
             history.add_image(frozen.close(timeline, || _ = self.round(false)));
         }
         self.collected(history)
-    }
-
-    /// Keeps only a sample of each process's new heap blocks from now on.
-    pub(crate) fn thin_out(&mut self, interval: Bytes) {
-        self.images.iter_mut().for_each(|image| image.thin_out(interval));
-    }
-
-    /// Pauses every process, since the collector has come near this `budget`.
-    pub(crate) fn pause_all(&mut self, budget: Bytes) {
-        self.images.iter_mut().for_each(|image| image.pause_for(budget, &self.folder));
     }
 
     /// The greatest share of its limit that a process's cgroup was last seen to hold.

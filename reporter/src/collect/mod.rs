@@ -16,6 +16,7 @@ mod incidents;
 mod left;
 mod lifeline;
 mod managed;
+mod memory_budget;
 mod modules;
 mod naming;
 mod nd4j_ops;
@@ -50,6 +51,7 @@ pub(crate) use folder::{entries, sessions_in};
 use history::{Event, History, Launch, key_of};
 use image::Image;
 pub(crate) use image::{Renderer, Wish};
+pub(crate) use memory_budget::MemoryBudget;
 pub(crate) use naming::Collected;
 #[cfg(test)]
 pub(crate) use pack::Closing;
@@ -190,6 +192,11 @@ impl Collector {
     /// Has each birth and death traced, in the processes that it has yet to meet.
     pub(crate) fn trace(&mut self, tracer: Option<Tracer>) {
         self.common.tracer = tracer;
+    }
+
+    /// Has it keep to this budget within its rounds. Between them, [`MemoryBudget::keep`] does.
+    pub(crate) fn keep_to(&mut self, budget: Option<Rc<MemoryBudget>>) {
+        self.common.memory_budget = budget;
     }
 
     /// The folder that `DRIPLINE_OUTPUT` must name.

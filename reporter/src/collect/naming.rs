@@ -21,13 +21,18 @@ pub(crate) struct Collected {
     sources: Vec<Source>,
 }
 
-/// Each thread that is finding names has a share.
-static NAMING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+/// Each thread that is packing a capture or finding its names has a share.
+static MAKING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 impl Collected {
-    /// Whether any is being named, which takes memory for a moment.
-    pub(crate) fn is_any_being_named() -> bool {
-        Arc::strong_count(&NAMING) > 1
+    /// Whether any is being packed or named, which takes memory for a moment.
+    pub(super) fn is_any_in_the_making() -> bool {
+        Arc::strong_count(&MAKING) > 1
+    }
+
+    /// One is, until the result is dropped.
+    pub(super) fn begin_making() -> Arc<()> {
+        MAKING.clone()
     }
 
     /// Gives `capture` a tree of its own, with only the stacks that it uses.
@@ -64,7 +69,7 @@ impl Collected {
 
     /// Names the frames of each, and makes one capture of them all.
     pub(crate) fn name(all: impl IntoIterator<Item = Self>, search: &Search) -> Capture {
-        let _naming = NAMING.clone();
+        let _making = Self::begin_making();
         let named = all.into_iter().map(|Self { mut capture, spots, binaries, sources }| {
             let nodes = std::mem::take(&mut capture.stacks.nodes);
             capture.stacks = name_spots(nodes, spots, sources, &binaries, search);

@@ -7,8 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{fchdir, setsid};
 
+use crate::collect::MemoryBudget;
 use crate::running::{Running, Tracking, User, path_of};
-use crate::serve::Budget;
 
 /// It runs as the session's owner, and ends with the processes of the session's folder.
 pub(crate) fn collector(process: &Running, tracking: &Tracking) -> io::Result<Child> {
@@ -16,7 +16,7 @@ pub(crate) fn collector(process: &Running, tracking: &Tracking) -> io::Result<Ch
     let mut command = Command::new("/proc/self/exe");
     command.arg0("dripline").args(["collect", "--once", "--config", "none"]);
     // Nobody watches over it, and it may run for weeks.
-    command.args(["--memory-budget", &Budget::USUAL.0.to_string()]);
+    command.args(["--memory-budget", &MemoryBudget::USUAL.0.to_string()]);
     match tracking.name.parent().filter(|_| tracking.is_near) {
         Some(folder) => command.arg(folder),
         // That path would end with the process, and the capture is written after it.

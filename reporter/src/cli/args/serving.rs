@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use wire::Bytes;
 
 use super::values::{Time, listen_address, memory_budget, period, size};
-use crate::serve::Budget;
+use crate::collect::MemoryBudget;
 
 const PRODUCTION: &str = "Production";
 
@@ -35,6 +35,6 @@ impl Serving {
     /// Without one from the user, there is one only where it `is_for_production` by other signs too.
     pub(crate) fn memory_budget(&self, is_for_production: bool) -> Option<Bytes> {
         let is_due = is_for_production || self.listen.is_some() || self.rotate.is_some();
-        self.memory_budget.or(is_due.then_some(Budget::USUAL)).filter(|budget| budget.0 != 0)
+        self.memory_budget.or(is_due.then_some(MemoryBudget::USUAL)).filter(|budget| budget.0 != 0)
     }
 }

@@ -24,6 +24,7 @@ use super::image::{Frozen, Renderer};
 use super::incidents::Incidents;
 use super::left::Cleaned;
 use super::managed::Managed;
+use super::memory_budget::MemoryBudget;
 use super::modules::{Layout, Modules};
 use super::pauses::Switchboard;
 use super::scanning::{Referee, Request};
@@ -46,6 +47,8 @@ use resources::{Birth, op_named};
 const MOST_GAPS: usize = 100;
 /// Writers that wait for chunks are woken after this many, so that both sides work at once.
 const WAKE_EVERY: u32 = 256;
+/// The memory budget is looked at after this many, which add about 1 MiB to the ledger at most.
+const MEASURE_EVERY: u32 = 64;
 /// Each thread may hold one stack id that it has not published, so ids arrive only roughly in order.
 const ID_SLACK: usize = 1 << 16;
 const UNDEFINED_STACK: Corrupt = Corrupt("a stack that was never defined");
@@ -68,6 +71,7 @@ pub(super) struct Common {
     pub(super) sampler: Worker,
     pub(super) renderer: Option<Renderer>,
     pub(super) tracer: Option<Tracer>,
+    pub(super) memory_budget: Option<Rc<MemoryBudget>>,
     pub(super) declared: Declared,
     purposes: Purposes,
     /// The captures that are owed, each with the seconds that its process stood still.
@@ -89,6 +93,7 @@ impl Common {
             sampler: Worker::default(),
             renderer: None,
             tracer: None,
+            memory_budget: None,
             declared: Declared::default(),
             purposes: Purposes::default(),
             dumps: Vec::new(),
@@ -179,6 +184,14 @@ impl State {
         }
     }
 
+    /// Keeps only a sample of its new heap blocks from now on.
+    pub(super) fn thin_out(&mut self, interval: Bytes) {
+        if self.switchboard.switches.has_heap() {
+            self.ledger.is_partial = true;
+            self.ledger.heap.sample(interval, true);
+        }
+    }
+
     #[inline]
     fn stack(&self, id: StackId) -> Result<Stack, Corrupt> {
         self.stacks.get(id.0 as usize).copied().flatten().ok_or(UNDEFINED_STACK)
@@ -231,6 +244,9 @@ impl Sink for Applier<'_> {
         self.state.returned_chunks = (self.state.returned_chunks + 1) % WAKE_EVERY;
         if self.state.returned_chunks == 0 {
             channel.wake_writers();
+        }
+        if self.state.returned_chunks.is_multiple_of(MEASURE_EVERY) {
+            self.common.memory_budget.iter().for_each(|budget| budget.keep_in_round(self.state));
         }
     }
 }

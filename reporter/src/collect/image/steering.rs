@@ -39,12 +39,10 @@ impl Image {
     }
 
     pub(in crate::collect) fn thin_out(&mut self, interval: Bytes) {
-        if self.state.switchboard.switches.has_heap() {
-            self.state.ledger.is_partial = true;
-            self.state.ledger.heap.sample(interval, true);
-        }
+        self.state.thin_out(interval);
     }
 
+    /// Pauses it, since the collector has come near this `budget`.
     pub(in crate::collect) fn pause_for(&mut self, budget: Bytes, folder: &Folder) {
         if self.switch(|old| old.pause(false), folder) {
             self.state.over_budget = Some(budget);
