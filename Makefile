@@ -69,7 +69,8 @@ lint:
 	scripts/lint
 
 bench: all
-	@$(WITH_TOOLS) scripts/need c++ coz heaptrack javac jemalloc mvn node npm python3 python3-venv sqlite3 valgrind
+	@$(WITH_TOOLS) scripts/need c++ coz gperftools heaptrack javac jemalloc jvm-symbols mvn node npm python3 \
+		python3-venv redis-server sqlite3 valgrind
 	@$(WITH_TOOLS) scripts/web --browser
 	@$(WITH_TOOLS) scripts/runtimes memray pytorch
 	@$(WITH_TOOLS) scripts/jars "$(TOOLS)/nd4j" nd4j

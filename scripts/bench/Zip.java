@@ -9,7 +9,8 @@ public class Zip {
         byte[] packed = new byte[1024];
         byte[] unpacked = new byte[1024];
         long total = 0;
-        for (int i = 0; i < 100_000; i++) {
+        int messages = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 100_000;
+        for (int i = 0; i < messages; i++) {
             Deflater deflater = new Deflater();
             deflater.setInput(("{\"message\": " + i + "}").getBytes(StandardCharsets.UTF_8));
             deflater.finish();

@@ -1,29 +1,33 @@
-"""Measures dripline beside heaptrack and Memcheck, and prints the tables of docs/performance.md."""
+"""Measures dripline beside its peers, and prints the tables of docs/performance.md."""
 
 import argparse
 import json
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
+import exact
 import java_frames
 import python_frames
 import reports
 import running
 import sampling
+import scaling
 import tensors
 import timing
 import workloads
-from measuring import header, measure, row
+from measuring import header, measure, peaks, row
 from workloads import Workload
 
 TABLES: tuple[str, ...] = (
     "time",
+    "peers",
+    "threads",
+    "scale",
+    "symbols",
     "memory",
     "footprint",
     "scan",
@@ -39,35 +43,8 @@ SCAN_SECONDS = 5
 TIMES_MEMCHECK = 10
 
 
-def speed(dripline: str, chosen: list[Workload], runs: int, work: Path) -> None:
-    tools = [[], [dripline, "run", "-o", "run.drip", "--"], ["heaptrack", "-o", "heaptrack"]]
-    header("workload", "native", "dripline", "heaptrack", "added time", "CPU time")
-    for workload in chosen:
-        # The tools take turns, so that a slow minute of the machine hits them alike.
-        rounds = [[measure(tool, workload, work) for tool in tools] for _ in range(runs)]
-        native, ours, peer = (min(costs) for costs in zip(*rounds, strict=True))
-        added = (ours.wall - native.wall) / (peer.wall - native.wall)
-        row(
-            workload.name,
-            f"{native.wall:.2f} s",
-            f"{ours.wall / native.wall:.2f}×",
-            f"{peer.wall / native.wall:.2f}×",
-            f"{added:.2f}" + (" (over 1/3)" if added > 1 / 3 else ""),
-            f"{ours.cpu / native.cpu:.1f}× and {peer.cpu / native.cpu:.1f}×",
-        )
-
-
-def collector_peak(command: list[str]) -> int:
-    """The most resident bytes of the dripline process alone. `wait4` would count the host in."""
-    peak = 0
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = int(found[1]) * 1024 if found else peak
-            time.sleep(0.001)
-    if process.returncode != 0:
-        sys.exit(f"{command} failed")
-    return peak
+def collector_peak(command: list[str], work: Path) -> int:
+    return peaks([], Workload(command[0], command), work)[0]
 
 
 def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
@@ -75,12 +52,12 @@ def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
     run = [dripline, "run", "-o", str(capture), "--"]
     header("run", "collector's peak", "per live block", "capture")
     for pairs in (workloads.PAIRS, workloads.PAIRS * 10):
-        peak = collector_peak([*run, *churn.command[:-1], str(pairs)])
+        peak = collector_peak([*run, *churn.command[:-1], str(pairs)], work)
         size = capture.stat().st_size
         row(f"{pairs:,} pairs", f"{peak / 1e6:.0f} MB", "", f"{size / 1e3:,.1f} kB")
     hold = workloads.c_program("hold", work)
     for blocks in (most // 10, most):
-        peak = collector_peak([*run, hold, str(blocks)])
+        peak = collector_peak([*run, hold, str(blocks)], work)
         each, size = f"{peak / blocks:.0f} bytes", capture.stat().st_size
         row(f"{blocks:,} live blocks", f"{peak / 1e6:.0f} MB", each, f"{size / 1e3:,.1f} kB")
 
@@ -88,7 +65,7 @@ def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
 def scan_peak(dripline: str, linked: Workload, kinds: Counter[str], work: Path) -> int:
     """The collector's peak, in a run that must find so many blocks of each kind."""
     report = work / "report.json"
-    peak = collector_peak([dripline, "run", "--report", f"json={report}", "--", *linked.command])
+    peak = collector_peak([dripline, "run", "--report", f"json={report}", "--", *linked.command], work)
     found: Counter[str] = Counter()
     for site in json.loads(report.read_text())["processes"][0]["sites"]:
         found[site["kind"]] += site["blocks"]
@@ -173,11 +150,25 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         churns, programs = workloads.churns(work), workloads.programs(work)
-        timed = [each for each in churns + programs if options.only in each.name]
-        real = [each for each in timed if each in programs]
+        loops, real, servers = (
+            [each for each in some if options.only in each.name]
+            for some in (churns + workloads.recursions(work), programs, [workloads.redis()])
+        )
         lists = [order for order in LISTS if options.only in f"{order} list"]
-        if "time" in tables and timed:
-            speed(dripline, timed, runs, work)
+        if "time" in tables and loops + real + servers:
+            exact.beside_heaptrack(dripline, loops + real + servers, runs, work)
+        if "peers" in tables and loops:
+            exact.beside_frame_pointers(dripline, loops, runs, work)
+        if "peers" in tables and real + servers:
+            exact.beside_the_others(dripline, real + servers, runs, work)
+        if "threads" in tables and options.only in "threads":
+            scaling.threads(dripline, runs, work)
+        if "scale" in tables and options.only in "live blocks":
+            scaling.blocks(dripline, options.blocks, runs, work)
+        if "scale" in tables and options.only in "stacks":
+            scaling.stacks(dripline, runs, work)
+        if "symbols" in tables and options.only in "symbols":
+            scaling.large_binary(dripline, runs, work)
         if "memory" in tables:
             memory(dripline, churns[0], options.blocks, work)
         if "footprint" in tables:

@@ -1,10 +1,10 @@
 """Runs a command on jemalloc, with or without its sampled profiler, and reads its profile."""
 
 import math
-import os
 import re
-import sys
 from pathlib import Path
+
+from workloads import unpacked
 
 LIBRARY = "usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
 LG_INTERVAL = 19
@@ -12,14 +12,10 @@ PROFILING = ("prof:true", f"lg_prof_sample:{LG_INTERVAL}")
 
 
 def prefix(*settings: str) -> list[str]:
-    places = (Path(root, LIBRARY) for root in ("/", os.environ.get("TOOLS", "/")))
-    library = next((place for place in places if place.exists()), None)
-    if not library:
-        sys.exit("jemalloc is missing; `make bench` fetches it")
     # A build without the profiler would otherwise only warn.
     return [
         "env",
-        f"LD_PRELOAD={library}",
+        f"LD_PRELOAD={unpacked(LIBRARY)}",
         f"MALLOC_CONF={','.join(['abort_conf:true', *settings])}",
     ]
 

@@ -1,7 +1,10 @@
 """Builds the benchmark's programs, and says how to run each."""
 
+import os
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,10 +17,22 @@ class Workload:
     name: str
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
+    has_managed_frames: bool = False
+    # For a server: puts load on it, given the folder and a test of whether it still runs, and ends it.
+    clients: Callable[[Path, Callable[[], bool]], None] | None = None
 
 
 def tool(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def unpacked(file: str) -> Path:
+    """Where a file of a Debian package is, on the system or among the fetched tools."""
+    places = (Path(root, file) for root in (os.environ.get("TOOLS", "/"), "/"))
+    place = next((place for place in places if place.exists()), None)
+    if not place:
+        sys.exit(f"{file} is missing; `make bench` fetches it")
+    return place
 
 
 def c_program(name: str, work: Path) -> str:
@@ -38,8 +53,38 @@ def churns(work: Path) -> list[Workload]:
     ]
 
 
+def recursions(work: Path) -> list[Workload]:
+    """Those whose stacks change on every call."""
+    return [
+        Workload("recursive parser", [c_program("parser", work), "100"]),
+        Workload("tree walk", [c_program("tree", work), "50000", "200"]),
+    ]
+
+
+def redis() -> Workload:
+    socket = "redis.sock"
+
+    def clients(work: Path, is_running: Callable[[], bool]) -> None:
+        def succeeds(program: str, *arguments: str) -> bool:
+            command = [program, "-s", socket, *arguments]
+            return subprocess.run(command, cwd=work, capture_output=True).returncode == 0
+
+        while is_running() and not succeeds("redis-cli", "ping"):
+            time.sleep(0.002)
+        load = ["-n", "300000", "-r", "100000", "-P", "16", "-t", "set,get,lpush,lpop,hset"]
+        if not succeeds("redis-benchmark", "-q", *load) and is_running():
+            # A server that is being killed may have closed its socket a moment ago.
+            time.sleep(1)
+            if is_running():
+                sys.exit("redis-benchmark failed")
+        succeeds("redis-cli", "shutdown", "nosave")
+
+    command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
+    return Workload("redis-server", command, clients=clients)
+
+
 def programs(work: Path) -> list[Workload]:
-    """The real ones."""
+    """The real ones that need no client."""
     tool("c++", "-E", SOURCES / "compile.cc", "-o", work / "compile.ii")
     tool("javac", "-d", work, SOURCES / "Zip.java")
     # heaptrack does not follow children, so every tool gets the compiler proper, not its driver.
@@ -49,8 +94,9 @@ def programs(work: Path) -> list[Workload]:
             "CPython, JSON",
             [sys.executable, str(SOURCES / "json_round_trip.py")],
             {"PYTHONMALLOC": "malloc"},
+            has_managed_frames=True,
         ),
         Workload("C++ compile", [compiler, "-quiet", "compile.ii", "-o", "compile.s"]),
         Workload("sqlite3", ["sqlite3", ":memory:", f".read '{SOURCES / 'queries.sql'}'"]),
-        Workload("Java, zlib", ["java", "-cp", str(work), "Zip"]),
+        Workload("Java, zlib", ["java", "-cp", str(work), "Zip"], has_managed_frames=True),
     ]
