@@ -40,7 +40,7 @@ pub(crate) struct Local {
     pub(crate) seat: Cell<Option<&'static Seat>>,
     /// The serial of the fork that this thread is in, or 0.
     pub(crate) fork: Cell<u64>,
-    call: Cell<Call>,
+    call: CallCell,
     /// How deep it is in ops.
     pub(crate) ops: Cell<u32>,
     /// Whether its next heap allocation is to fail, as that of a buffer past its limit.
@@ -174,6 +174,57 @@ struct Call {
     recorded: (usize, usize),
 }
 
+/// A [`Call`] in the thread's storage. Outside any, only the first word counts.
+struct CallCell([Cell<u64>; 7]);
+
+impl CallCell {
+    /// Word by word: a wider load would wait for the stores that have just been made.
+    #[inline(always)]
+    fn word<const INDEX: usize>(&self) -> u64 {
+        // SAFETY: it is this thread's own.
+        self.0.get(INDEX).map_or(0, |word| unsafe { word.as_ptr().read_volatile() })
+    }
+
+    #[inline(always)]
+    fn recorded(&self) -> (usize, usize) {
+        (self.word::<5>() as usize, self.word::<6>() as usize)
+    }
+
+    #[inline(always)]
+    fn get(&self) -> Call {
+        let [bytes, slack, released] =
+            [self.word::<2>(), self.word::<3>(), self.word::<4>()].map(|word| word as usize);
+        let (sp, return_address) = (self.word::<0>(), self.word::<1>());
+        let request = Request { bytes, slack, released };
+        Call { sp, return_address, request, recorded: self.recorded() }
+    }
+
+    #[inline(always)]
+    fn set(&self, Call { sp, return_address, request, recorded }: Call) {
+        let [first, rest @ ..] = &self.0;
+        // First, since a signal handler keeps the other words only if it finds a call.
+        first.set(sp);
+        compiler_fence(SeqCst);
+        let Request { bytes, slack, released } = request;
+        let words = [return_address as usize, bytes, slack, released, recorded.0, recorded.1];
+        for (place, word) in rest.iter().zip(words) {
+            place.set(word as u64);
+        }
+    }
+
+    #[inline(always)]
+    fn clear(&self) {
+        compiler_fence(SeqCst);
+        self.0[0].set(0);
+    }
+}
+
+/// Whether a hook that is entered now is inside the real call of no other.
+#[inline(always)]
+pub(crate) fn is_outermost() -> bool {
+    local().call.word::<0>() == 0
+}
+
 /// Whether the thread, at stack pointer `sp`, is in a real call of a heap hook, however deep.
 pub(crate) fn is_inside_allocator(sp: u64) -> bool {
     let call = local().call.get();
@@ -206,34 +257,50 @@ pub(crate) struct Nesting {
     caller: Caller,
 }
 
+/// Whether `caller` runs inside the call that was made with `sp`, and that returns to `address`.
+#[inline(always)]
+fn is_inside(sp: u64, address: u64, caller: Caller) -> bool {
+    let is_near = (1..arch::MIN_SIGNAL_FRAME).contains(&sp.wrapping_sub(caller.sp()));
+    let slot = sp.wrapping_sub(arch::RETURN_SLOT) as *const u64;
+    // SAFETY: the slot lies just above this hook's frame, where an earlier call stored a word.
+    is_near && unsafe { slot.read_volatile() } == address
+}
+
+/// Whether an outer hook has recorded the release of `block` already. It then forgets the block, so it
+/// is asked before [`Nesting::of`] copies that hook's call to the stack.
+#[inline(always)]
+pub(crate) fn covers_release(block: usize, caller: Caller) -> bool {
+    let [sp, return_address, _, _, released, recorded, _] = &local().call.0;
+    if recorded.get() == block as u64 {
+        recorded.set(0);
+    }
+    let is_inside = is_inside(sp.get(), return_address.get(), caller);
+    let is_covered = is_inside && released.get() == block as u64;
+    if is_covered {
+        released.set(0);
+    } else if is_inside {
+        foreign::released_by_allocator(block);
+    }
+    is_covered
+}
+
 impl Nesting {
     #[inline(always)]
     pub(crate) fn of(caller: Caller) -> Self {
         let outer = local().call.get();
-        let is_near = (1..arch::MIN_SIGNAL_FRAME).contains(&outer.sp.wrapping_sub(caller.sp()));
-        let slot = outer.sp.wrapping_sub(arch::RETURN_SLOT) as *const u64;
-        // SAFETY: the slot lies just above this hook's frame, where an earlier call stored a word.
-        let is_inside = is_near && unsafe { slot.read_volatile() } == outer.return_address;
-        Self { outer, is_inside, caller }
+        Self { outer, is_inside: is_inside(outer.sp, outer.return_address, caller), caller }
+    }
+
+    /// The same where the hook [`is_outermost`], so that most of the methods compile to nothing.
+    #[inline(always)]
+    pub(crate) fn outermost(caller: Caller) -> Self {
+        let outer =
+            Call { sp: 0, return_address: 0, request: Request::release(0), recorded: (0, 0) };
+        Self { outer, is_inside: false, caller }
     }
 
     pub(crate) fn is_inside(&self) -> bool {
         self.is_inside
-    }
-
-    /// Whether the outer hook has recorded the release of `block` already.
-    #[inline(always)]
-    pub(crate) fn covers_release(&mut self, block: usize) -> bool {
-        if self.outer.recorded.0 == block {
-            self.outer.recorded.0 = 0;
-        }
-        let is_covered = self.is_inside && self.outer.request.released == block;
-        if is_covered {
-            self.outer.request.released = 0;
-        } else if self.is_inside {
-            foreign::released_by_allocator(block);
-        }
-        is_covered
     }
 
     #[inline(always)]
@@ -242,12 +309,17 @@ impl Nesting {
         local().call.set(Call { sp, return_address, request, recorded: (0, 0) });
     }
 
+    #[inline(always)]
+    fn leave(self) {
+        if self.outer.sp == 0 { local().call.clear() } else { local().call.set(self.outer) }
+    }
+
     /// Makes a real call that only releases.
     #[inline(always)]
     pub(crate) fn release(self, block: usize, real: impl FnOnce()) {
         self.enter(Request::release(block));
         real();
-        local().call.set(self.outer);
+        self.leave();
     }
 
     /// Makes a real call that returns a block or 0. The flag says whether this hook must record it.
@@ -259,8 +331,11 @@ impl Nesting {
     ) -> (usize, bool) {
         self.enter(request);
         let block = real();
-        let recorded = local().call.get().recorded;
+        let recorded = local().call.recorded();
         let is_recorded = recorded.0 != 0 && block.wrapping_sub(recorded.0) < recorded.1.max(1);
+        if recorded.0 != 0 {
+            core::hint::cold_path();
+        }
         let mut must_record = block != 0 && !is_recorded;
         if is_recorded && block != recorded.0 {
             foreign::handed_out(block);
@@ -278,7 +353,7 @@ impl Nesting {
                 self.outer.request.bytes = Request::NO_BYTES;
             }
         }
-        local().call.set(self.outer);
+        self.leave();
         (block, must_record)
     }
 }

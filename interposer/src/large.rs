@@ -27,6 +27,12 @@ pub(crate) fn note(block: usize, bytes: usize) {
     }
 }
 
+#[inline(always)]
+pub(crate) fn holds(block: usize) -> bool {
+    let (place, tag) = place_and_tag(block);
+    place.is_some_and(|place| place.load(Relaxed) == tag)
+}
+
 /// Whether a block that is about to go was noted.
 #[inline(always)]
 pub(crate) fn take(block: usize) -> bool {

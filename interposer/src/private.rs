@@ -85,17 +85,21 @@ pub(crate) fn concat(parts: &[&[u8]]) -> Option<Vec<u8>> {
     Some(joined)
 }
 
-/// Appends `item`, growing by pages, or fails without aborting.
+/// Makes room for so many more, growing by pages, or fails without aborting.
 #[inline(always)]
-pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Option<()> {
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Option<()> {
     #[cold]
     #[inline(never)]
-    fn grow<T>(items: &mut Vec<T>) -> Option<()> {
-        items.try_reserve(arch::PAGE / size_of::<T>().max(1)).ok()
+    fn grow<T>(items: &mut Vec<T>, more: usize) -> Option<()> {
+        items.try_reserve(more.max(arch::PAGE / size_of::<T>().max(1))).ok()
     }
 
-    if items.len() == items.capacity() {
-        grow(items)?;
-    }
+    if items.capacity() - items.len() < more { grow(items, more) } else { Some(()) }
+}
+
+/// Appends `item` in the same way.
+#[inline(always)]
+pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Option<()> {
+    reserve(items, 1)?;
     (items.len() < items.capacity()).then(|| items.push(item))
 }

@@ -332,6 +332,9 @@ fn introduce(process: &'static Process, is_first: bool) -> Option<()> {
     if let Some(Err(subject)) = settings::get()?.spool_limit() {
         recorder.write(Record::Gap { gap: Gap::BadSetting, subject })?;
     }
+    if !settings::get()?.walks_managed {
+        recorder.write(Record::NoManagedFrames)?;
+    }
     if let Some((gap, subject)) = allocators::gap() {
         recorder.write(Record::Gap { gap, subject })?;
     }

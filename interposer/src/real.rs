@@ -66,11 +66,26 @@ impl Next {
     pub(crate) fn get(&self) -> Option<Function> {
         let mut address = self.address.load(Relaxed);
         if address == 0 {
+            core::hint::cold_path();
             resolve();
             address = self.address.load(Relaxed);
         }
         // SAFETY: `dlsym` found it under a hooked name, among the libraries loaded at the start.
         unsafe { Function::at(address) }
+    }
+
+    /// The same for a hook that has a block, which it gives back. That is [held](guard::holding) during
+    /// the look-up, so that it need not move to a register which the real call would save.
+    #[inline(always)]
+    pub(crate) fn get_with(&self, mut block: usize) -> (Option<Function>, usize) {
+        let mut address = self.address();
+        if address == 0 {
+            core::hint::cold_path();
+            block = guard::holding(block, resolve);
+            address = self.address();
+        }
+        // SAFETY: as in `get`.
+        (unsafe { Function::at(address) }, block)
     }
 
     /// Calls it, or fails as a function that the system lacks.

@@ -14,25 +14,44 @@ use crate::{libraries, os};
 /// Runs `job` with a recorder, unless recording is off. If it fails, recording stops.
 #[inline(always)]
 pub(crate) fn record(job: impl Fn(&mut Recorder) -> Option<()> + Copy) {
-    let local = guard::local();
-    if local.mode() == Mode::Host {
-        local.set_mode(Mode::Recording);
-        // SAFETY: the mode was `Host`, and is `Recording` while the seat is in use.
-        let ran = unsafe { Held::own() }.map(
+    if let Some(host) = AsHost::check()
+        && let Some(()) = host.with_own(
             #[inline(always)]
-            |seat| {
-                seat.with_care(
-                    #[inline(always)]
-                    |recorder| recorder.run(job),
-                )
+            |recorder| {
+                recorder.run(job);
+                Some(())
             },
-        );
-        local.set_mode(Mode::Host);
-        if ran.is_some() {
-            return;
-        }
+        )
+    {
+        return;
     }
     record_without_seat(&{ job });
+}
+
+/// Shows that the thread is in [`Mode::Host`]. Whatever it calls leaves it so.
+pub(crate) struct AsHost(());
+
+impl AsHost {
+    #[inline(always)]
+    pub(crate) fn check() -> Option<Self> {
+        (guard::local().mode() == Mode::Host).then_some(Self(()))
+    }
+
+    /// Runs `job` with the thread's own recorder, if it has one in the running process.
+    #[inline(always)]
+    pub(crate) fn with_own<T>(self, job: impl FnOnce(&mut Recorder) -> Option<T>) -> Option<T> {
+        let local = guard::local();
+        local.set_mode(Mode::Recording);
+        // SAFETY: the mode was `Host`, and is `Recording` while the seat is in use.
+        let result = if let Some(seat) = unsafe { Held::own() } {
+            seat.with_care(job)
+        } else {
+            core::hint::cold_path();
+            None
+        };
+        local.set_mode(Mode::Host);
+        result
+    }
 }
 
 /// A thread's or a process's first event, or one from a signal handler that interrupted a hook.
@@ -122,6 +141,7 @@ pub(crate) struct Recorder {
     pub(crate) message: Option<&'static mut Message>,
     /// Whether its thread is in a `realloc` of a block of the sample.
     pub(crate) is_moving_sample: bool,
+    checks_stacks: bool,
 }
 
 impl Recorder {
@@ -129,7 +149,9 @@ impl Recorder {
         let writer = Writer::open(process.outbox.channel, ring, &process.outbox)?;
         let (walker, (managed, libraries)) = (Walker::new(), Default::default());
         let pen = Pen { process, writer };
-        Some(Self { pen, walker, managed, libraries, message: None, is_moving_sample: false })
+        let (message, is_moving_sample) = Default::default();
+        let checks_stacks = process.outbox.session.settings().check_stacks;
+        Some(Self { pen, walker, managed, libraries, message, is_moving_sample, checks_stacks })
     }
 
     /// Gives back the memory of its caches.
@@ -142,6 +164,12 @@ impl Recorder {
         if job(self).is_none() {
             self.pen.process.stop();
         }
+    }
+
+    /// The same in a function of its own, for what is rare.
+    #[inline(never)]
+    pub(crate) fn run_aside(&mut self, job: impl Fn(&mut Self) -> Option<()>) {
+        self.run(job);
     }
 
     pub(crate) fn process(&self) -> &'static Process {
@@ -177,6 +205,12 @@ impl Recorder {
         self.pen.write(record)
     }
 
+    /// See [`Writer::write_at_once`].
+    #[inline(always)]
+    pub(crate) fn write_at_once(&mut self, record: Record) -> Option<()> {
+        self.pen.writer.write_at_once(record, &self.pen.process.outbox)
+    }
+
     pub(crate) fn write_timed(&mut self, record: Record) -> Option<()> {
         self.pen.write_timed(record)
     }
@@ -202,6 +236,12 @@ impl Recorder {
             self.write(Record::Cleaning { address: address() })?;
         }
         Some(())
+    }
+
+    /// False if [`Self::note_cleaning`] would do nothing. It makes no call.
+    #[inline(always)]
+    pub(crate) fn heeds_release(&self, caller: Caller) -> bool {
+        managed::is_present() && self.managed.heeds_release(caller)
     }
 
     /// Lets a managed runtime's walker see a release that is not recorded.
@@ -232,7 +272,7 @@ impl Recorder {
     pub(crate) fn interrupted_stack(&mut self, registers: &[u64; REGISTERS]) -> Option<StackId> {
         let Self { walker, managed, pen, .. } = self;
         let stack = walker.walk_interrupted(registers, pen)?;
-        if managed::is_present() {
+        if managed::is_woven() {
             return managed.weave_interrupted(stack, registers, walker, pen);
         }
         Some(stack)
@@ -241,11 +281,37 @@ impl Recorder {
     /// The stack of a hook's caller. Its frames are published by the time this returns.
     #[inline(always)]
     pub(crate) fn stack(&mut self, caller: Caller) -> Option<StackId> {
-        let stack = self.walker.walk(caller, &mut self.pen)?;
-        if self.pen.process.outbox.session.settings().check_stacks {
+        let guessed = self.guess_stack(caller);
+        self.stack_after(guessed, caller)
+    }
+
+    /// Its native stack, if that can be told with no call.
+    #[inline(always)]
+    pub(crate) fn guess_stack(&mut self, caller: Caller) -> Option<StackId> {
+        self.walker.guess(caller)
+    }
+
+    /// Whether there is more to do for a stack than to walk its native frames.
+    #[inline(always)]
+    pub(crate) fn adds_to_stacks(&self) -> bool {
+        self.checks_stacks || managed::is_woven()
+    }
+
+    /// The rest of [`Self::stack`].
+    #[inline(always)]
+    pub(crate) fn stack_after(
+        &mut self,
+        guessed: Option<StackId>,
+        caller: Caller,
+    ) -> Option<StackId> {
+        let stack = match guessed {
+            Some(stack) => stack,
+            None => self.walker.walk_unguessed(caller, &mut self.pen)?,
+        };
+        if self.checks_stacks {
             witness::write(stack, caller, &mut self.pen)?;
         }
-        if managed::is_present() {
+        if managed::is_woven() {
             return self.managed.weave(stack, caller, &mut self.walker, &mut self.pen);
         }
         Some(stack)

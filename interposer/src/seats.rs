@@ -60,11 +60,12 @@ impl Held {
 
     /// Runs `job` with the thread's own recorder, where a signal handler may jump out of it.
     #[inline(always)]
-    pub(crate) fn with_care(mut self, job: impl FnOnce(&mut Recorder)) {
+    pub(crate) fn with_care<T>(mut self, job: impl FnOnce(&mut Recorder) -> T) -> T {
         self.0.in_use.store(1, Relaxed);
         compiler_fence(SeqCst);
-        job(self.recorder());
+        let result = job(self.recorder());
         self.0.in_use.store(0, Release);
+        result
     }
 
     /// Gives a spare back.

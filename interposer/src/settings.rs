@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use findshlibs::{SharedLibrary, TargetSharedLibrary};
 use wire::folder::{
     COLLECT_GARBAGE, ENFORCE_LIMITS, FREE_STACKS, HOOKS, LIMIT, NO_CRASH_HANDLER, NO_DEVICES,
-    NO_TENSORS, ONLY, OUTPUT, PAUSED, SAMPLE, SKIP, SPOOL_LIMIT, TENSORS_ONLY,
+    NO_MANAGED_FRAMES, NO_TENSORS, ONLY, OUTPUT, PAUSED, SAMPLE, SKIP, SPOOL_LIMIT, TENSORS_ONLY,
 };
 use wire::{Bytes, Choice};
 
@@ -18,7 +18,7 @@ use crate::{attach, os, private};
 
 const CLOCK: &str = "DRIPLINE_CLOCK";
 /// How many variables [`Settings::inherited`] gives.
-pub(crate) const INHERITED: usize = 14;
+pub(crate) const INHERITED: usize = 15;
 
 pub(crate) struct Settings {
     pub(crate) library: Path,
@@ -32,6 +32,7 @@ pub(crate) struct Settings {
     pub(crate) tracks_heap: bool,
     pub(crate) hooks_tensors: bool,
     pub(crate) hooks_devices: bool,
+    pub(crate) walks_managed: bool,
     pub(crate) handles_crashes: bool,
     pub(crate) hooks: Option<Path>,
     pub(crate) limits: Option<Vec<u8>>,
@@ -84,6 +85,7 @@ fn read() -> Option<Settings> {
         hooks_tensors: is_preloaded && !value(NO_TENSORS).is_some_and(is_yes),
         hooks: value(HOOKS).filter(|path| !path.is_empty() && !is_secure).and_then(Path::absolute),
         hooks_devices: is_preloaded && !value(NO_DEVICES).is_some_and(is_yes),
+        walks_managed: !value(NO_MANAGED_FRAMES).is_some_and(is_yes),
         handles_crashes: !value(NO_CRASH_HANDLER).is_some_and(is_yes),
         limits: copy(LIMIT).filter(|limits| !limits.is_empty()),
         enforces_limits: value(ENFORCE_LIMITS).is_some_and(is_yes),
@@ -137,6 +139,7 @@ impl Settings {
             (TENSORS_ONLY, (!self.tracks_heap).then_some(b"1")),
             (NO_TENSORS, (!self.hooks_tensors).then_some(b"1")),
             (NO_DEVICES, (!self.hooks_devices).then_some(b"1")),
+            (NO_MANAGED_FRAMES, (!self.walks_managed).then_some(b"1")),
             (NO_CRASH_HANDLER, (!self.handles_crashes).then_some(b"1")),
             (LIMIT, self.limits.as_deref()),
             (ENFORCE_LIMITS, self.enforces_limits.then_some(b"1")),

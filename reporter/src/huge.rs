@@ -5,7 +5,7 @@ use rustix::mm::{Advice, madvise};
 const HUGE_PAGE: usize = 2 << 20;
 
 /// An empty table with room for `count`.
-pub(super) fn with_capacity<T>(count: usize) -> Vec<T> {
+pub(crate) fn with_capacity<T>(count: usize) -> Vec<T> {
     let mut table = Vec::<T>::with_capacity(count);
     let (start, bytes) = (table.as_mut_ptr().cast::<u8>(), count * size_of::<T>());
     let skipped = start.align_offset(HUGE_PAGE);
@@ -17,7 +17,7 @@ pub(super) fn with_capacity<T>(count: usize) -> Vec<T> {
     table
 }
 
-pub(super) fn filled<T: Clone>(value: T, count: usize) -> Vec<T> {
+pub(crate) fn filled<T: Clone>(value: T, count: usize) -> Vec<T> {
     let mut table = with_capacity(count);
     table.resize(count, value);
     table

@@ -27,7 +27,7 @@ pub(crate) fn command_line(arguments: &[String]) -> String {
 
 /// The last part of a path.
 pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    memchr::memrchr(b'/', path.as_bytes()).map_or(path, |slash| &path[slash + 1..])
 }
 
 /// The cause of an error, without its number.

@@ -12,6 +12,12 @@ pub trait Clock {
     /// The time now: later than any reading that another thread took before it handed something
     /// to this one.
     fn now(&self) -> Ticks;
+
+    /// The same, unless that takes a call.
+    #[inline(always)]
+    fn now_at_once(&self) -> Option<Ticks> {
+        Some(self.now())
+    }
 }
 
 /// Where a session's ticks come from.
@@ -49,6 +55,11 @@ impl Clock for SessionClock<'_> {
             ClockKind::Counter => Ticks(arch::ordered_counter()),
             ClockKind::Monotonic => monotonic(self.last),
         }
+    }
+
+    #[inline(always)]
+    fn now_at_once(&self) -> Option<Ticks> {
+        (self.kind == ClockKind::Counter).then(|| Ticks(arch::ordered_counter()))
     }
 }
 

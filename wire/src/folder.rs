@@ -35,6 +35,8 @@ pub const TENSORS_ONLY: &str = "DRIPLINE_TENSORS_ONLY";
 pub const NO_TENSORS: &str = "DRIPLINE_NO_TENSORS";
 /// The variable that leaves CUDA and HIP alone.
 pub const NO_DEVICES: &str = "DRIPLINE_NO_DEVICES";
+/// Leaves the frames of Java and Python code out of stacks.
+pub const NO_MANAGED_FRAMES: &str = "DRIPLINE_NO_MANAGED_FRAMES";
 /// The variable that leaves SIGSEGV, SIGBUS and SIGABRT alone.
 pub const NO_CRASH_HANDLER: &str = "DRIPLINE_NO_CRASH_HANDLER";
 /// The variable with the [`limits`](crate::limits).

@@ -44,6 +44,7 @@ mod units;
 mod word;
 mod writer;
 
+pub use arch::expect_read;
 pub use booth::{Booth, Code, MAX_NAME, MAX_OPS, Question, Topic};
 pub use channel::{Annex, Channel, ChunkId, Geometry, Loss};
 pub use choice::{Choice, glob_matches};

@@ -11,7 +11,7 @@ use core::cmp::Reverse;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::reader::Reader;
-use crate::{Channel, ChunkId, Clock, Corrupt, Record, RingId, Ticks, order};
+use crate::{Address, Channel, ChunkId, Clock, Corrupt, Record, RingId, Ticks, order};
 
 /// How far a stamp may lie past the clock before it counts as corrupt: a few seconds. Without a
 /// bound, a scribbled stamp would block its ring for good.
@@ -24,6 +24,10 @@ pub const MAX_RINGS: u32 = 1 << 14;
 pub trait Sink {
     /// Takes the next record. An error ends the round.
     fn record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt>;
+
+    /// Hears of the heap blocks that a ring's next records are likely to be about, so that it can
+    /// have their places fetched meanwhile.
+    fn expect(&mut self, _addresses: impl Iterator<Item = Address>) {}
 
     /// Hears that a chunk went back to the pool, where a writer may be waiting for it.
     fn chunk_returned(&mut self, _channel: &Channel) {}

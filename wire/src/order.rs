@@ -44,7 +44,11 @@ fn stores_reach_all_at_once() {
 /// Reads the clock for someone who does not hold the turn.
 #[inline]
 pub(crate) fn read_and_revoke(turn: &Word, clock: &impl Clock) -> Ticks {
-    let now = clock.now();
+    revoke_after(clock.now(), turn)
+}
+
+#[inline(always)]
+fn revoke_after(now: Ticks, turn: &Word) -> Ticks {
     if arch::after(now.0, turn).load(SeqCst) != NOBODY {
         turn.swap(NOBODY, SeqCst);
     }
@@ -77,15 +81,30 @@ impl<'a> Stamper<'a> {
         self.lease = 0;
     }
 
+    /// Whether the next event shares the last stamp. If not, it must ask for one.
+    #[inline(always)]
+    pub(crate) fn shares(&mut self) -> bool {
+        stores_reach_all_at_once();
+        let shares = self.lease != 0 && self.turn.load(Acquire) == self.me;
+        if shares {
+            self.lease -= 1;
+        }
+        shares
+    }
+
+    /// The stamp of the next event, if the thread is doing without the turn and that takes no call.
+    #[inline(always)]
+    pub(crate) fn own_at_once(&mut self, clock: &impl Clock) -> Option<Ticks> {
+        let wait = self.wait.checked_sub(1).filter(|_| self.lease == 0)?;
+        let now = clock.now_at_once()?;
+        self.wait = wait;
+        Some(revoke_after(now, self.turn))
+    }
+
     /// The stamp of the next event, or `None` if it shares the last one.
     #[inline(always)]
     pub(crate) fn stamp(&mut self, clock: &impl Clock) -> Option<Ticks> {
-        stores_reach_all_at_once();
-        if self.lease != 0 && self.turn.load(Acquire) == self.me {
-            self.lease -= 1;
-            return None;
-        }
-        Some(self.fresh(clock))
+        (!self.shares()).then(|| self.fresh(clock))
     }
 
     #[inline(never)]

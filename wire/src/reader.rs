@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::channel::{Chunk, label};
 use crate::record::{self, LongHeader, MAX_FIELDS, MAX_TAIL, PART};
 use crate::word::Word;
-use crate::{Channel, ChunkId, Record, RingId, Sink, Ticks};
+use crate::{Address, Channel, ChunkId, Record, RingId, Sink, Ticks, arch};
 
 /// Something in shared memory that no writer would have put there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ impl Reader {
             let body =
                 chunk.body.get(..self.published).ok_or(Corrupt("a length past its chunk"))?;
             while let Some(first) = body.get(self.read) {
+                // The writer's core has these lines.
+                arch::expect_read(core::ptr::from_ref(first).addr() + 512);
                 let first = first.load(Relaxed);
                 if first & record::TAG_MASK == record::TAG_STAMP {
                     self.stamp = record::stamp_of(first);
@@ -103,6 +105,9 @@ impl Reader {
             return Err(Corrupt("a length that shrank"));
         }
         if published > self.published {
+            sink.expect(addresses_in(
+                chunk.body.get(self.published..published).unwrap_or_default(),
+            ));
             self.published = published;
             return Ok(true);
         }
@@ -149,6 +154,20 @@ impl Reader {
         self.tail.clear();
         Ok(())
     }
+}
+
+/// Those of the short records. The words of any other give nonsense, which does no harm.
+#[inline(always)]
+fn addresses_in(words: &[Word]) -> impl Iterator<Item = Address> {
+    let mut next = 0;
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let word = words.get(next)?.load(Relaxed);
+            next += 1 + usize::from(word & record::TAG_MASK == record::TAG_ALLOC);
+            Some(record::address_of(word))
+        },
+    )
 }
 
 const CUT: Corrupt = Corrupt("a record past its chunk");

@@ -77,6 +77,7 @@ const ATTACH: u8 = 42;
 const SAMPLING: u8 = 56;
 const MOVED: u8 = 57;
 // 58 is in `profile.rs`.
+const NO_MANAGED_FRAMES: u8 = 59;
 
 /// The group of functions that made or released a heap block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +93,7 @@ pub enum Family {
 }
 
 impl Family {
+    #[inline(always)]
     fn from_bits(bits: u64) -> Self {
         match bits & 3 {
             0 => Self::Malloc,
@@ -236,6 +238,8 @@ pub enum Record<'a> {
     /// A place in managed code, with its [frames](crate::SourceFrame::all) from the innermost: more than
     /// one where calls were inlined. Published before any use.
     Source { id: SourceId, language: Language, frames: &'a [u8] },
+    /// The user wants no frames of managed runtimes. Published before any runtime.
+    NoManagedFrames,
     /// The process runs this managed runtime. Unless it `is_walked`, stacks lack its frames.
     Runtime { language: Language, is_walked: bool, name: &'a [u8] },
     /// The ring's next record releases what is at this address on behalf of a dead object: its thread
@@ -269,8 +273,15 @@ pub(crate) fn stamp_word(stamp: Ticks) -> u64 {
     stamp.0 << 2 | TAG_STAMP
 }
 
+#[inline(always)]
 pub(crate) fn stamp_of(word: u64) -> Ticks {
     Ticks(word >> 2)
+}
+
+/// That in the first word of a short record.
+#[inline(always)]
+pub(crate) fn address_of(head: u64) -> Address {
+    Address(head >> 8)
 }
 
 /// The first word of a long record.
@@ -394,6 +405,7 @@ impl<'a> Record<'a> {
             Self::Source { id, language, frames } => {
                 out.long(SOURCE, &[id.0.into(), language as u64], frames)
             }
+            Self::NoManagedFrames => out.long(NO_MANAGED_FRAMES, &[], &[]),
             Self::Runtime { language, is_walked, name } => {
                 out.long(RUNTIME, &[language as u64, is_walked.into()], name)
             }
@@ -410,7 +422,7 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn short_alloc(head: u64, rest: u64) -> Self {
         Self::Alloc {
-            address: Address(head >> 8),
+            address: address_of(head),
             bytes: Bytes(rest >> 32),
             stack: StackId(rest as u32),
             family: Family::from_bits(head >> 2),
@@ -419,7 +431,7 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     pub(crate) fn short_free(head: u64) -> Self {
-        Self::Free { address: Address(head >> 8), family: Family::from_bits(head >> 2) }
+        Self::Free { address: address_of(head), family: Family::from_bits(head >> 2) }
     }
 
     /// Decodes a long record; `None` if its kind is unknown or it lacks a field.
@@ -556,6 +568,7 @@ impl<'a> Record<'a> {
                 language: Language::from_number(language)?,
                 frames: tail,
             },
+            (NO_MANAGED_FRAMES, _) => Self::NoManagedFrames,
             (RUNTIME, &[language, is_walked, ..]) => Self::Runtime {
                 language: Language::from_number(language)?,
                 is_walked: is_walked != 0,

@@ -33,12 +33,14 @@ impl Bytes {
 
 // Sizes come from the host or from a file, so sums saturate.
 impl core::ops::AddAssign for Bytes {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         self.0 = self.0.saturating_add(other.0);
     }
 }
 
 impl core::ops::SubAssign for Bytes {
+    #[inline]
     fn sub_assign(&mut self, other: Self) {
         self.0 = self.0.saturating_sub(other.0);
     }

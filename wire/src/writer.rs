@@ -1,5 +1,6 @@
 //! The writing end of a ring. It never allocates or locks, and belongs to one thread at a time.
 
+use core::hint::cold_path;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::channel::{Chunk, label};
@@ -41,6 +42,13 @@ impl<'a> Writer<'a> {
         record.encode(&mut Supplied { writer: self, supply })
     }
 
+    /// The same with no call, so that nothing is saved on the stack. `None` means that it would take
+    /// one, and that nothing was written.
+    #[inline(always)]
+    pub fn write_at_once(&mut self, record: Record, clock: &impl Clock) -> Option<()> {
+        record.encode(&mut AtOnce { writer: self, clock })
+    }
+
     /// Gives the next record a stamp of its own, since its exact time matters.
     pub fn restamp(&mut self) {
         self.stamper.end_lease();
@@ -62,15 +70,27 @@ impl<'a> Writer<'a> {
             self.chunk.body.get(self.used)?.store(stamp_word(stamp), Relaxed);
             self.used += 1;
         }
-        // The collector's core has read these lines last, and a fence would wait for each.
-        arch::expect_write(self.chunk.body.as_ptr().addr() + 8 * self.used + 256);
         self.chunk.body.get(self.used..self.used + words)
     }
 
+    /// Writes and publishes a record at `place`, which starts at the first word that is not in use.
     #[inline(always)]
-    fn publish(&mut self, words: usize) {
-        self.used += words;
-        self.chunk.state.store(self.used as u64, Release);
+    fn fill(&mut self, place: &[Word], words: impl IntoIterator<Item = u64>) {
+        let (used, state) = (self.used + place.len(), self.chunk.state);
+        // The collector's core has read these lines last, and a fence would wait for each.
+        arch::expect_write(place.as_ptr().addr() + 256);
+        self.used = used;
+        for (slot, word) in place.iter().zip(words) {
+            slot.store(word, Relaxed);
+        }
+        state.store(used as u64, Release);
+    }
+
+    #[inline(never)]
+    fn write_short<const N: usize>(&mut self, words: [u64; N], supply: &impl Supply) -> Option<()> {
+        let place = self.begin(N, supply)?.first_chunk::<N>()?;
+        self.fill(place, words);
+        Some(())
     }
 
     #[cold]
@@ -93,8 +113,7 @@ impl<'a> Writer<'a> {
         let header = LongHeader { kind, fields: fields.len(), tail: tail.len() };
         let place = self.begin(1 + fields.len() + tail.len().div_ceil(8), supply)?;
         let words = [header.word()].into_iter().chain(fields.iter().copied()).chain(pack(tail));
-        place.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
-        self.publish(place.len());
+        self.fill(place, words);
         Some(())
     }
 }
@@ -111,6 +130,42 @@ fn blank_chunk<'a>(
     Some((id, chunk))
 }
 
+struct AtOnce<'w, 'a, C> {
+    writer: &'w mut Writer<'a>,
+    clock: &'w C,
+}
+
+impl<C: Clock> Encoder for AtOnce<'_, '_, C> {
+    #[inline(always)]
+    fn short<const N: usize>(&mut self, words: [u64; N]) -> Option<()> {
+        let writer = &mut *self.writer;
+        let (body, used) = (writer.chunk.body, writer.used);
+        if used + N >= body.len() {
+            cold_path();
+            return None;
+        }
+        // SAFETY: `used` is at most the body's length, so the sum has not wrapped.
+        let room = unsafe { body.get_unchecked(used..used + N + 1) };
+        if writer.stamper.shares() {
+            writer.fill(room.get(..N)?, words);
+        } else {
+            // Not rare among threads, but the clock then takes far longer than a jump.
+            cold_path();
+            let (stamp, place) = room.split_first()?;
+            stamp.store(stamp_word(writer.stamper.own_at_once(self.clock)?), Relaxed);
+            writer.used = used + 1;
+            writer.fill(place, words);
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn long(&mut self, _: u8, _: &[u64], _: &[u8]) -> Option<()> {
+        cold_path();
+        None
+    }
+}
+
 struct Supplied<'w, 'a, S> {
     writer: &'w mut Writer<'a>,
     supply: &'w S,
@@ -121,10 +176,10 @@ impl<S: Supply> Encoder for Supplied<'_, '_, S> {
     fn short<const N: usize>(&mut self, words: [u64; N]) -> Option<()> {
         // Else the plain address would be saved on the stack, where a scan could find it later.
         let words = words.map(arch::settled);
-        let place = self.writer.begin(N, self.supply)?.first_chunk::<N>()?;
-        place.iter().zip(&words).for_each(|(slot, &word)| slot.store(word, Relaxed));
-        self.writer.publish(N);
-        Some(())
+        match (AtOnce { writer: self.writer, clock: self.supply }).short(words) {
+            Some(()) => Some(()),
+            None => self.writer.write_short(words, self.supply),
+        }
     }
 
     #[inline]

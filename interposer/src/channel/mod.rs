@@ -220,6 +220,11 @@ impl Clock for Outbox {
     fn now(&self) -> Ticks {
         self.session.clock().now()
     }
+
+    #[inline(always)]
+    fn now_at_once(&self) -> Option<Ticks> {
+        self.session.clock().now_at_once()
+    }
 }
 
 impl Supply for Outbox {

@@ -114,17 +114,18 @@ fn new(
         return step_aside(next, [bytes, b, c], caller);
     };
     // SAFETY: the host's own call, and its block is new. An allocator's `new` calls no `malloc`.
-    let call = || unsafe { wipe(real.call(bytes, b, c), 0, bytes) };
+    let call = move || unsafe { wipe(real.call(bytes, b, c), 0, bytes) };
     allocate(caller, Request::allocate(bytes, alignment), family, call)
 }
 
 #[inline(always)]
 fn delete(next: &Next, [block, b, c]: [usize; 3], caller: Caller, family: Family) -> usize {
-    let Some(real) = next.get().filter(|_| RECORDS.load(Relaxed) && !early::owns(block)) else {
+    let (real, block) = next.get_with(block);
+    let Some(real) = real.filter(|_| RECORDS.load(Relaxed) && !early::owns(block)) else {
         return step_aside(next, [block, b, c], caller);
     };
     // SAFETY: the host's own call.
-    release(caller, block, family, |block| _ = unsafe { real.call(block, b, c) })
+    release(caller, block, family, move |block| _ = unsafe { real.call(block, b, c) })
 }
 
 #[inline(never)]

@@ -84,7 +84,7 @@ fn block_as_it_is(
 ) -> usize {
     let Some(real) = next.get() else { return early::allocate(bytes, alignment) };
     // SAFETY: the host's own call.
-    allocate(caller, Request::allocate(bytes, alignment), Family::Malloc, || unsafe {
+    allocate(caller, Request::allocate(bytes, alignment), Family::Malloc, move || unsafe {
         real.call(a, b, 0)
     })
 }
@@ -92,14 +92,18 @@ fn block_as_it_is(
 #[inline(always)]
 fn free(next: &Next, [block, b, c]: [usize; 3], caller: Caller) -> usize {
     if early::owns(block) {
+        core::hint::cold_path();
         return 0;
     }
-    match next.get() {
+    let (real, block) = next.get_with(block);
+    match real {
         Some(real) => {
             // SAFETY: the host's own call.
-            release(caller, block, Family::Malloc, |block| _ = unsafe { real.call(block, b, c) })
+            release(caller, block, Family::Malloc, move |block| {
+                _ = unsafe { real.call(block, b, c) }
+            })
         }
-        None if FREE.get().is_none() => 0,
+        None if FREE.address() == 0 => 0,
         None => release(caller, block, Family::Malloc, |block| {
             // SAFETY: this libc lacks the variant, and `free` takes whatever the variants take.
             unsafe { call_global!("free", block, 0) };

@@ -3,6 +3,7 @@
 pub(crate) mod cxx;
 pub(crate) mod ending;
 mod exec;
+mod express;
 pub(crate) mod heap;
 mod loader;
 mod lsan;
@@ -11,13 +12,15 @@ mod process;
 mod sharing;
 mod signals;
 
+use core::hint::cold_path;
+
 use wire::{Address, Bytes, Family, Record, StackId};
 
 use crate::arch::Caller;
 use crate::guard::{self, Nesting, Request};
 use crate::limits::{self, Demand};
 use crate::real::Next;
-use crate::recorder::{Recorder, record};
+use crate::recorder::{AsHost, Recorder, record};
 use crate::scan::parking::moving;
 use crate::stack::modules;
 use crate::{allocators, foreign, large, sample};
@@ -82,6 +85,27 @@ pub(crate) fn allocate(
     family: Family,
     real: impl FnOnce() -> usize,
 ) -> usize {
+    let is_plain = guard::is_outermost() && !limits::are_enforced() && sample::interval().is_none();
+    let Some(host) = AsHost::check().filter(|_| is_plain) else {
+        cold_path();
+        return allocate_in_general(caller, request, family, real);
+    };
+    let (block, must_record) = Nesting::outermost(caller).allocate(request, real);
+    if !must_record {
+        cold_path();
+        return block;
+    }
+    express::birth(host, block, request.bytes(), family, caller)
+        .unwrap_or_else(|| record_if(true, block, request.bytes(), family, caller))
+}
+
+#[inline(never)]
+fn allocate_in_general(
+    caller: Caller,
+    request: Request,
+    family: Family,
+    real: impl FnOnce() -> usize,
+) -> usize {
     if guard::is_dripline() {
         return foreign::made_for_dripline(real());
     }
@@ -104,14 +128,39 @@ pub(crate) fn release(
     family: Family,
     real: impl FnOnce(usize),
 ) -> usize {
+    #[inline(never)]
+    fn record_held(family: Family, caller: Caller) {
+        if !guard::covers_release(guard::held(), caller) {
+            record_held_death(family, caller);
+        }
+    }
+
+    #[inline(never)]
+    fn nested(block: usize, caller: Caller, real: impl FnOnce(usize)) {
+        Nesting::of(caller).release(block, || real(block));
+    }
+
     if block == 0 || guard::is_dripline() {
+        cold_path();
         real(block);
         return 0;
     }
-    let mut nesting = Nesting::of(caller);
-    let block =
-        if nesting.covers_release(block) { block } else { record_death(block, family, caller) };
-    nesting.release(block, || real(block));
+    let block = guard::holding(
+        block,
+        #[inline(always)]
+        || {
+            if !guard::is_outermost() || express::death(family, caller).is_none() {
+                cold_path();
+                record_held(family, caller);
+            }
+        },
+    );
+    if guard::is_outermost() {
+        Nesting::outermost(caller).release(block, || real(block));
+    } else {
+        cold_path();
+        nested(block, caller, real);
+    }
     0
 }
 
@@ -132,14 +181,14 @@ pub(crate) fn resize(
     moving(
         #[inline(always)]
         || {
-            let mut nesting = Nesting::of(caller);
-            let releases = old != 0 && !nesting.covers_release(old);
+            let releases = old != 0 && !guard::covers_release(old, caller);
             let family = family_of_resize(old, bytes);
             if releases {
                 record_death(old, family, caller);
             }
             let is_chosen = sample::chooses(bytes);
-            let (block, must_record) = nesting.allocate(Request::resize(old, bytes), real);
+            let (block, must_record) =
+                Nesting::of(caller).allocate(Request::resize(old, bytes), real);
             if must_record {
                 return record_if(is_chosen, block, bytes, family, caller);
             }
@@ -214,35 +263,36 @@ fn record_if(is_chosen: bool, block: usize, bytes: usize, family: Family, caller
 
 #[inline(always)]
 pub(crate) fn record_death(block: usize, family: Family, caller: Caller) -> usize {
-    #[inline(never)]
-    fn record_held(family: Family, caller: Caller) {
-        if modules::is_loader(caller) {
-            modules::notice_free_by_loader(guard::held());
-        }
-        record(
-            #[inline(always)]
-            move |recorder| {
-                let switches = recorder.switches();
-                if !switches.has_plain_frees() {
-                    if switches.ignores_heap() {
-                        return Some(());
-                    }
-                    if switches.is_sampled() && !sample::release(recorder, family) {
-                        return recorder.notice_release(caller);
-                    }
-                    if switches.has_free_stacks() && !switches.is_unstarted() {
-                        return record_death_by(recorder, family, caller);
-                    }
+    guard::holding(block, || record_held_death(family, caller))
+}
+
+#[inline(never)]
+fn record_held_death(family: Family, caller: Caller) {
+    if modules::is_loader(caller) {
+        modules::notice_free_by_loader(guard::held());
+    }
+    record(
+        #[inline(always)]
+        move |recorder| {
+            let switches = recorder.switches();
+            if !switches.has_plain_frees() {
+                if switches.ignores_heap() {
+                    return Some(());
                 }
-                if large::take(guard::held()) {
+                if switches.is_sampled() && !sample::release(recorder, family) {
+                    return recorder.notice_release(caller);
+                }
+                if switches.has_free_stacks() && !switches.is_unstarted() {
                     return record_death_by(recorder, family, caller);
                 }
-                recorder.note_cleaning(|| Address(guard::held() as u64), caller)?;
-                recorder.write(Record::Free { address: Address(guard::held() as u64), family })
-            },
-        );
-    }
-    guard::holding(block, || record_held(family, caller))
+            }
+            if large::take(guard::held()) {
+                return record_death_by(recorder, family, caller);
+            }
+            recorder.note_cleaning(|| Address(guard::held() as u64), caller)?;
+            recorder.write(Record::Free { address: Address(guard::held() as u64), family })
+        },
+    );
 }
 
 /// A scan needs no stack of a block that is made during a pause, unless the runtime makes it.

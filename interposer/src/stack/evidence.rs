@@ -42,7 +42,8 @@ impl Known {
     /// Whether a walk from `at` starts as one from this frame did.
     #[inline(always)]
     pub(super) fn is_at(&self, at: Position) -> bool {
-        self.at.sp == at.sp && self.at.pc == at.pc && (!self.needs_fp || self.at.fp == at.fp)
+        let fp = (self.at.fp ^ at.fp) * u64::from(self.needs_fp);
+        (self.at.sp ^ at.sp) | (self.at.pc.0 ^ at.pc.0) | fp == 0
     }
 }
 
@@ -61,12 +62,17 @@ pub(super) fn innermost_change(evidence: &[Evidence]) -> Option<usize> {
         // walk would read next, in this thread's stack.
         word.value != unsafe { (word.address as *const u64).read_volatile() }
     };
-    // In groups, which the compiler unrolls.
-    let (outermost, groups) = evidence.as_rchunks::<8>();
-    for (index, group) in groups.iter().enumerate().rev() {
+    const GROUP: usize = 8;
+    let Some(outermost) = evidence.first_chunk::<GROUP>() else {
+        return evidence.iter().rposition(has_changed);
+    };
+    // In groups, which the compiler unrolls. The last overlaps the one before it.
+    let mut rest = evidence;
+    while let Some((outer @ [_, ..], group)) = rest.split_last_chunk::<GROUP>() {
         if let Some(within) = group.iter().rposition(has_changed) {
-            return Some(outermost.len() + index * group.len() + within);
+            return Some(outer.len() + within);
         }
+        rest = outer;
     }
     outermost.iter().rposition(has_changed)
 }

@@ -54,14 +54,35 @@ impl Table {
         }
     }
 
+    /// The first slot to try for a key.
+    #[inline(always)]
+    fn home(self, pc: u64, number: u32) -> usize {
+        let hash = (pc ^ u64::from(number).wrapping_mul(0xd6e8_feb8_6659_fd93))
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (hash >> 1 >> (63 - self.log_slots())) as usize
+    }
+
     /// The slots to try for a key, in order.
     #[inline(always)]
     fn probe(self, pc: u64, number: u32) -> impl Iterator<Item = &'static Slot> {
-        let slots = self.slots();
-        let hash = (pc ^ u64::from(number).wrapping_mul(0xd6e8_feb8_6659_fd93))
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let first = (hash >> 1 >> (63 - self.log_slots())) as usize;
+        let (slots, first) = (self.slots(), self.home(pc, number));
         (first..first + slots.len()).map_while(move |index| slots.get(index & (slots.len() - 1)))
+    }
+
+    #[inline(never)]
+    fn search(self, pc: u64, number: u32) -> Option<NonZeroU32> {
+        for slot in self.probe(pc, number) {
+            let key = slot.pc.load(Acquire);
+            if key == pc {
+                let rest = slot.rest.load(Acquire);
+                if (rest >> 32) as u32 == number {
+                    return NonZeroU32::new(rest as u32);
+                }
+            } else if key == EMPTY {
+                break;
+            }
+        }
+        None
     }
 
     /// Returns whether it took a slot that was never used.
@@ -91,18 +112,15 @@ impl PcMap {
 
     #[inline(always)]
     pub(super) fn get(&self, pc: Pc, number: u32) -> Option<NonZeroU32> {
-        for slot in Table(self.table.load(Acquire)).probe(pc.0, number) {
-            let key = slot.pc.load(Acquire);
-            if key == pc.0 {
-                let rest = slot.rest.load(Acquire);
-                if (rest >> 32) as u32 == number {
-                    return NonZeroU32::new(rest as u32);
-                }
-            } else if key == EMPTY {
-                break;
-            }
+        let table = Table(self.table.load(Acquire));
+        // SAFETY: `home` has no more bits than the number of slots allows.
+        let slot = unsafe { table.slots().get_unchecked(table.home(pc.0, number)) };
+        let (key, rest) = (slot.pc.load(Acquire), slot.rest.load(Acquire));
+        if key == pc.0 && (rest >> 32) as u32 == number {
+            NonZeroU32::new(rest as u32)
+        } else {
+            table.search(pc.0, number)
         }
-        None
     }
 
     pub(super) fn insert(&self, pc: Pc, number: u32, value: NonZeroU32) {

@@ -20,7 +20,6 @@ impl Memory {
     /// Begins a walk from `sp`. Returns false if that lies on another stack than the last walk's.
     #[inline(always)]
     pub(super) fn begin(&mut self, sp: u64) -> bool {
-        self.has_strayed = false;
         sp.wrapping_sub(self.low) < self.bytes || self.move_to(sp / PAGE * PAGE)
     }
 
@@ -57,6 +56,12 @@ impl Memory {
         address < self.low + self.bytes
     }
 
+    /// To be called before a walk's first read.
+    #[inline(always)]
+    pub(super) fn begin_reading(&mut self) {
+        self.has_strayed = false;
+    }
+
     /// Whether this walk has read outside the stack. Such a word cannot be read again unasked.
     #[inline(always)]
     pub(super) fn has_strayed(&self) -> bool {
@@ -67,9 +72,12 @@ impl Memory {
     #[inline(always)]
     pub(super) fn read(&mut self, address: u64) -> Option<u64> {
         let is_known = address.wrapping_sub(self.low) < self.bytes;
+        if !(address.is_multiple_of(8) && (is_known || self.probe(address))) {
+            core::hint::cold_path();
+            return None;
+        }
         // SAFETY: the word is aligned, and lies in this thread's stack or was just found readable.
-        (address.is_multiple_of(8) && (is_known || self.probe(address)))
-            .then(|| unsafe { (address as *const u64).read_volatile() })
+        Some(unsafe { (address as *const u64).read_volatile() })
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 
 mod aside;
 mod cfi;
+mod children;
 mod evidence;
 mod interpret;
 mod label;

@@ -17,7 +17,7 @@ use crate::recorder::Pen;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     /// At a distance above the stack pointer.
-    FromSp = 1,
+    FromSp,
     /// At a distance above the frame pointer.
     FromFp,
     /// GCC's realigned frame: stored at a distance below the frame pointer, which points at the
@@ -52,6 +52,12 @@ impl Rule {
     #[inline(always)]
     pub(super) fn is(self, kind: Kind) -> bool {
         self.0 & 7 == kind as u32
+    }
+
+    /// Whether it is [`Kind::FromSp`] or [`Kind::FromFp`].
+    #[inline(always)]
+    pub(super) fn is_usual(self) -> bool {
+        self.0 & 6 == 0
     }
 
     #[inline(always)]
@@ -91,7 +97,10 @@ impl Rule {
             let mut context = Context::new_in();
             let row = module.tables.and_then(|tables| tables.row(pc.instruction(), &mut context));
             let rule = match row {
-                Some(row) => Self::of(&row).unwrap_or(Self::plain(Kind::Complex)),
+                // A rule of 0 would have the caller's frame start where this one does.
+                Some(row) => {
+                    Self::of(&row).filter(|it| it.0 != 0).unwrap_or(Self::plain(Kind::Complex))
+                }
                 None if module.starts_stacks() => Self::plain(Kind::Outermost),
                 None => unknown,
             };

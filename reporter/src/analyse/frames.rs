@@ -95,8 +95,11 @@ pub(super) fn for_rules(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
 }
 
 fn unjudged(stack: Stack, stacks: &Stacks) -> Vec<Frame<'_>> {
-    let frames = stacks.places(stack).flat_map(move |place| at(place, stacks));
-    Vec::from_iter(frames.skip_while(is_new))
+    const USUAL_DEPTH: usize = 64;
+    let mut frames = Vec::with_capacity(USUAL_DEPTH);
+    stacks.places(stack).for_each(|place| frames.extend(at(place, stacks)));
+    frames.drain(..frames.iter().take_while(|frame| is_new(frame)).count());
+    frames
 }
 
 /// Where `new` is not hooked, its block is seen one call further in. No stack starts with that frame.
@@ -105,23 +108,25 @@ pub(super) fn is_new(frame: &Frame) -> bool {
 }
 
 /// The frames of one place, innermost first. There is at least one, unless it is a mere mark.
+#[inline]
 pub(super) fn at<'a>(place: &'a Place, stacks: &'a Stacks) -> impl Iterator<Item = Frame<'a>> {
-    let (label, code) = match place {
-        Place::Truncated => (Label::Truncated, None),
-        Place::Unknown | Place::Source { .. } | Place::Inside => (Label::Unknown, None),
-        Place::Code { module, offset, .. } => {
-            let module = &stacks.modules[*module as usize];
-            (Label::Offset(text::file_name(&module.path), *offset), Some((module, *offset)))
-        }
+    let code = match *place {
+        Place::Code { module, offset, .. } => Some((&stacks.modules[module as usize], offset)),
+        _ => None,
+    };
+    let nameless = move || match code {
+        Some((module, offset)) => Label::Offset(text::file_name(&module.path), offset),
+        None if matches!(place, Place::Truncated) => Label::Truncated,
+        None => Label::Unknown,
     };
     let (functions, language) = (place.functions(), place.language());
     let callee = if let Place::Code { callee, .. } = place { stacks.name(*callee) } else { None };
-    (0..functions.len().max(usize::from(*place != Place::Inside))).map(move |index| {
+    (0..functions.len().max(usize::from(!matches!(place, Place::Inside)))).map(move |index| {
         let function = functions.get(index);
         Frame {
             label: function
                 .and_then(|function| stacks.name(function.name))
-                .map_or(label, Label::Function),
+                .map_or_else(nameless, Label::Function),
             language,
             symbol: function.and_then(|function| stacks.name(function.symbol)),
             file: function.and_then(|function| stacks.name(function.file)),

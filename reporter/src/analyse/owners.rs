@@ -105,8 +105,11 @@ impl Runtime {
             _ => "HotSpot 8, 11, 17, 21 and 25",
         };
         let name = &self.name;
-        (!self.is_walked).then(|| {
-            format!("{name}, whose frames dripline cannot read; it reads those of {known}")
+        (!self.is_walked).then(|| match self.is_left_out {
+            true => format!("{name}, whose frames --no-managed-frames has left out"),
+            false => {
+                format!("{name}, whose frames dripline cannot read; it reads those of {known}")
+            }
         })
     }
 }

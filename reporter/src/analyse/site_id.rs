@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::frames::{self, Frame, Label};
 use crate::capture::{Capture, Place, Stack, Stacks};
+use crate::huge;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SiteId(u64);
@@ -63,9 +64,10 @@ impl StackKeys {
     pub(super) fn of(capture: &Capture) -> Self {
         let stacks = &capture.stacks;
         let places = Vec::from_iter(stacks.places.iter().map(|place| keys_of(place, stacks)));
-        let mut keys = vec![Keys::default()];
+        let mut keys = huge::with_capacity(stacks.nodes.len() + 1);
+        keys.push(Keys::default());
         for &(parent, place) in &stacks.nodes {
-            let is_inside = stacks.places[place as usize] == Place::Inside;
+            let is_inside = matches!(stacks.places[place as usize], Place::Inside);
             let (outer, place) = (keys[parent.0 as usize], places[place as usize]);
             // What lies outside `main` depends on the C library and its debug symbols.
             let outside =

@@ -159,8 +159,9 @@ impl<'a> Grouping<'a, '_> {
             links = self.count_taken((resource, rulings), &tally_of, &mut tallies);
         }
 
+        sites.reserve(tallies.len());
         let mut tallies = Vec::from_iter(tallies.into_iter().enumerate());
-        tallies.sort_unstable_by_key(|(_, tally)| (Reverse((tally.bytes, tally.blocks)), tally.id));
+        tallies.sort_by_cached_key(|(_, tally)| (Reverse((tally.bytes, tally.blocks)), tally.id));
         let mut places = vec![None; tallies.len()];
         for (index, tally) in tallies {
             if is_filtered && tally.blocks == 0 {
@@ -290,7 +291,7 @@ impl<'a> Grouping<'a, '_> {
     /// keeps the id, and of those the largest.
     fn make_ids_unique(&self, tallies: &mut [Tally]) {
         let mut order = Vec::from_iter(tallies);
-        order.sort_unstable_by_key(|tally| {
+        order.sort_by_cached_key(|tally| {
             let (stack, Ruling { kind, rule, .. }) = (tally.first.stack, tally.ruling);
             let size = Reverse((tally.bytes, tally.blocks));
             (kind, rule, size, tally.id, self.keys.sameness(stack))

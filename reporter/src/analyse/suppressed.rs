@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::IndexSet;
 
 use super::frames;
 use crate::capture::{Incident, Kind, Misuse, Origin, Process, Resource, Root, Stack, Stacks};
+use crate::cores;
 use crate::suppress::{Rule, Source, Suppressions};
 
 /// A rule, as a report lists it.
@@ -39,6 +41,13 @@ impl Listed {
             runtime: *runtime,
         }
     }
+}
+
+/// The rules that match a stack, and the one that calls it a runtime's own.
+#[derive(Default)]
+struct Trial {
+    matches: Vec<usize>,
+    runtimes: Option<usize>,
 }
 
 pub(super) struct Suppressor<'a> {
@@ -77,14 +86,17 @@ impl<'a> Suppressor<'a> {
             self.problems.extend(problems.iter().map(|problem| format!("{name}: {problem}")));
             (own, first)
         });
-        let mut known = HashMap::new();
-        let own = Vec::from_iter(resource.origins.iter().map(|origin| {
-            if origin.chain.as_ref().is_some_and(|chain| chain.root == Root::Ignored) {
-                return Some(self.ignored);
-            }
-            let key = (origin.stack, origin.kind);
-            *known.entry(key).or_insert_with(|| self.rule_for(origin, text, stacks))
+        let mut cases = IndexSet::<_, DefaultHashBuilder>::default();
+        let indexes = Vec::from_iter(resource.origins.iter().map(|origin| {
+            let is_ignored = origin.chain.as_ref().is_some_and(|chain| chain.root == Root::Ignored);
+            (!is_ignored).then(|| cases.insert_full((origin.stack, origin.kind)).0)
         }));
+        let trials =
+            cores::map_many(&Vec::from_iter(cases), |&case| self.try_on(case, text, stacks));
+        let rules = Vec::from_iter(trials.into_iter().map(|trial| self.choose(trial)));
+        let own = Vec::from_iter(
+            indexes.into_iter().map(|it| it.map_or(Some(self.ignored), |it| rules[it])),
+        );
         let with_holder = |(origin, rule): (&Origin, &Option<usize>)| {
             rule.or_else(|| own[origin.holder? as usize])
         };
@@ -115,8 +127,7 @@ impl<'a> Suppressor<'a> {
         stack: Stack,
         stacks: &Stacks,
     ) -> Option<usize> {
-        let origin = Origin { stack, kind: Kind::Reachable, ..Origin::default() };
-        self.rule_for(&origin, &process.suppressions, stacks)
+        self.choose(self.try_on((stack, Kind::Reachable), &process.suppressions, stacks))
     }
 
     /// The rule for a finding. None accepts a crash or a limit.
@@ -129,20 +140,23 @@ impl<'a> Suppressor<'a> {
         !matches!(self.listed[rule].source, Source::BuiltIn)
     }
 
-    fn rule_for(&mut self, origin: &Origin, text: &str, stacks: &Stacks) -> Option<usize> {
+    fn try_on(&self, (stack, kind): (Stack, Kind), text: &str, stacks: &Stacks) -> Trial {
         let (own, first) = &self.of_programs[text];
         let sets = [(self.given, 0), (own, *first)];
         if sets.iter().all(|(set, _)| set.rules().is_empty()) {
-            return None;
+            return Trial::default();
         }
-        let frames = frames::for_rules(origin.stack, stacks);
-        let sets = sets.into_iter().filter(|_| origin.kind != Kind::Unscanned);
+        let frames = frames::for_rules(stack, stacks);
+        let sets = sets.into_iter().filter(|_| kind != Kind::Unscanned);
         let matches = Vec::from_iter(sets.flat_map(|(set, first)| {
-            set.matching(&frames, origin.kind).into_iter().map(move |index| first + index)
+            set.matching(&frames, kind).into_iter().map(move |index| first + index)
         }));
+        Trial { matches, runtimes: self.given.of_runtime(&frames, kind) }
+    }
+
+    fn choose(&mut self, Trial { matches, runtimes }: Trial) -> Option<usize> {
         matches.iter().for_each(|&index| self.listed[index].is_used = true);
-        let (first, runtimes) =
-            (matches.first().copied(), self.given.of_runtime(&frames, origin.kind));
+        let first = matches.first().copied();
         // The user's comes first, since it accepts growth too.
         first.filter(|&rule| self.is_users(rule)).or(runtimes).or(first)
     }

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use wire::Bytes;
 
-use super::packed::{put, take};
+use super::packed::{put_all, take_all};
 
 /// The counts are signed, since a failed `munmap` or a resource's new op takes earlier ones back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,11 +24,13 @@ impl Flow {
         self.allocated.wrapping_sub(self.freed)
     }
 
+    #[inline]
     pub(crate) fn net(self) -> Amount {
         Amount { blocks: self.allocations.wrapping_sub(self.frees), bytes: self.net_bytes() }
     }
 
     /// This one and another of the same stretch, as if both had dipped at once.
+    #[inline]
     pub(crate) fn beside(self, other: Self) -> Self {
         Self {
             allocations: self.allocations.wrapping_add(other.allocations),
@@ -40,11 +42,13 @@ impl Flow {
     }
 
     /// With a dip of no less than what it lost in all.
+    #[inline]
     pub(crate) fn settled(self) -> Self {
         Self { dip: self.dip.max(self.net_bytes().wrapping_neg()), ..self }
     }
 
     /// This one and the same account's in a later stretch.
+    #[inline]
     pub(crate) fn then(self, later: Self) -> Self {
         Self { dip: self.dip.max(later.dip.wrapping_sub(self.net_bytes())), ..self.beside(later) }
     }
@@ -123,58 +127,125 @@ impl std::iter::Sum for Amount {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Flows(#[serde(with = "serde_bytes")] Box<[u8]>);
 
+/// A flow as it is packed, without its step.
+type Numbers = [i64; 6];
+
+impl Flow {
+    #[inline(always)]
+    fn numbers(self) -> Numbers {
+        let (Self { allocations, allocated, dip, .. }, net) = (self, self.net());
+        // A division takes longer than all the rest.
+        let mean = match allocations {
+            0 | 1 => allocations * allocated,
+            _ => allocated.checked_div(allocations).unwrap_or(0),
+        };
+        let over = allocated.wrapping_sub(mean.wrapping_mul(allocations));
+        [allocations, net.blocks, mean, over, net.bytes, dip]
+    }
+
+    #[inline(always)]
+    fn of([allocations, blocks, mean, over, bytes, dip]: Numbers) -> Self {
+        let allocated = mean.wrapping_mul(allocations).wrapping_add(over);
+        let (frees, freed) = (allocations.wrapping_sub(blocks), allocated.wrapping_sub(bytes));
+        Self { allocations, frees, allocated, freed, dip }
+    }
+}
+
+/// Packs flows in the order of their accounts.
+#[derive(Default)]
+pub(crate) struct Packer {
+    packed: Vec<u8>,
+    last: i64,
+}
+
+impl Packer {
+    #[inline(always)]
+    pub(crate) fn push(&mut self, account: u32, flow: Flow) {
+        self.put(account.into(), flow.numbers());
+    }
+
+    #[inline(always)]
+    fn put(&mut self, account: i64, [a, b, c, d, e, f]: Numbers) {
+        let step = account - std::mem::replace(&mut self.last, account);
+        put_all(&mut self.packed, [step, a, b, c, d, e, f]);
+    }
+
+    pub(crate) fn finish(self) -> Flows {
+        Flows(self.packed.into())
+    }
+}
+
+/// Stops where the packing is broken.
+struct Unpacker<'a> {
+    rest: &'a [u8],
+    account: u32,
+}
+
+impl Iterator for Unpacker<'_> {
+    type Item = (u32, Numbers);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut rest = self.rest;
+        let [step, numbers @ ..] = take_all::<7>(&mut rest)?;
+        self.account = i64::from(self.account).wrapping_add(step).try_into().ok()?;
+        self.rest = rest;
+        Some((self.account, numbers))
+    }
+}
+
 impl FromIterator<(u32, Flow)> for Flows {
     fn from_iter<I: IntoIterator<Item = (u32, Flow)>>(flows: I) -> Self {
-        let (mut packed, mut last) = (Vec::new(), 0);
-        for (account, flow) in flows {
-            let step = i64::from(account) - std::mem::replace(&mut last, account.into());
-            let Amount { blocks, bytes } = flow.net();
-            let mean = flow.allocated.checked_div(flow.allocations).unwrap_or(0);
-            let over = flow.allocated.wrapping_sub(mean.wrapping_mul(flow.allocations));
-            for number in [step, flow.allocations, blocks, mean, over, bytes, flow.dip] {
-                put(&mut packed, number);
-            }
-        }
-        Self(packed.into())
+        let mut packer = Packer::default();
+        flows.into_iter().for_each(|(account, flow)| packer.push(account, flow));
+        packer.finish()
     }
 }
 
 impl Flows {
-    /// The flows, with `None` from where the packing is broken.
-    pub(super) fn try_iter(&self) -> impl Iterator<Item = Option<(u32, Flow)>> {
-        let (mut rest, mut account) = (&*self.0, 0i64);
-        std::iter::from_fn(move || {
-            (!rest.is_empty()).then(|| {
-                let mut next = || take(&mut rest);
-                account = account.wrapping_add(next()?);
-                let [allocations, blocks, mean, over, bytes, dip] =
-                    [next()?, next()?, next()?, next()?, next()?, next()?];
-                let allocated = mean.wrapping_mul(allocations).wrapping_add(over);
-                let (frees, freed) =
-                    (allocations.wrapping_sub(blocks), allocated.wrapping_sub(bytes));
-                Some((account.try_into().ok()?, Flow { allocations, frees, allocated, freed, dip }))
-            })
-        })
+    #[inline(always)]
+    fn unpacker(&self) -> Unpacker<'_> {
+        Unpacker { rest: &self.0, account: 0 }
     }
 
+    /// One more than its highest account, or `None` if the packing is broken.
+    pub(super) fn accounts(&self) -> Option<u64> {
+        let mut all = self.unpacker();
+        let highest = all.by_ref().map(|(account, _)| u64::from(account) + 1).max();
+        all.rest.is_empty().then_some(highest.unwrap_or(0))
+    }
+
+    #[inline(always)]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, Flow)> {
-        self.try_iter().map_while(|flow| flow)
+        self.unpacker().map(
+            #[inline(always)]
+            |(account, numbers)| (account, Flow::of(numbers)),
+        )
     }
 
     /// These and `others` as one. `unite` makes one flow of an account's two.
-    pub(crate) fn with(
-        &self,
-        others: impl Iterator<Item = (u32, Flow)>,
-        unite: impl Fn(Flow, Flow) -> Flow,
-    ) -> Self {
-        let (mut first, mut second) = (self.iter().peekable(), others.peekable());
-        Self::from_iter(std::iter::from_fn(|| match (first.peek(), second.peek()) {
-            (Some((one, _)), Some((other, _))) if one == other => {
-                let ((account, flow), (_, other)) = first.next().zip(second.next())?;
-                Some((account, unite(flow, other)))
+    pub(crate) fn with(&self, others: &Self, unite: impl Fn(Flow, Flow) -> Flow) -> Self {
+        let packed = Vec::with_capacity(self.0.len() + others.0.len() + 8);
+        let (mut packer, mut second) = (Packer { packed, last: 0 }, others.unpacker());
+        let mut waiting = second.next();
+        for (account, numbers) in self.unpacker() {
+            while let Some((earlier, others)) = waiting
+                && earlier < account
+            {
+                packer.put(earlier.into(), others);
+                waiting = second.next();
             }
-            (Some((one, _)), Some((other, _))) if one > other => second.next(),
-            _ => first.next().or_else(|| second.next()),
-        }))
+            match waiting {
+                Some((same, others)) if same == account => {
+                    packer.push(account, unite(Flow::of(numbers), Flow::of(others)));
+                    waiting = second.next();
+                }
+                _ => packer.put(account.into(), numbers),
+            }
+        }
+        for (account, numbers) in waiting.into_iter().chain(second) {
+            packer.put(account.into(), numbers);
+        }
+        packer.finish()
     }
 }

@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use wire::{Bytes, Language};
 
 pub(crate) use blocks::{Block, Blocks};
-pub(crate) use flows::{Amount, Flow, Flows};
+pub(crate) use flows::{Amount, Flow, Flows, Packer};
 pub(crate) use freed::{Fate, Freed};
 pub(crate) use incidents::{Gauge, Incident, Life, Misuse, covers};
 pub(crate) use memory::{Allocator, Cgroup, Memory, Part, Total};
@@ -181,6 +181,9 @@ pub(crate) struct Runtime {
     pub(crate) name: String,
     /// If not, stacks lack its frames.
     pub(crate) is_walked: bool,
+    /// Whether that is because the user wanted none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_left_out: bool,
 }
 
 impl Process {

@@ -77,8 +77,9 @@ fn past(past: &Past, process: &Process, stacks: &Stacks) -> Checked {
     }
     require(past.buckets.len() <= Past::MOST_BUCKETS, "its run has too many stretches")?;
     require(past.buckets.is_sorted_by_key(|bucket| bucket.end), "its times are out of order")?;
-    for flow in past.buckets.iter().flat_map(|bucket| bucket.flows.try_iter()) {
-        account(flow.ok_or("its sums over time are broken")?.0)?;
+    for bucket in &past.buckets {
+        let accounts = bucket.flows.accounts().ok_or("its sums over time are broken")?;
+        require(accounts <= past.accounts.len() as u64, "a sum has an unknown site")?;
     }
     let marks = past.marks.len();
     let is_marked = marks == process.snapshots.len() + 1 && (past.peak as usize) < marks;

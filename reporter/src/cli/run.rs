@@ -88,6 +88,7 @@ impl Job<'_> {
 
         let relay = Relay::start();
         upkeep.begin(self.delivery);
+        upkeep.work_ahead(options);
         let (collected, ending) = track(self, (hooks.as_ref(), &limits), &relay, &mut upkeep)
             .inspect_err(|_| upkeep.checkpoints.abandon())?;
         drop(relay);
@@ -184,6 +185,7 @@ fn start(
         (folder::COLLECT_GARBAGE, job.collects_garbage),
         (folder::TENSORS_ONLY, args.tensors_only),
         (folder::NO_TENSORS, args.no_tensors),
+        (folder::NO_MANAGED_FRAMES, args.no_managed_frames),
         (folder::NO_DEVICES, args.no_devices),
         (folder::NO_CRASH_HANDLER, args.no_crash_handler),
         (folder::ENFORCE_LIMITS, args.enforce_limits),

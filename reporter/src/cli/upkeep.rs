@@ -9,6 +9,7 @@ use crate::Capture;
 use crate::collect::{Collected, Collector, MemoryBudget};
 use crate::keep::{CaptureFile, Checkpoints};
 use crate::serve::{Endpoints, Pressure, Rotation};
+use crate::symbols::{Ahead, Search};
 
 pub(super) struct Upkeep {
     pub(super) checkpoints: Checkpoints,
@@ -17,6 +18,7 @@ pub(super) struct Upkeep {
     /// Each collector must be [given it](Collector::keep_to) before its first round.
     pub(super) budget: Option<Rc<MemoryBudget>>,
     pressure: Pressure,
+    ahead: Option<Ahead>,
     /// What went wrong last with each of the checkpoints and the rotation, unless that has been told.
     troubles: [Option<String>; 2],
 }
@@ -29,16 +31,19 @@ impl Upkeep {
         is_for_production: bool,
     ) -> Result<Self, Failure> {
         let (serving, debug_dirs) = (&options.serving, &options.symbols.debug_dir);
-        let checkpoints = Checkpoints::new(file, options.checkpoint.0, debug_dirs);
+        let budget = serving.memory_budget(is_for_production).map(MemoryBudget::new).map(Rc::new);
+        // Names that are kept take memory for good.
+        let search = Search::new(debug_dirs);
+        let search = if budget.is_none() { search.remembering() } else { search };
+        let checkpoints = Checkpoints::new(file, options.checkpoint.0, search);
         let rotation =
             |folder| Rotation::new(folder, serving.rotate_every.0, serving.disk_budget, debug_dirs);
         let endpoints = serving.listen.map(Endpoints::bind).transpose();
         let both =
             endpoints.and_then(|it| Ok((it, serving.rotate.as_deref().map(rotation).transpose()?)));
         let (endpoints, rotation) = both.inspect_err(|_| checkpoints.abandon())?;
-        let budget = serving.memory_budget(is_for_production).map(MemoryBudget::new).map(Rc::new);
-        let (pressure, troubles) = Default::default();
-        Ok(Self { checkpoints, endpoints, rotation, budget, pressure, troubles })
+        let (pressure, troubles, ahead) = Default::default();
+        Ok(Self { checkpoints, endpoints, rotation, budget, pressure, troubles, ahead })
     }
 
     /// Starts to serve. The signals that dripline waits for must be blocked by now.
@@ -50,8 +55,18 @@ impl Upkeep {
         }
     }
 
+    /// Starts what can be done for the run's end while it goes on. The same goes for the signals.
+    pub(super) fn work_ahead(&mut self, options: &Collecting) {
+        self.checkpoints.look_ahead();
+        let search = Search::new(&options.symbols.debug_dir).offline();
+        self.ahead = self.budget.is_none().then(|| Ahead::start(search)).flatten();
+    }
+
     /// After each round.
     pub(super) fn tick(&mut self, collectors: &mut [Collector]) {
+        if let Some(ahead) = &self.ahead {
+            collectors.iter_mut().for_each(|collector| ahead.tell(collector.new_places()));
+        }
         self.budget.iter().for_each(|budget| budget.keep(collectors));
         self.endpoints
             .iter()
@@ -90,6 +105,7 @@ impl Upkeep {
         collected: Vec<Collected>,
     ) -> (Capture, CaptureFile, Vec<String>) {
         let mut troubles = Vec::from_iter(self.take_troubles());
+        self.ahead.iter().for_each(Ahead::halt);
         let (capture, file) = self.checkpoints.finish(collected);
         let rotated = self.rotation.map(|rotation| rotation.finish(&capture)).and_then(Result::err);
         troubles.extend(rotated.map(|error| format!("a rotated capture is missing: {error}")));

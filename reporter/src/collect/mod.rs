@@ -41,13 +41,13 @@ use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use wire::lab::{Lab, Plan};
 use wire::{Clock, Obstacle, Session, Settings, Ticks};
 
-use crate::capture::{Capture, Ending};
+use crate::capture::{Capture, Ending, Stack};
 use crate::control::Server;
-use crate::symbols::Home;
+use crate::symbols::{Home, Places};
 use events::Common;
 use folder::Folder;
 pub(crate) use folder::{entries, sessions_in};
@@ -63,6 +63,7 @@ pub(crate) use sightings::{Sight, Sightings};
 use store::Store;
 use timeline::Timeline;
 pub(crate) use trace::{Batch, Traced, Tracer};
+use tree::Spot;
 
 /// The pause between rounds. The longer one also bounds the error of a birth time.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
@@ -89,6 +90,8 @@ pub(crate) struct Collector {
     /// That of the newest image that is no fork.
     newest_birth: Option<Ticks>,
     has_met_any: bool,
+    /// See [`Self::new_places`].
+    stacks_told: usize,
     /// Whether only what is alive or may have grown will be read.
     pub(crate) spares_past: bool,
     budget: fold::Budget,
@@ -174,6 +177,7 @@ impl Collector {
             husks: Vec::new(),
             newest_birth: None,
             has_met_any: false,
+            stacks_told: 0,
             spares_past: false,
             budget: fold::Budget::default(),
             next_roll_call: now,
@@ -199,6 +203,18 @@ impl Collector {
     /// What experiments need of the rounds since the last call.
     pub(crate) fn sightings(&mut self) -> Sightings {
         self.common.lookout.as_mut().map(|it| std::mem::take(&mut it.new)).unwrap_or_default()
+    }
+
+    /// The code that stacks have gone through since the last call.
+    pub(crate) fn new_places(&mut self) -> Places {
+        let Common { tree, modules, .. } = &self.common;
+        let mut places = HashMap::<_, Vec<u64>>::new();
+        for stack in std::mem::replace(&mut self.stacks_told, tree.len())..tree.len() {
+            if let Some((_, Spot::Code(module, offset))) = tree.node(Stack(stack as u32)) {
+                places.entry(module).or_default().push(offset);
+            }
+        }
+        places.into_iter().map(|(module, offsets)| (modules.get(module).clone(), offsets)).collect()
     }
 
     /// Has a snapshot taken of each process so often, counted from its start.

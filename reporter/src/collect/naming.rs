@@ -125,8 +125,12 @@ fn name_spots(
         answers.push(resolved.addresses.into_iter());
     }
 
-    let (mut names, mut sources) = (IndexSet::new(), sources.into_iter());
-    let mut intern = |name: Option<String>| name.map(|name| names.insert_full(name).0 as u32);
+    let (mut names, mut sources) =
+        (IndexSet::<String, DefaultHashBuilder>::default(), sources.into_iter());
+    let mut intern = |name: Option<&str>| {
+        let known = names.get_index_of(name?);
+        Some(known.or_else(|| Some(names.insert_full(String::from(name?)).0))? as u32)
+    };
     let places = Vec::from_iter(spots.into_iter().map(|spot| match spot {
         Spot::Truncated => Place::Truncated,
         Spot::Unknown | Spot::Op(_) => Place::Unknown,
@@ -134,25 +138,25 @@ fn name_spots(
         Spot::Source(_) => {
             let Source { language, function, file, line } =
                 sources.next().expect("each source was kept");
-            let (name, file) = (intern(Some(function.into())), intern(file.map(String::from)));
+            let (name, file) = (intern(Some(&function)), intern(file.as_deref()));
             Place::Source { language, function: Function { name, file, line, symbol: None } }
         }
         Spot::Code(module, offset) => {
             let module = wanted.get_index_of(&module).expect("each module was asked for");
             let symbols::Named { frames, call, callee } =
                 answers[module].next().expect("each offset has its answer");
-            let function = |frame: symbols::Frame| Function {
-                name: intern(frame.name),
-                file: intern(frame.file),
+            let function = |frame: &symbols::Frame| Function {
+                name: intern(frame.name.as_deref()),
+                file: intern(frame.file.as_deref()),
                 line: frame.line,
-                symbol: intern(frame.symbol),
+                symbol: intern(frame.symbol.as_deref()),
             };
             Place::Code {
                 module: module as u32,
                 offset,
-                functions: frames.into_iter().map(function).collect(),
+                functions: frames.iter().map(function).collect(),
                 call,
-                callee: intern(callee),
+                callee: intern(callee.as_deref()),
             }
         }
     }));

@@ -31,6 +31,9 @@ pub(super) fn gaps(report: &Report, policy: &Policy, kinds: &[Kind]) -> Vec<Gap>
     let gap = |&ProcessReport { capture, process, .. }: &ProcessReport| {
         let mut jvms = process.runtimes.iter().filter(|it| it.language == Language::Java);
         let why = match (jvms.find(|jvm| !jvm.is_walked), named) {
+            (Some(jvm), _) if jvm.is_left_out && (process.is_garbage_collected || named.is_some()) => {
+                "has no Java frames, so what its Java code left cannot be told from the JVM's own; leave out --no-managed-frames".into()
+            }
             (Some(jvm), _) if process.is_garbage_collected || named.is_some() => format!(
                 "has no Java frames, since dripline cannot walk {}, so what its Java code left cannot be told from the JVM's own; use another JVM, or leave out --collect-garbage",
                 jvm.name

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -28,6 +28,8 @@ pub(crate) struct CaptureFile {
     has_written: bool,
     /// Whether dripline chose the name, and has put something there to hold the place.
     holds_place: bool,
+    /// Whether the file that was there is dear, as found by [`Self::look_ahead`].
+    earlier: Option<(Version, bool)>,
     /// What the user should hear about where captures are.
     pub(crate) notes: Vec<String>,
 }
@@ -42,6 +44,7 @@ impl CaptureFile {
             keeps_all,
             has_written: false,
             holds_place: false,
+            earlier: None,
             notes: Vec::new(),
         }
     }
@@ -105,8 +108,21 @@ impl CaptureFile {
         Ok(stand_in.target().map(PathBuf::from).unwrap_or_default())
     }
 
+    /// The file that the first save would have to read, if there is one.
+    pub(super) fn earlier(&self) -> Option<&Path> {
+        self.output.as_ref()?.target().filter(|target| !self.has_written && target.is_file())
+    }
+
+    /// Reads that now.
+    pub(super) fn look_ahead(&mut self) {
+        self.earlier = self.earlier().and_then(|path| Some((version(path)?, self.is_dear(path))));
+    }
+
     /// Whether `path` holds what a restart must not overwrite.
     fn is_dear(&self, path: &Path) -> bool {
+        if let Some((_, is_dear)) = self.earlier.filter(|&(seen, _)| version(path) == Some(seen)) {
+            return is_dear;
+        }
         // The second is what a script gives when its child is killed.
         let kills = [
             Ending::Killed { signal: libc::SIGKILL },
@@ -120,6 +136,13 @@ impl CaptureFile {
             self.keeps_all || old.is_checkpoint || old.processes.iter().any(is_dear)
         })
     }
+}
+
+/// What changes when a file is replaced or written to.
+type Version = (u64, u64, i64, i64);
+
+fn version(path: &Path) -> Option<Version> {
+    fs::metadata(path).ok().map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec()))
 }
 
 /// Renames `a.drip` to the first of `a.1.drip`, `a.2.drip` and so on that is free.

@@ -4,7 +4,6 @@
 mod file;
 mod folder;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -33,6 +32,7 @@ pub(crate) struct Checkpoints {
     is_hastened: bool,
     /// It gives the time that the checkpoint took.
     writing: Option<JoinHandle<Result<Duration>>>,
+    looking: Option<JoinHandle<()>>,
     failure: Option<anyhow::Error>,
     /// The name of the test that the run is.
     pub(crate) test: Option<String>,
@@ -40,21 +40,26 @@ pub(crate) struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub(crate) fn new(
-        file: CaptureFile,
-        interval: Option<Duration>,
-        debug_dirs: &[PathBuf],
-    ) -> Self {
+    pub(crate) fn new(file: CaptureFile, interval: Option<Duration>, search: Search) -> Self {
         Self {
             file: Arc::new(file.into()),
-            search: Search::new(debug_dirs).into(),
+            search: search.into(),
             interval,
             due: interval.map(|interval| Instant::now() + interval.min(FIRST)),
             is_hastened: false,
             writing: None,
+            looking: None,
             failure: None,
             test: None,
             is_name_made_up: false,
+        }
+    }
+
+    /// Has the capture that is to be replaced read on another thread, rather than at the end.
+    pub(crate) fn look_ahead(&mut self) {
+        if self.file.lock().earlier().is_some() {
+            let file = self.file.clone();
+            self.looking = thread::Builder::new().spawn(move || file.lock().look_ahead()).ok();
         }
     }
 
@@ -112,6 +117,7 @@ impl Checkpoints {
         let mut capture = Collected::name(collected, &self.search);
         (capture.test, capture.is_name_made_up) = (self.test.take(), self.is_name_made_up);
         self.join();
-        (capture, Arc::into_inner(self.file).expect("its other user has ended").into_inner())
+        self.looking.take().map(JoinHandle::join);
+        (capture, Arc::into_inner(self.file).expect("its other users have ended").into_inner())
     }
 }

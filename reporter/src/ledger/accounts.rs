@@ -7,7 +7,7 @@ use super::Live;
 use super::buckets::Buckets;
 use super::cohorts::{Cohorts, Fallen};
 use super::levels::Levels;
-use crate::capture::{Account, Amount, Flow, Flows, Freer, Micros, Past, Stack, Unlisted};
+use crate::capture::{Account, Amount, Flow, Flows, Freer, Micros, Packer, Past, Stack, Unlisted};
 
 const FIRST_BUCKET_MILLIS: u64 = 1;
 const PAGE: usize = 256;
@@ -42,8 +42,8 @@ pub(super) struct Accounts {
     entries: Vec<Entry>,
     /// For each entry, the sum of its closed buckets.
     closed: Vec<Flow>,
-    /// Those that have changed in the open bucket.
-    changed: Vec<u32>,
+    /// A bit for each entry that has changed in the open bucket.
+    changed: Vec<u64>,
     buckets: Buckets,
     pub(super) cohorts: Cohorts,
     pub(super) levels: Levels,
@@ -74,9 +74,12 @@ impl Accounts {
 
     #[inline(always)]
     fn index(&mut self, stack: Stack) -> u32 {
-        let page = self.pages.get(stack.0 as usize / PAGE).and_then(Option::as_ref);
-        let known = page.and_then(|page| page[stack.0 as usize % PAGE].checked_sub(1));
-        known.unwrap_or_else(|| self.open(stack))
+        if let Some(Some(page)) = self.pages.get(stack.0 as usize / PAGE)
+            && let Some(known) = page[stack.0 as usize % PAGE].checked_sub(1)
+        {
+            return known;
+        }
+        self.open(stack)
     }
 
     #[cold]
@@ -95,6 +98,7 @@ impl Accounts {
             fallen,
         });
         let (page, count) = (stack.0 as usize / PAGE, self.entries.len() as u32);
+        self.changed.resize(self.entries.len().div_ceil(64), 0);
         self.pages.resize(self.pages.len().max(page + 1), None);
         self.pages[page].get_or_insert_with(|| [0; PAGE].into())[stack.0 as usize % PAGE] = count;
         count - 1
@@ -111,7 +115,7 @@ impl Accounts {
         self.levels.add(entry.level, bytes);
         if !entry.is_changed {
             entry.is_changed = true;
-            self.changed.push(index);
+            self.changed[index as usize / 64] |= 1 << (index % 64);
         }
         (index, entry, &mut self.cohorts)
     }
@@ -123,15 +127,20 @@ impl Accounts {
     }
 
     fn take_flows(&mut self) -> Flows {
-        self.changed.sort_unstable();
         self.closed.resize(self.entries.len(), Flow::default());
-        Flows::from_iter(self.changed.drain(..).map(|index| {
-            let entry = &mut self.entries[index as usize];
-            entry.is_changed = false;
-            let flow = std::mem::take(&mut entry.flow);
-            self.closed[index as usize] = self.closed[index as usize].beside(flow);
-            (index, flow.settled())
-        }))
+        let mut packer = Packer::default();
+        for (first, bits) in (0..).step_by(64).zip(&mut self.changed) {
+            while *bits != 0 {
+                let index = first + bits.trailing_zeros() as usize;
+                *bits &= *bits - 1;
+                let entry = &mut self.entries[index];
+                entry.is_changed = false;
+                let flow = std::mem::take(&mut entry.flow);
+                self.closed[index] = self.closed[index].beside(flow);
+                packer.push(index as u32, flow.settled());
+            }
+        }
+        packer.finish()
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use super::cleaned::Cleaned;
 use super::journal::Event;
 use super::scale::{Scale, Weighed};
 use super::table::Table;
-use super::{Dead, Live};
+use super::{Dead, Live, aside};
 use crate::capture::{Amount, Flow, Micros, Past, Stack, Totals, Unlisted};
 
 /// A block that `realloc` has released. Its account is charged only once the call is over, so that
@@ -92,14 +92,12 @@ impl Book {
     pub(crate) fn birth(&mut self, live: Live) {
         let live = Live { born: live.born.max(Ticks(self.newest.0.wrapping_add(1))), ..live };
         if self.scale.is_some() {
-            self.birth_in_sample(live);
+            aside(move || self.birth_in_sample(live));
         } else {
             self.count_birth(Weighed::exactly(live));
         }
     }
 
-    #[cold]
-    #[inline(never)]
     fn birth_in_sample(&mut self, live: Live) {
         if let Some(live) = self.scale.as_mut().and_then(|scale| scale.admit(live)) {
             self.count_birth(self.weigh(live));
@@ -121,13 +119,17 @@ impl Book {
 
     #[inline(always)]
     pub(super) fn log(&mut self, live: Live, died: Option<Ticks>) {
-        #[cold]
-        fn push(journal: &mut Vec<Event>, live: Live, died: Option<Ticks>) {
-            journal.push(Event { live, died, detail: None });
+        if let Some(journal) = &mut self.journal
+            && live.born >= self.since
+        {
+            aside(move || journal.push(Event { live, died, detail: None }));
         }
-        if let Some(journal) = self.journal.as_mut().filter(|_| live.born >= self.since) {
-            push(journal, live, died);
-        }
+    }
+
+    /// Has the places of these fetched, since they are about to be born or to die.
+    #[inline(always)]
+    pub(crate) fn expect(&mut self, addresses: impl Iterator<Item = Address>) {
+        self.table.expect(addresses);
     }
 
     /// Has a live resource count as if it had been made with this size.
@@ -275,8 +277,8 @@ impl Book {
     #[inline(always)]
     fn enter(&mut self, weighed: Weighed, now: Ticks) -> bool {
         let live = weighed.live;
-        if let Some(replaced) = self.table.insert(live) {
-            self.replace(replaced, now);
+        if !self.table.revive(live) {
+            self.insert(live.address, live.bytes, live.born, (live.stack, live.thread), now);
         }
         if !self.is_own(live) {
             return false;
@@ -290,6 +292,21 @@ impl Book {
         is_peak
     }
 
+    /// It takes the fields one by one, which keeps them in registers.
+    #[inline(never)]
+    fn insert(
+        &mut self,
+        address: Address,
+        bytes: Bytes,
+        born: Ticks,
+        (stack, thread): (Stack, u32),
+        now: Ticks,
+    ) {
+        if let Some(replaced) = self.table.insert(Live { address, bytes, born, stack, thread }) {
+            self.replace(replaced, now);
+        }
+    }
+
     #[cold]
     fn replace(&mut self, replaced: Live, now: Ticks) {
         self.unseen_deaths += u64::from(self.is_own(replaced));
@@ -299,16 +316,10 @@ impl Book {
     #[inline(always)]
     fn bury(&mut self, live: Live, now: Ticks) {
         if self.scale.is_some() {
-            self.bury_in_sample(live, now);
+            aside(move || self.bury_weighed(self.weigh(live), now));
         } else {
             self.bury_weighed(Weighed::exactly(live), now);
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn bury_in_sample(&mut self, live: Live, now: Ticks) {
-        self.bury_weighed(self.weigh(live), now);
     }
 
     #[inline(always)]

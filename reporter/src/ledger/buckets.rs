@@ -56,7 +56,7 @@ impl Buckets {
         for some in amendments.chunk_by(|one, other| one.0.0 == other.0.0) {
             let flows = &mut self.closed[some[0].0.0].flows;
             let changes = some.iter().map(|&((_, account), change)| (account, change));
-            *flows = flows.with(changes, |flow, change| flow.beside(change).settled());
+            *flows = flows.with(&changes.collect(), |flow, change| flow.beside(change).settled());
         }
         self.closed.push(Closed { end, flows, unlisted: std::mem::take(&mut self.unlisted) });
     }
@@ -68,7 +68,7 @@ impl Buckets {
             if self.closed.len() > MOST {
                 let later = self.closed.remove(self.merged + 1);
                 let Closed { end, flows, unlisted } = &mut self.closed[self.merged];
-                (*end, *flows) = (later.end, flows.with(later.flows.iter(), Flow::then));
+                (*end, *flows) = (later.end, flows.with(&later.flows, Flow::then));
                 unlisted.add(later.unlisted);
                 self.merged = (self.merged + 1) % MOST;
                 self.width = self.width.saturating_mul(if self.merged == 0 { 2 } else { 1 });

@@ -17,30 +17,44 @@ struct Level {
     peak: i64,
 }
 
+impl Level {
+    #[inline(always)]
+    fn add(&mut self, bytes: i64) {
+        self.bytes = self.bytes.wrapping_add(bytes);
+        self.peak = self.peak.max(self.bytes);
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Levels {
     pub(super) numbers: OpNumbers,
-    indexes: HashMap<Option<u32>, u32>,
-    all: Vec<Level>,
+    indexes: HashMap<u32, u32>,
+    /// That of no op, whose index is 0. At a fixed place, an event need not wait for its index.
+    plain: Level,
+    others: Vec<Level>,
 }
 
 impl Levels {
     /// What stands for the op of `stack` in the other methods.
     pub(super) fn index(&mut self, stack: Stack) -> u32 {
-        *self.indexes.entry(self.numbers.borrow().get(&stack).copied()).or_insert_with(|| {
-            self.all.push(Level::default());
-            self.all.len() as u32 - 1
+        let Some(&number) = self.numbers.borrow().get(&stack) else { return 0 };
+        *self.indexes.entry(number).or_insert_with(|| {
+            self.others.push(Level::default());
+            self.others.len() as u32
         })
     }
 
     #[inline(always)]
     pub(super) fn add(&mut self, index: u32, bytes: i64) {
-        let level = &mut self.all[index as usize];
-        level.bytes = level.bytes.wrapping_add(bytes);
-        level.peak = level.peak.max(level.bytes);
+        if index == 0 { self.plain.add(bytes) } else { self.add_to_op(index, bytes) }
+    }
+
+    #[inline(never)]
+    fn add_to_op(&mut self, index: u32, bytes: i64) {
+        self.others[index as usize - 1].add(bytes);
     }
 
     pub(super) fn peak(&self, index: u32) -> Bytes {
-        Bytes(self.all[index as usize].peak as u64)
+        Bytes(index.checked_sub(1).map_or(self.plain, |op| self.others[op as usize]).peak as u64)
     }
 }

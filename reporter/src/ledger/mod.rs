@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod aside;
 mod attributes;
 mod book;
 mod buckets;
@@ -34,6 +35,7 @@ use indexmap::IndexSet;
 use wire::{Address, Bytes, Family, Ticks};
 
 use crate::capture::{Process, Snapshot, Stack};
+pub(crate) use aside::aside;
 pub(crate) use attributes::Attributes;
 pub(crate) use book::Book;
 pub(crate) use buffers::{Buffers, Newborn};

@@ -23,6 +23,9 @@ struct Shard {
     squeezed: Vec<Live>,
     /// No resource in it was born later.
     newest: Ticks,
+    /// Where the first of `live`'s buckets lay at the last insertion. The others lie below it, and the
+    /// tags above. That is the crate's own business, so it serves only for hints.
+    origin: usize,
 }
 
 #[derive(Clone)]
@@ -59,6 +62,14 @@ impl Shard {
         }
     }
 
+    /// Where the search for `address` begins: its tag, and its bucket.
+    #[inline(always)]
+    fn home(&self, address: Address) -> [usize; 2] {
+        let index = hash(address) as usize & self.live.num_buckets().wrapping_sub(1);
+        let tags = self.origin.wrapping_add(size_of::<Live>());
+        [tags.wrapping_add(index), self.origin.wrapping_sub(index.wrapping_mul(size_of::<Live>()))]
+    }
+
     fn len(&self) -> usize {
         self.live.len() + self.squeezed.len()
     }
@@ -78,7 +89,7 @@ impl Shards {
     }
 
     /// Returns the resource that had the address before, if any.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn insert(&mut self, new: Live) -> Option<Live> {
         let shard = Rc::make_mut(self.0[shard_of(new.address)].get_or_insert_default());
         shard.newest = shard.newest.max(new.born);
@@ -96,14 +107,16 @@ impl Shards {
                 Some(std::mem::replace(old.get_mut(), new))
             }
             Entry::Vacant(place) => {
-                place.insert(new);
+                let entry = place.insert(new);
+                shard.origin = std::ptr::from_ref(entry.get()).addr()
+                    + entry.bucket_index() * size_of::<Live>();
                 self.1.add(new);
                 None
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, address: Address) -> Option<Live> {
         let shard = Rc::make_mut(self.0[shard_of(address)].as_mut()?);
         if !shard.squeezed.is_empty() {
@@ -113,6 +126,18 @@ impl Shards {
             shard.live.find_entry(hash(address), |live| live.address == address).ok()?.remove();
         self.1.remove(removed);
         Some(removed)
+    }
+
+    #[inline(never)]
+    pub(super) fn expect(&self, addresses: impl Iterator<Item = Address>) {
+        for address in addresses {
+            if let Some(shard) = &self.0[shard_of(address)] {
+                let [tag, bucket] = shard.home(address);
+                wire::expect_read(tag);
+                wire::expect_read(bucket);
+                wire::expect_read(bucket.wrapping_sub(64));
+            }
+        }
     }
 
     pub(super) fn get(&self, address: Address) -> Option<Live> {
@@ -173,5 +198,33 @@ impl Shards {
                 own
             },
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wire::Bytes;
+
+    use super::*;
+    use crate::capture::Stack;
+
+    #[test]
+    fn most_resources_lie_where_they_are_expected() {
+        let (mut shards, addresses) = (Shards::new(), (1..1000).map(|it| Address(it * 208)));
+        for address in addresses.clone() {
+            shards.insert(Live {
+                address,
+                bytes: Bytes(8),
+                born: Ticks(1),
+                stack: Stack(1),
+                thread: 1,
+            });
+        }
+        let shard = shards.0[shard_of(Address(208))].as_ref().unwrap();
+        let is_at_home = |&address: &Address| {
+            let live = shard.live.find(hash(address), |live| live.address == address).unwrap();
+            std::ptr::from_ref(live).addr() == shard.home(address)[1]
+        };
+        assert!(addresses.filter(is_at_home).count() > 500);
     }
 }

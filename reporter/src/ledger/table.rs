@@ -9,12 +9,14 @@ use std::ops::Range;
 
 use wire::{Address, Bytes, Ticks};
 
-use super::Live;
 use super::freed::{Dead, History};
 use super::shards::Shards;
+use super::{Live, aside};
 use crate::capture::Stack;
 
 const SLOTS: usize = 512;
+/// Of a chunk's 300 events or so.
+const FEW_MISSES: u32 = 64;
 /// The death of what is alive. No stamp is this large.
 const NEVER: Ticks = Ticks(u64::MAX);
 /// That of what the history is not to have.
@@ -25,6 +27,8 @@ pub(super) struct Table {
     slots: Box<[Dead; SLOTS]>,
     shards: Shards,
     history: History,
+    /// How many events the slots have missed since [`Self::expect`].
+    misses: u32,
 }
 
 #[inline(always)]
@@ -37,14 +41,14 @@ impl Table {
         let (address, bytes) = (Address(0), Bytes(0));
         let live = Live { address, bytes, born: Ticks(0), stack: Stack::EMPTY, thread: 0 };
         let slots = Box::new([Dead { live, died: UNRECORDED, freer: None }; SLOTS]);
-        Self { slots, shards: Shards::new(), history: History::default() }
+        Self { slots, shards: Shards::new(), history: History::default(), misses: 0 }
     }
 
     /// The same live resources, and no past.
     pub(super) fn inherited(&self) -> Self {
         let mut slots = self.slots.clone();
         slots.iter_mut().filter(|slot| slot.died != NEVER).for_each(|slot| slot.died = UNRECORDED);
-        Self { slots, shards: self.shards.clone(), history: History::default() }
+        Self { slots, shards: self.shards.clone(), history: History::default(), misses: 0 }
     }
 
     /// Returns the resource that had the address before, if any.
@@ -52,39 +56,63 @@ impl Table {
     pub(super) fn insert(&mut self, new: Live) -> Option<Live> {
         let slot = &mut self.slots[slot_of(new.address)];
         if slot.live.address != new.address {
+            self.misses = self.misses.wrapping_add(1);
             return self.shards.insert(new);
         }
         let old = (slot.died == NEVER).then_some(slot.live);
+        (slot.live, slot.died) = (new, NEVER);
+        old
+    }
+
+    /// The same if the address has a slot, and nothing is alive there. Returns whether that is so.
+    #[inline(always)]
+    pub(super) fn revive(&mut self, new: Live) -> bool {
+        let slot = &mut self.slots[slot_of(new.address)];
+        if slot.live.address != new.address || slot.died == NEVER {
+            return false;
+        }
         // Field by field: a copy of the whole would wait for the stores that have just built it.
         let own = &mut slot.live;
         (own.bytes, own.born, own.stack, own.thread) = (new.bytes, new.born, new.stack, new.thread);
         slot.died = NEVER;
-        old
+        true
     }
 
     #[inline(always)]
     pub(super) fn remove(&mut self, address: Address, now: Ticks) -> Option<Live> {
-        let slot = &mut self.slots[slot_of(address)];
-        if slot.live.address != address {
-            return self.remove_from_shards(address, now);
+        let index = slot_of(address);
+        if self.slots[index].live.address != address {
+            self.bring_from_shards(address, index)?;
         }
-        (slot.died == NEVER).then(|| {
-            (slot.died, slot.freer) = (now, None);
-            slot.live
-        })
+        let slot = &mut self.slots[index];
+        if slot.died != NEVER {
+            return None;
+        }
+        (slot.died, slot.freer) = (now, None);
+        let Live { bytes, born, stack, thread, .. } = slot.live;
+        Some(Live { address, bytes, born, stack, thread })
     }
 
     #[inline(never)]
-    fn remove_from_shards(&mut self, address: Address, now: Ticks) -> Option<Live> {
+    fn bring_from_shards(&mut self, address: Address, index: usize) -> Option<()> {
+        self.misses = self.misses.wrapping_add(1);
         let live = self.shards.remove(address)?;
-        let slot = &mut self.slots[slot_of(address)];
+        let slot = &mut self.slots[index % SLOTS];
         match slot.died {
-            NEVER => _ = self.shards.insert(slot.live),
+            NEVER => aside(|| _ = self.shards.insert(slot.live)),
             UNRECORDED => {}
             _ => self.history.push(*slot),
         }
-        *slot = Dead { live, died: now, freer: None };
-        Some(live)
+        (slot.live, slot.died) = (live, NEVER);
+        Some(())
+    }
+
+    /// Where the slots have served the last events, it does nothing.
+    #[inline(always)]
+    pub(super) fn expect(&mut self, addresses: impl Iterator<Item = Address>) {
+        if std::mem::take(&mut self.misses) > FEW_MISSES {
+            self.shards.expect(addresses);
+        }
     }
 
     /// Notes which stack has just removed what was at `address`.

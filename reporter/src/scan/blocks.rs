@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::huge;
 use crate::capture::Stack;
+use crate::huge;
 
 /// A region in which blocks start gets a table, with an entry for each granule.
 const REGION_BITS: u32 = 16;
 const GRANULE_BITS: u32 = 9;
 const GRANULES: usize = 1 << (REGION_BITS - GRANULE_BITS);
+/// The sieve repeats after 16 GiB.
+const SIEVE_WORDS: usize = 4096;
 /// No address of a process has any bit from here on, so the traits stand there.
 const TRAITS_SHIFT: u32 = 56;
 
@@ -35,6 +37,7 @@ struct Entry {
 }
 
 impl Entry {
+    #[inline(always)]
     fn start(self) -> u64 {
         self.start_and_traits & ((1 << TRAITS_SHIFT) - 1)
     }
@@ -52,6 +55,8 @@ pub(crate) struct Blocks {
     inventory: Inventory,
     /// From the first block's start to past the end of any.
     extent: Range<u64>,
+    /// A bit for each region that a block reaches into. Regions that lie far apart share one.
+    sieve: Vec<u64>,
     /// The numbers of the regions that have a table, rising, and the index of each.
     regions: Vec<u64>,
     tables: HashMap<u64, u32>,
@@ -114,18 +119,28 @@ impl Inventory {
         }
         granules.resize(regions.len() * GRANULES + 1, empty(self.entries.len() as u32));
         let tables = regions.iter().copied().zip(0..).collect();
-        let mut blocks = Blocks { inventory: self, extent: 0..0, regions, tables, granules };
+        let mut blocks =
+            Blocks { inventory: self, extent: 0..0, sieve: Vec::new(), regions, tables, granules };
         if let Some(end) = blocks.indexes().map(|index| blocks.span(index).end).max() {
             blocks.extent = blocks.span(0).start..end + 1;
         }
+        let mut sieve = vec![0; SIEVE_WORDS];
+        for Range { start, end } in blocks.indexes().map(|index| blocks.span(index)) {
+            for region in (start >> REGION_BITS..=end >> REGION_BITS).take(SIEVE_WORDS * 64) {
+                sieve[region as usize / 64 % SIEVE_WORDS] |= 1 << (region % 64);
+            }
+        }
+        blocks.sieve = sieve;
         blocks
     }
 }
 
+#[inline(always)]
 fn slot(table: usize, address: u64) -> usize {
     table * GRANULES + (address >> GRANULE_BITS) as usize % GRANULES
 }
 
+#[inline(always)]
 fn bit(address: u64) -> u64 {
     const { assert!(1 << GRANULE_BITS == 8 * u64::BITS) };
     1 << (address / 8 % 64)
@@ -183,10 +198,21 @@ impl Blocks {
         (before + up_to.count_ones(), address.is_multiple_of(8) && starts & bit(address) != 0)
     }
 
+    /// False if no block holds `address` or ends there. It takes no branch, which most words would fool.
+    #[inline(always)]
+    pub(super) fn may_reach(&self, address: u64) -> bool {
+        let (region, Range { start, end }) = (address >> REGION_BITS, &self.extent);
+        let bits = self.sieve.get(region as usize / 64 % SIEVE_WORDS).copied().unwrap_or(0);
+        (bits >> (region % 64) & 1 == 1) & (address.wrapping_sub(*start) < end - start)
+    }
+
     /// The last block that starts at or before `address`, if it could hold that, and the offset there.
     #[inline(always)]
     pub(super) fn before(&self, address: u64) -> Option<(u32, u64)> {
-        match self.extent.contains(&address).then(|| self.rank(address))? {
+        if !self.may_reach(address) {
+            return None;
+        }
+        match self.rank(address) {
             (rank, true) => Some((rank - 1, 0)),
             (rank, false) => Some((rank - 1, address - self.span(rank - 1).start)),
         }

@@ -4,13 +4,17 @@ use std::io;
 
 use hashbrown::HashSet;
 
+use super::Blocks;
 use super::entrances::Entrances;
 use super::memory::{Memory, PIECE, aligned};
 use super::roots::{Roots, Source};
-use super::{Blocks, huge};
+use crate::huge;
+use crate::room;
 
 /// Blocks with less than this between them are read at once.
 const GAP: u64 = 8 << 10;
+/// The words that may be pointers take up to twice the room of these: 16 MiB.
+const PIECES_AT_ONCE: usize = 64;
 
 /// A pointer to a block.
 #[derive(Clone, Copy, PartialEq)]
@@ -134,14 +138,25 @@ impl Reader<'_> {
                 sources.push(source);
             }
         };
+        let (blocks, mut pieces, mut owners) = (self.blocks, Vec::new(), Vec::new());
         for (range, source) in &roots.ranges {
-            self.memory.each_written(range.clone(), false, |start, words| {
-                self.reserve(words.len())?;
-                for (address, &word) in (start..).step_by(8).zip(words) {
-                    add(self, word, false, (*source, address));
-                }
-                Ok(())
-            })?;
+            pieces.extend(self.memory.written(range, false)?);
+            owners.resize(pieces.len(), *source);
+        }
+        let at_once = if room::address_space().is_some() { 1 } else { PIECES_AT_ONCE };
+        for (pieces, owners) in pieces.chunks(at_once).zip(owners.chunks(at_once)) {
+            let sifted = self.memory.sift(
+                pieces,
+                #[inline(always)]
+                |word| blocks.may_reach(word),
+            );
+            for (found, &source) in sifted.into_iter().zip(owners) {
+                let found = found?;
+                self.reserve(found.len())?;
+                found
+                    .into_iter()
+                    .for_each(|(address, word)| add(self, word, false, (source, address)));
+            }
         }
         roots
             .values

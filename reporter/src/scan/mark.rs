@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use super::Blocks;
 use super::graph::{Edge, Graph, Node};
-use super::{Blocks, huge};
+use crate::huge;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mark {

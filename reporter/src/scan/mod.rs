@@ -9,7 +9,6 @@ mod entrances;
 mod files;
 mod glibc;
 mod graph;
-mod huge;
 pub(crate) mod maps;
 mod mark;
 mod memory;

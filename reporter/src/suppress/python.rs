@@ -93,8 +93,9 @@ fn depth_in_interpreter(native: &[Frame], is_called_by_python: bool) -> usize {
         return depth;
     }
     // In a program that the interpreter is linked into, only names tell its frames.
-    let home = native.first().map(glibc::module_name);
-    let at_home = native.iter().take_while(|it| Some(glibc::module_name(it)) == home).count();
+    let module = |frame: &Frame| frame.code.map(|(module, _)| std::ptr::from_ref(module).addr());
+    let home = native.first().and_then(module);
+    let at_home = native.iter().take_while(|frame| module(frame) == home).count();
     // The first test is only to be quick: every frame of a program without Python comes here.
     let is_named = |name: &str| {
         name.trim_start_matches('_').starts_with("Py")

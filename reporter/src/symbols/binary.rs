@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use hashbrown::HashMap;
 use object::{Object, ObjectSymbol, SymbolKind};
 use parking_lot::Mutex;
 use wire::folder;
 
-use super::Named;
 use super::cpython::Cpython;
 use super::elf::{self, Elf};
 use super::habits::{self, Imports};
+use super::names::Names;
 use crate::{room, text};
 
 /// What the host knows a module by.
@@ -46,8 +45,8 @@ pub(crate) struct Binary {
     imports: OnceLock<Imports>,
     has_own_operators: OnceLock<bool>,
     cpython: OnceLock<Option<Cpython>>,
-    /// By offset, for a [`super::Search`] that remembers.
-    pub(super) named: Mutex<HashMap<u64, Named>>,
+    /// For a [`super::Search`] that remembers.
+    pub(super) names: Mutex<Names>,
 }
 
 fn modified(file: &File) -> Option<SystemTime> {
@@ -85,7 +84,7 @@ impl Binary {
             imports: OnceLock::new(),
             has_own_operators: OnceLock::new(),
             cpython: OnceLock::new(),
-            named: Mutex::default(),
+            names: Mutex::default(),
         }
     }
 
@@ -96,6 +95,11 @@ impl Binary {
             Some(Err(_)) => !self.key.path.is_file(),
             None => true,
         }
+    }
+
+    /// When its file was last written, if that is pinned.
+    pub(super) fn written(&self) -> Option<SystemTime> {
+        modified(&self.pinned.as_ref()?.as_ref().ok()?.1)
     }
 
     pub(crate) fn path(&self) -> String {

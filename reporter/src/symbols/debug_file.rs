@@ -30,9 +30,13 @@ impl Search {
     }
 
     /// For questions that come again and again: a module is read only for an address that is new.
-    /// So the problem with a module is told only then.
     pub(crate) fn remembering(self) -> Self {
         Self { remembers: true, ..self }
+    }
+
+    /// The same with no download. A module that would need one has a problem.
+    pub(crate) fn offline(self) -> Self {
+        Self { servers: self.servers.unasked(), ..self }
     }
 
     /// The debug file of a module. The error says why a server could not be asked.

@@ -34,6 +34,12 @@ impl Debuginfod {
         }
     }
 
+    /// The same servers, as if none had answered.
+    pub(super) fn unasked(self) -> Self {
+        let failed = self.urls.iter().map(|url| (url.clone(), "it was not asked".into()));
+        Self { failed: Vec::from_iter(failed).into(), ..self }
+    }
+
     /// `Ok(None)` when no server has the file; an error when one of them could not say.
     pub(super) fn fetch(&self, build_id: &[u8]) -> Result<Option<Elf>, String> {
         if self.urls.is_empty() {

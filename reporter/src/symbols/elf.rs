@@ -1,10 +1,11 @@
 //! An ELF file that is open and mapped.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
@@ -16,6 +17,19 @@ pub(super) type Parsed<'a> = ElfFile64<'a, object::NativeEndian>;
 pub(super) fn open(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a plain file")) }
+}
+
+/// What changes when a file is written to.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Stamp {
+    bytes: u64,
+    written: SystemTime,
+}
+
+impl Stamp {
+    pub(super) fn of(metadata: &Metadata) -> Option<Self> {
+        Some(Self { bytes: metadata.len(), written: metadata.modified().ok()? })
+    }
 }
 
 pub(super) struct Elf {
@@ -35,6 +49,10 @@ impl Elf {
         let bytes = unsafe { Mmap::map(&file) }.ok()?;
         Parsed::parse(&*bytes).ok()?;
         Some(Self { path: path.into(), file, bytes })
+    }
+
+    pub(super) fn stamp(&self) -> Option<Stamp> {
+        Stamp::of(&self.file.metadata().ok()?)
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
@@ -66,9 +84,8 @@ impl Elf {
 
     /// A path that leads to this very file, even if it was deleted or replaced.
     pub(super) fn sure_path(&self) -> PathBuf {
-        let identity = |metadata: io::Result<std::fs::Metadata>| {
-            metadata.ok().map(|file| (file.dev(), file.ino()))
-        };
+        let identity =
+            |metadata: io::Result<Metadata>| metadata.ok().map(|file| (file.dev(), file.ino()));
         if identity(self.path.metadata()) == identity(self.file.metadata()) {
             self.path.clone()
         } else {

@@ -1,119 +1,118 @@
 //! Resolves the addresses of one module, from its symbol tables and its DWARF.
 
+use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use addr2line::Loader;
 use hashbrown::HashMap;
 use object::{Object, ObjectSegment};
+use self_cell::self_cell;
 
 use super::demangle::{demangle, original};
-use super::elf::{Elf, Parsed};
+use super::elf::Elf;
+use super::files::Files;
 use super::imports::Imports;
 use super::symtab::{Symbol, Symtab};
-use super::{Binary, Frame, Named, Resolved, Search, calls};
+use super::{Binary, Frame, Named, Search, calls};
 use crate::room;
 
-/// Reading debug information takes up to so many times its size.
-const DWARF_FACTOR: u64 = 6;
+self_cell!(
+    struct Opened {
+        owner: Files,
+        #[not_covariant]
+        dependent: Resolver,
+    }
+);
 
-pub(super) fn resolve(
-    binary: &Binary,
-    offsets: &[u64],
-    search: &Search,
-    tick: impl Fn(),
-) -> Resolved {
-    let mut problem = None;
-    let files = Files::of(binary, search, &mut problem);
-    let mut resolver = files.resolver(search, &mut problem);
-    let addresses =
-        offsets.iter().map(|&offset| resolver.named(offset)).inspect(|_| tick()).collect();
-    Resolved { addresses, problem }
-}
-
-/// Names a module's addresses as they come. Its files stay open for good.
-pub(crate) struct Reader(Resolver<'static>);
+/// Names a module's addresses as they come. It keeps its files open, and what it has read of them.
+pub(crate) struct Reader(Opened);
 
 impl Reader {
     pub(crate) fn new(binary: &Binary, search: &Search) -> Self {
-        let files = Box::leak(Box::new(Files::of(binary, search, &mut None)));
-        Self(files.resolver(search, &mut None))
+        Self::of(Files::of(binary, search))
+    }
+
+    pub(super) fn of(files: Files) -> Self {
+        Self(Opened::new(files, |files| Resolver::of(files)))
+    }
+
+    pub(super) fn files(&self) -> &Files {
+        self.0.borrow_owner()
     }
 
     /// Innermost first.
-    pub(crate) fn frames(&mut self, address: u64) -> Rc<[Frame]> {
-        self.0.frames(address, self.0.symtab.find(address).as_ref())
+    pub(crate) fn frames(&mut self, address: u64) -> Arc<[Frame]> {
+        self.0.with_dependent_mut(|_, it| it.frames(address, it.symtab.find(address).as_ref()))
+    }
+
+    pub(super) fn named(&mut self, address: u64) -> Named {
+        self.0.with_dependent_mut(|_, resolver| resolver.named(address))
+    }
+
+    /// Why some source of names could not be used.
+    pub(super) fn problem(&self) -> Option<String> {
+        let of_dwarf = self.0.with_dependent(|_, it| it.dwarf.get()?.as_ref().err().cloned());
+        of_dwarf.or_else(|| self.files().problem.clone())
     }
 }
 
-/// A module's own file, and the one with its debug information if that is another.
-struct Files {
-    module: Option<Elf>,
-    separate: Option<Elf>,
-}
-
-impl Files {
-    fn of(binary: &Binary, search: &Search, problem: &mut Option<String>) -> Self {
-        let module = binary.open().map_err(|cause| *problem = Some(cause)).ok();
-        let separate = match &module {
-            Some(module) if module.has_dwarf() => None,
-            _ => {
-                search.debug_file(module.as_ref(), binary.raw_build_id()).unwrap_or_else(|cause| {
-                    problem.get_or_insert(cause);
-                    None
-                })
-            }
-        };
-        Self { module, separate }
-    }
-
-    fn resolver(&self, search: &Search, problem: &mut Option<String>) -> Resolver<'_> {
-        let Self { module, separate } = self;
-        let with_dwarf = separate.as_ref().or(module.as_ref()).filter(|elf| elf.has_dwarf());
-        let dwarf =
-            with_dwarf.and_then(|it| load(it, search).map_err(|it| *problem = Some(it)).ok());
-        let files = Vec::from_iter(module.iter().chain(separate).map(Elf::parsed));
-        let code = module.as_ref().map(Elf::parsed);
-        let (symtab, imports) = (Symtab::of(&files), code.as_ref().and_then(Imports::of));
-        Resolver { symtab, imports, dwarf, code, known: HashMap::new() }
-    }
-}
-
-fn load(elf: &Elf, search: &Search) -> Result<Loader, String> {
-    if room::address_space().is_some_and(|left| left / DWARF_FACTOR < elf.dwarf_bytes()) {
+fn load(files: &Files) -> Result<Option<Loader>, String> {
+    let Some(elf) = files.with_dwarf() else { return Ok(None) };
+    if room::address_space().is_some_and(|left| left < files.room_needed()) {
         return Err("its debug information does not fit dripline's limit on address space".into());
     }
-    let supplement = search.supplement(elf);
-    Loader::new_with_sup(elf.sure_path(), supplement.as_ref().map(Elf::sure_path))
+    Loader::new_with_sup(elf.sure_path(), files.supplement.as_ref().map(Elf::sure_path))
+        .map(Some)
         .map_err(|error| format!("its debug information cannot be read: {error}"))
 }
 
 struct Resolver<'a> {
+    files: &'a Files,
     symtab: Symtab<'a>,
     imports: Option<Imports<'a>>,
-    dwarf: Option<Loader>,
-    code: Option<Parsed<'a>>,
-    known: HashMap<u64, Rc<[Frame]>>,
+    /// It is read for the first address that may be code.
+    dwarf: OnceCell<Result<Option<Loader>, String>>,
+    /// Each executable segment's address and bytes, if the module's own file is there.
+    code: Option<Vec<(u64, &'a [u8])>>,
+    known: HashMap<u64, Arc<[Frame]>>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn of(files: &'a Files) -> Self {
+        let both = Vec::from_iter(files.module.iter().chain(&files.separate).map(Elf::parsed));
+        let module = both.first().filter(|_| files.module.is_some());
+        let code = module.map(|module| {
+            let segments = module.segments().filter(|it| it.permissions().executable());
+            segments.filter_map(|it| Some((it.address(), it.data().ok()?))).collect()
+        });
+        let (symtab, imports) = (Symtab::of(&both), module.and_then(Imports::of));
+        Self { files, symtab, imports, dwarf: OnceCell::new(), code, known: HashMap::new() }
+    }
+
+    fn code_at(&self, start: u64, bytes: u64) -> Option<&'a [u8]> {
+        self.code.as_ref()?.iter().find_map(|&(address, code)| {
+            code.get(start.checked_sub(address)? as usize..)?.get(..bytes as usize)
+        })
+    }
+
+    fn dwarf_for(&self, address: u64) -> Option<&Loader> {
+        let may_be_code = self.code.is_none() || self.code_at(address, 1).is_some();
+        may_be_code.then(|| self.dwarf.get_or_init(|| load(self.files)))?.as_ref().ok()?.as_ref()
+    }
+
     fn named(&mut self, address: u64) -> Named {
         let symbol = self.symtab.find(address);
         let frames = self.frames(address, symbol.as_ref());
         let call = symbol.and_then(|symbol| self.call_number(address, &symbol, &frames));
         let callee = self.imports.as_ref().and_then(|imports| imports.callee(address));
-        Named { frames: frames.to_vec(), call: call.unwrap_or(0), callee: callee.map(Into::into) }
+        Named { frames, call: call.unwrap_or(0), callee: callee.map(Into::into) }
     }
 
     /// Counts in the order of the source where there are lines, since the compiler moves and copies code.
     fn call_number(&mut self, address: u64, symbol: &Symbol, frames: &[Frame]) -> Option<u32> {
         let (start, size) = (symbol.code.start, symbol.code.end - symbol.code.start);
-        let code = self
-            .code
-            .as_ref()?
-            .segments()
-            .filter(|segment| segment.permissions().executable())
-            .find_map(|segment| segment.data_range(start, size).ok()?)?;
+        let code = self.code_at(start, size)?;
         let calls = calls::to_same_callee(code, (address - start) as usize)
             .into_iter()
             .map(|last| start + last as u64);
@@ -133,36 +132,33 @@ impl Resolver<'_> {
         Some(earlier.len() as u32)
     }
 
-    fn frames(&mut self, address: u64, symbol: Option<&Symbol>) -> Rc<[Frame]> {
-        let find = || {
-            let mut frames = self
-                .dwarf
-                .as_ref()
-                .and_then(|dwarf| source_frames(dwarf, address))
-                .unwrap_or_default();
-            if let Some(symbol) = symbol {
-                if frames.is_empty() {
-                    frames.push(Frame::default());
-                }
-                let outermost = &mut frames.last_mut().expect("there is one").name;
-                if outermost.as_deref().is_none_or(|name| is_better(&symbol.name, name)) {
-                    *outermost = Some(symbol.name.clone());
-                }
+    fn frames(&mut self, address: u64, symbol: Option<&Symbol>) -> Arc<[Frame]> {
+        if let Some(known) = self.known.get(&address) {
+            return known.clone();
+        }
+        let dwarf = self.dwarf_for(address);
+        let mut frames = dwarf.and_then(|it| source_frames(it, address)).unwrap_or_default();
+        if let Some(symbol) = symbol {
+            if frames.is_empty() {
+                frames.push(Frame::default());
             }
-            for frame in &mut frames {
-                let Some(raw) = frame.name.take() else { continue };
-                let name = demangle(original(&raw)).unwrap_or_else(|| original(&raw).into());
-                frame.symbol = Some(raw).filter(|raw| *raw != name);
-                frame.name = Some(name);
+            let outermost = &mut frames.last_mut().expect("there is one").name;
+            if outermost.as_deref().is_none_or(|name| is_better(&symbol.name, name)) {
+                *outermost = Some(symbol.name.clone());
             }
-            // Valgrind goes by the symbol table, which has other aliases and the copies' suffixes.
-            if let (Some(symbol), Some(outermost)) = (symbol, frames.last_mut()) {
-                let is_another = |raw: &String| outermost.name.as_ref() != Some(raw);
-                outermost.symbol = Some(symbol.raw.clone()).filter(is_another);
-            }
-            frames.into()
-        };
-        self.known.entry(address).or_insert_with(find).clone()
+        }
+        for frame in &mut frames {
+            let Some(raw) = frame.name.take() else { continue };
+            let name = demangle(original(&raw)).unwrap_or_else(|| original(&raw).into());
+            frame.symbol = Some(raw).filter(|raw| *raw != name);
+            frame.name = Some(name);
+        }
+        // Valgrind goes by the symbol table, which has other aliases and the copies' suffixes.
+        if let (Some(symbol), Some(outermost)) = (symbol, frames.last_mut()) {
+            let is_another = |raw: &String| outermost.name.as_ref() != Some(raw);
+            outermost.symbol = Some(symbol.raw.clone()).filter(is_another);
+        }
+        self.known.entry(address).or_insert(frames.into()).clone()
     }
 }
 

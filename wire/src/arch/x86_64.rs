@@ -66,7 +66,15 @@ pub(crate) fn queue_signal(
     if result == 0 { Ok(()) } else { Err(rustix::io::Errno::from_raw_os_error(-result as i32)) }
 }
 
-/// Asks for the cache line at `address`, which is about to be written. Any address will do.
+/// Asks for the cache line at `address`, which is about to be read. Any address will do.
+#[inline(always)]
+pub fn expect_read(address: usize) {
+    use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: it is only a hint, and never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) };
+}
+
+/// The same for one that is about to be written. Any address will do.
 #[inline(always)]
 pub(crate) fn expect_write(address: usize) {
     // SAFETY: it is only a hint, and never faults.

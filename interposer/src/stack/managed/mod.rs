@@ -24,16 +24,24 @@ use crate::recorder::Pen;
 
 /// Whether a runtime has ever been loaded. Any other process pays for this test alone.
 static IS_PRESENT: AtomicBool = AtomicBool::new(false);
+/// The same, unless the user wants no frames of theirs.
+static IS_WOVEN: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub(crate) fn is_present() -> bool {
     IS_PRESENT.load(Acquire)
 }
 
+#[inline(always)]
+pub(crate) fn is_woven() -> bool {
+    IS_WOVEN.load(Acquire)
+}
+
 /// Looks for a runtime in a module that is new to a channel. Its code may not have run yet, nor its
 /// relocations been applied. As dripline's own work.
 pub(super) fn notice_load(module: &Module, pen: &mut Pen) -> Option<()> {
     if java::notice_load(module, pen)? | python::notice_load(module, pen)? {
+        IS_WOVEN.store(crate::settings::get()?.walks_managed, Release);
         IS_PRESENT.store(true, Release);
     }
     Some(())
@@ -101,7 +109,7 @@ impl Managed {
         pen: &mut Pen,
     ) -> Option<StackId> {
         let java = self.java.walk(caller, walker, pen)?;
-        let python = self.python.walk(native, pen)?;
+        let python = self.python.walk((native, caller.return_address()), pen)?;
         join(native, java, python, walker, pen)
     }
 
@@ -115,7 +123,8 @@ impl Managed {
     ) -> Option<StackId> {
         let java = self.java.walk_interrupted(registers, walker, pen)?;
         self.python.distrust();
-        let python = self.python.walk(native, pen)?;
+        let python =
+            self.python.walk((native, Position::of_registers(registers).pc.address()), pen)?;
         join(native, java, python, walker, pen)
     }
 
@@ -124,10 +133,16 @@ impl Managed {
         self.python.notice_release(caller, pen)
     }
 
+    /// False if [`Self::is_cleaning`] would say no, and do nothing.
+    #[inline(always)]
+    pub(crate) fn heeds_release(&self, caller: Caller) -> bool {
+        (java::is_running() && is_woven()) || self.python.heeds_release(caller)
+    }
+
     /// Whether the thread is one that releases what dead objects have left behind.
     #[inline(never)]
     pub(crate) fn is_cleaning(&mut self, caller: Caller, pen: &mut Pen) -> Option<bool> {
         self.python.notice_release(caller, pen)?;
-        self.java.is_cleaning(pen)
+        if is_woven() { self.java.is_cleaning(pen) } else { Some(false) }
     }
 }

@@ -158,7 +158,7 @@ impl<'a> ProcessReport<'a> {
             }
         }
         let mut rest = Vec::from_iter(sites.iter_mut().zip(has_id).filter(|(_, has_id)| !has_id));
-        rest.sort_unstable_by_key(|(site, _)| {
+        rest.sort_by_cached_key(|(site, _)| {
             (
                 Reverse(site.total.net()),
                 Reverse(site.total.allocated),

@@ -95,6 +95,9 @@ pub(crate) struct Tracking {
     /// Leave CUDA and HIP unhooked
     #[arg(long, env = folder::NO_DEVICES, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) no_devices: bool,
+    /// Leave Java and Python frames out of stacks (faster)
+    #[arg(long, env = folder::NO_MANAGED_FRAMES, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
+    pub(crate) no_managed_frames: bool,
     /// Do not look up the address of a crash, and install no signal handler
     #[arg(long, env = folder::NO_CRASH_HANDLER, value_parser = BoolishValueParser::new(), help_heading = "Tracking")]
     pub(crate) no_crash_handler: bool,

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use hashbrown::HashMap;
 use wire::{
-    Bytes, Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink, StackId, Step,
-    Ticks, Topic,
+    Address, Bytes, Channel, Corrupt, Family, Gap, Identity, Question, Record, RingId, Sink,
+    StackId, Step, Ticks, Topic,
 };
 
 use super::declared::Declared;
@@ -39,7 +39,7 @@ use super::tree::{ModuleId, Spot, Tree};
 use super::witness;
 use crate::capture::{Ending, Library, Stack, StackCheck};
 use crate::control::Command;
-use crate::ledger::{Book, HEAP, Ledger, Live, Outfit};
+use crate::ledger::{Book, HEAP, Ledger, Live, Outfit, aside};
 use crate::resident::Worker;
 use buffers::Purposes;
 use limits::Gauges;
@@ -223,7 +223,10 @@ impl Sink for Applier<'_> {
                         self.state.ledger.heap.birth(live.with_family(Live::family_of(family)))
                     }
                     // The form of a stack during a pause is that of no defined one.
-                    Err(_) => self.allocate_paused(birth, family)?,
+                    Err(_) => {
+                        let this = &mut *self;
+                        aside(move || this.allocate_paused(birth, family))?
+                    }
                 }
                 if family == Family::Realloc {
                     self.end_move(ring, stamp)?;
@@ -234,18 +237,22 @@ impl Sink for Applier<'_> {
             }
             Record::Free { address, family } => {
                 let heap = &mut self.state.ledger.heap;
-                let dead = match family {
-                    Family::Realloc => heap.begin_move(ring, address, stamp),
-                    _ => heap.death(address, stamp),
-                };
-                let family = Live::family_of(family);
-                if dead.is_none_or(|dead| dead.family() != family) {
-                    self.doubtful_free(Deed::on(address, (ring, stamp), None), family, dead);
+                if family == Family::Realloc {
+                    let dead = heap.begin_move(ring, address, stamp);
+                    self.check_free((ring, stamp), address, family, dead);
+                } else {
+                    let dead = heap.death(address, stamp);
+                    self.check_free((ring, stamp), address, family, dead);
                 }
             }
             other => self.rare_record(ring, stamp, other)?,
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, addresses: impl Iterator<Item = Address>) {
+        self.state.ledger.heap.expect(addresses);
     }
 
     fn chunk_returned(&mut self, channel: &Channel) {
@@ -260,6 +267,23 @@ impl Sink for Applier<'_> {
 }
 
 impl Applier<'_> {
+    #[inline(always)]
+    fn check_free(
+        &mut self,
+        when: (RingId, Ticks),
+        address: Address,
+        family: Family,
+        dead: Option<Live>,
+    ) {
+        let family = Live::family_of(family);
+        let deed = move || Deed::on(address, when, None);
+        match dead {
+            Some(dead) if dead.family() == family => {}
+            Some(dead) => aside(move || self.doubtful_free(deed(), family, Some(dead))),
+            None => aside(move || self.doubtful_free(deed(), family, None)),
+        }
+    }
+
     #[inline(never)]
     fn rare_record(&mut self, ring: RingId, stamp: Ticks, record: Record) -> Result<(), Corrupt> {
         let Self { state, common, store } = self;
@@ -359,6 +383,7 @@ impl Applier<'_> {
                     lookout.source(frames, spots, &common.tree, &common.modules);
                 }
             }
+            Record::NoManagedFrames => state.managed.is_left_out = true,
             Record::Runtime { language, is_walked, name } => {
                 state.managed.add_runtime(language, name, is_walked)
             }

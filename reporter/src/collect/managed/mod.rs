@@ -22,11 +22,14 @@ pub(super) struct Managed {
     /// The frames of each, outermost first.
     sources: HashMap<SourceId, Box<[Spot]>>,
     runtimes: Vec<Runtime>,
+    pub(super) is_left_out: bool,
 }
 
 impl Managed {
     pub(super) fn add_runtime(&mut self, language: Language, name: &[u8], is_walked: bool) {
-        let runtime = Runtime { language, name: String::from_utf8_lossy(name).into(), is_walked };
+        let (name, is_left_out) =
+            (String::from_utf8_lossy(name).into(), is_walked && self.is_left_out);
+        let runtime = Runtime { language, name, is_walked: is_walked && !is_left_out, is_left_out };
         if self.runtimes.len() < MOST_RUNTIMES && !self.runtimes.contains(&runtime) {
             self.runtimes.push(runtime);
         }

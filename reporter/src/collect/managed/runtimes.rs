@@ -12,7 +12,12 @@ pub(in crate::collect) fn runtimes(state: &State, common: &Common) -> Vec<Runtim
     let mut runtimes = state.managed.runtimes.clone();
     if runtimes.iter().all(|it| it.language != Language::Java) && has_jvm_heap(state, common) {
         let name = "a JVM that has generated no code, such as Zero".into();
-        runtimes.push(Runtime { language: Language::Java, name, is_walked: false });
+        runtimes.push(Runtime {
+            language: Language::Java,
+            name,
+            is_walked: false,
+            is_left_out: false,
+        });
     }
     runtimes
 }

@@ -100,6 +100,11 @@ impl Walker {
 }
 
 #[inline(always)]
+pub(super) fn is_running() -> bool {
+    jvm::running().is_some()
+}
+
+#[inline(always)]
 fn current() -> Option<(&'static Jvm, Thread)> {
     let jvm = jvm::running()?;
     Some((jvm, jvm.threads.current()?))

@@ -53,13 +53,16 @@ impl Walker {
         self.frames.forget();
     }
 
-    /// The Python frames of the thread, whose native stack is `native`.
+    /// The Python frames of the thread, whose native stack is `native`, with its innermost frame `at`.
     #[inline(always)]
-    pub(super) fn walk(&mut self, native: StackId, pen: &mut Pen) -> Option<StackId> {
+    pub(super) fn walk(&mut self, (native, at): (StackId, u64), pen: &mut Pen) -> Option<StackId> {
         let Some(python) = interpreter::current() else { return Some(StackId::ROOT) };
         // Nothing of the interpreter is touched unless the thread is in it, since it may be unloaded.
-        let marks = pen.process.tree.marks(native);
-        if !(marks.has(Marks::PYTHON) || marks.has(Marks::TRUNCATED) && self.has_state) {
+        let is_in_it = python.holds(at) || {
+            let marks = pen.process.tree.marks(native);
+            marks.has(Marks::PYTHON) || marks.has(Marks::TRUNCATED) && self.has_state
+        };
+        if !is_in_it {
             return Some(StackId::ROOT);
         }
         self.reader.begin(pen.process)?;
@@ -68,15 +71,29 @@ impl Walker {
         stack
     }
 
+    /// Whether the interpreter may be read at a release. An extension's may be the first of
+    /// finalization. After that, and in the loader, the interpreter may be gone.
+    #[inline(always)]
+    fn is_loaded(&self, python: &Interpreter, caller: Caller) -> bool {
+        python.holds(caller.return_address())
+            || self.has_state && !python.has_ended() && !modules::is_loader(caller)
+    }
+
+    /// False if [`Self::notice_release`] would do nothing.
+    #[inline(always)]
+    pub(super) fn heeds_release(&self, caller: Caller) -> bool {
+        let Some(python) = interpreter::current() else { return false };
+        self.is_loaded(python, caller) && {
+            let is_finalizing = python.finalizer() != 0;
+            is_finalizing != python.has_ended() || is_finalizing != self.reader.has_waited
+        }
+    }
+
     /// To be called before each release.
     #[inline(always)]
     pub(super) fn notice_release(&mut self, caller: Caller, pen: &mut Pen) -> Option<()> {
         let Some(python) = interpreter::current() else { return Some(()) };
-        // An extension's release may be the first of finalization. After that, and in the loader,
-        // the interpreter may be gone.
-        let is_loaded = python.holds(caller.return_address())
-            || self.has_state && !python.has_ended() && !modules::is_loader(caller);
-        if is_loaded {
+        if self.is_loaded(python, caller) {
             let is_finalizing = python.finalizer() != 0;
             self.reader.outwait_others(is_finalizing, pen.process);
             if python.begins_to_end(is_finalizing) {

@@ -21,7 +21,7 @@ static SIGNS: List<AtomicUsize> = List::new();
 #[derive(Default)]
 pub(super) struct Reader {
     sign: Option<&'static AtomicUsize>,
-    has_waited: bool,
+    pub(super) has_waited: bool,
 }
 
 impl Reader {
