@@ -122,6 +122,8 @@ def peaks(prefix: list[str], workload: Workload, work: Path) -> list[int]:
             look_at(pid)
             time.sleep(0.001)
 
+    # dripline reads a capture before it replaces it, and this one may be of another workload.
+    (work / "run.drip").unlink(missing_ok=True)
     attempt(prefix, workload, work, meanwhile=watch)
     return list(found.values())
 

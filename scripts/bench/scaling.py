@@ -22,6 +22,7 @@ def shares(dripline: str, workload: Workload, runs: int, work: Path) -> tuple[fl
     timed = [c_program("timed", work), "seconds"]
 
     def once(prefix: list[str]) -> tuple[float, float]:
+        (work / "run.drip").unlink(missing_ok=True)
         whole = measure([*prefix, *timed], workload, work).cpu
         host = float((work / "seconds").read_text())
         return host, whole - host

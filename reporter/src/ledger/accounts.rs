@@ -12,26 +12,46 @@ use crate::capture::{Account, Amount, Flow, Flows, Freer, Micros, Packer, Past, 
 const FIRST_BUCKET_MILLIS: u64 = 1;
 const PAGE: usize = 256;
 
+/// What every event of an account needs, in one cache line.
 #[derive(Clone)]
+#[repr(align(64))]
 struct Entry {
     /// That of the open bucket.
     flow: Flow,
-    is_changed: bool,
-    stack: Stack,
+    brief: u64,
     level: u32,
+    /// A resource of this thread whose size lies within these adds nothing to the [`Details`].
+    thread: u32,
+    smallest: u32,
+    largest: u32,
+}
+
+#[derive(Clone)]
+struct Details {
+    stack: Stack,
     threads: u64,
     smallest: Bytes,
     largest: Bytes,
-    brief: u64,
     fallen: Fallen,
 }
 
 impl Entry {
     #[inline(always)]
-    fn meet(&mut self, live: Live) {
-        self.threads |= live.thread_bit();
-        self.smallest = self.smallest.min(live.bytes);
-        self.largest = self.largest.max(live.bytes);
+    fn has_met(&self, live: Live) -> bool {
+        let sizes = u64::from(self.smallest)..=u64::from(self.largest);
+        self.thread == live.thread && sizes.contains(&live.bytes.0)
+    }
+
+    #[inline(always)]
+    fn meet(&mut self, details: &mut Details, live: Live) {
+        details.threads |= live.thread_bit();
+        details.smallest = details.smallest.min(live.bytes);
+        details.largest = details.largest.max(live.bytes);
+        (self.thread, self.largest) = (live.thread, details.largest.0.min(u32::MAX.into()) as u32);
+        self.smallest = details.smallest.0.try_into().unwrap_or_else(|_| {
+            self.largest = 0;
+            u32::MAX
+        });
     }
 }
 
@@ -40,7 +60,8 @@ pub(super) struct Accounts {
     /// For each of the run's stacks, one more than its index in `entries`, or 0.
     pages: Vec<Option<Box<[u32; PAGE]>>>,
     entries: Vec<Entry>,
-    /// For each entry, the sum of its closed buckets.
+    /// These two are for each entry. The second is the sum of its closed buckets.
+    details: Vec<Details>,
     closed: Vec<Flow>,
     /// A bit for each entry that has changed in the open bucket.
     changed: Vec<u64>,
@@ -66,10 +87,22 @@ impl Marks {
 impl Accounts {
     pub(super) fn new(since: Ticks, ticks_per_milli: u64) -> Self {
         let ticks = |millis: u64| ticks_per_milli.max(1).saturating_mul(millis);
-        let (pages, entries, closed, changed, cohorts, levels, freers) = Default::default();
+        let (pages, entries, details, closed, changed, cohorts, levels, freers) =
+            Default::default();
         let buckets = Buckets::new(since, ticks(FIRST_BUCKET_MILLIS));
         let brief_ticks = ticks(Account::BRIEF_MILLIS);
-        Self { pages, entries, closed, changed, buckets, cohorts, levels, freers, brief_ticks }
+        Self {
+            pages,
+            entries,
+            details,
+            closed,
+            changed,
+            buckets,
+            cohorts,
+            levels,
+            freers,
+            brief_ticks,
+        }
     }
 
     #[inline(always)]
@@ -84,19 +117,11 @@ impl Accounts {
 
     #[cold]
     fn open(&mut self, stack: Stack) -> u32 {
-        let (flow, is_changed, threads, largest, brief, fallen) = Default::default();
-        let smallest = Bytes(u64::MAX);
-        self.entries.push(Entry {
-            flow,
-            is_changed,
-            stack,
-            level: self.levels.index(stack),
-            threads,
-            smallest,
-            largest,
-            brief,
-            fallen,
-        });
+        let (flow, brief, thread, threads, fallen) = Default::default();
+        let level = self.levels.index(stack);
+        self.entries.push(Entry { flow, brief, level, thread, smallest: u32::MAX, largest: 0 });
+        let (smallest, largest) = (Bytes(u64::MAX), Bytes(0));
+        self.details.push(Details { stack, threads, smallest, largest, fallen });
         let (page, count) = (stack.0 as usize / PAGE, self.entries.len() as u32);
         self.changed.resize(self.entries.len().div_ceil(64), 0);
         self.pages.resize(self.pages.len().max(page + 1), None);
@@ -106,18 +131,19 @@ impl Accounts {
 
     /// The entry of `stack`, whose live bytes are about to change by so much at `now`.
     #[inline(always)]
-    fn change(&mut self, stack: Stack, bytes: i64, now: Ticks) -> (u32, &mut Entry, &mut Cohorts) {
+    fn change(&mut self, stack: Stack, bytes: i64, now: Ticks) -> (u32, &mut Entry) {
         if self.buckets.is_due(now) {
             self.advance(now);
         }
         let index = self.index(stack);
         let entry = &mut self.entries[index as usize];
         self.levels.add(entry.level, bytes);
-        if !entry.is_changed {
-            entry.is_changed = true;
-            self.changed[index as usize / 64] |= 1 << (index % 64);
+        let (bits, bit) = (&mut self.changed[index as usize / 64], 1 << (index % 64));
+        // A store would have the next event wait for this one's index.
+        if *bits & bit == 0 {
+            *bits |= bit;
         }
-        (index, entry, &mut self.cohorts)
+        (index, entry)
     }
 
     #[cold]
@@ -133,9 +159,7 @@ impl Accounts {
             while *bits != 0 {
                 let index = first + bits.trailing_zeros() as usize;
                 *bits &= *bits - 1;
-                let entry = &mut self.entries[index];
-                entry.is_changed = false;
-                let flow = std::mem::take(&mut entry.flow);
+                let flow = std::mem::take(&mut self.entries[index].flow);
                 self.closed[index] = self.closed[index].beside(flow);
                 packer.push(index as u32, flow.settled());
             }
@@ -145,43 +169,57 @@ impl Accounts {
 
     #[inline(always)]
     pub(super) fn birth(&mut self, live: Live, amount: Amount) {
-        let (_, entry, _) = self.change(live.stack, amount.bytes, live.born);
+        let (index, entry) = self.change(live.stack, amount.bytes, live.born);
         entry.flow.allocations = entry.flow.allocations.wrapping_add(amount.blocks);
         entry.flow.allocated = entry.flow.allocated.wrapping_add(amount.bytes);
-        entry.meet(live);
+        if !entry.has_met(live) {
+            self.meet_at(index, live);
+        }
+    }
+
+    #[inline(always)]
+    fn meet_at(&mut self, index: u32, live: Live) {
+        self.entries[index as usize].meet(&mut self.details[index as usize], live);
+    }
+
+    /// Counts a death by the marks that it has outlived.
+    #[inline(always)]
+    fn count_marks(&mut self, index: u32, born: Ticks, peak: Ticks, amount: Amount) {
+        let fallen = &mut self.details[index as usize].fallen;
+        self.cohorts.count((index, fallen), born, peak, amount);
     }
 
     /// `peak` is what was the peak when it left the book.
     #[inline(always)]
     pub(super) fn death(&mut self, live: Live, amount: Amount, peak: Ticks, now: Ticks) {
         let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
-        let (index, entry, cohorts) = self.change(live.stack, -amount.bytes, now);
+        let (index, entry) = self.change(live.stack, -amount.bytes, now);
         let flow = &mut entry.flow;
         flow.frees = flow.frees.wrapping_add(amount.blocks);
         flow.freed = flow.freed.wrapping_add(amount.bytes);
         flow.dip = flow.dip.max(flow.freed.wrapping_sub(flow.allocated));
         entry.brief += if is_brief { amount.blocks as u64 } else { 0 };
-        cohorts.count((index, &mut entry.fallen), live.born, peak, amount);
+        self.count_marks(index, live.born, peak, amount);
     }
 
     /// Counts any other change to `live`, such as the loss of a part. Unless it `dips`, its bytes
     /// are about to come back.
     pub(super) fn amend(&mut self, live: Live, change: Flow, dips: bool, now: Ticks) {
         let is_brief = now.0.saturating_sub(live.born.0) < self.brief_ticks;
-        let (index, entry, cohorts) = self.change(live.stack, change.net_bytes(), now);
+        let (index, entry) = self.change(live.stack, change.net_bytes(), now);
         entry.flow = entry.flow.beside(change);
         if dips {
             entry.flow = entry.flow.settled();
         }
         entry.brief = entry.brief.saturating_add_signed(if is_brief { change.frees } else { 0 });
         let lost = Amount::default() - change.net();
-        cohorts.count((index, &mut entry.fallen), live.born, cohorts.peak, lost);
+        self.count_marks(index, live.born, self.cohorts.peak, lost);
     }
 
     /// Notes the size that a resource has come to.
     pub(super) fn meet(&mut self, live: Live) {
         let index = self.index(live.stack);
-        self.entries[index as usize].meet(live);
+        self.meet_at(index, live);
     }
 
     /// Counts `live` as if `stack` had made it, back when it was born.
@@ -190,7 +228,7 @@ impl Accounts {
             let (allocations, allocated) = (sign * amount.blocks, sign * amount.bytes);
             let (index, change) =
                 (self.index(stack), Flow { allocations, allocated, ..Flow::default() });
-            self.entries[index as usize].meet(live);
+            self.meet_at(index, live);
             self.levels.add(self.entries[index as usize].level, allocated);
             let flow = if self.buckets.amend(live.born, index, change) {
                 self.closed.resize(self.entries.len(), Flow::default());
@@ -217,14 +255,13 @@ impl Accounts {
 
     pub(super) fn sums(&self) -> impl Iterator<Item = (Stack, Flow)> {
         let closed = self.closed.iter().copied().chain(std::iter::repeat(Flow::default()));
-        self.entries
-            .iter()
-            .zip(closed)
-            .map(|(entry, closed)| (entry.stack, closed.beside(entry.flow)))
+        let flows =
+            self.entries.iter().zip(closed).map(|(entry, closed)| closed.beside(entry.flow));
+        self.details.iter().map(|details| details.stack).zip(flows)
     }
 
     pub(super) fn stack(&self, account: u32) -> Stack {
-        self.entries[account as usize].stack
+        self.details[account as usize].stack
     }
 
     /// Closes them at `end`. `snapshots` are those of the process.
@@ -241,7 +278,7 @@ impl Accounts {
         let buckets = self.buckets.finish(flows, end, &time);
 
         let (ticks, peak, gone) =
-            self.cohorts.finish(self.entries.iter().map(|entry| entry.fallen));
+            self.cohorts.finish(self.details.iter().map(|details| details.fallen));
         let mut marks = Vec::from_iter(snapshots.map(&time));
         marks.insert(peak as usize, time(ticks[peak as usize]));
         marks.iter_mut().fold(Micros(0), |before, mark| {
@@ -256,9 +293,9 @@ impl Accounts {
             amount,
         }));
         freers.sort_unstable_by_key(|freer| (freer.account, freer.stack.0));
-        let accounts = self.entries.into_iter().map(|entry| {
-            let Entry { stack, threads, smallest, largest, brief, .. } = entry;
-            let op_peak = Some(self.levels.peak(entry.level));
+        let accounts = self.entries.into_iter().zip(self.details).map(|(entry, details)| {
+            let Details { stack, threads, smallest, largest, .. } = details;
+            let (brief, op_peak) = (entry.brief, Some(self.levels.peak(entry.level)));
             Account { stack, op: None, threads, smallest, largest, brief, op_peak }
         });
         (Past { accounts: accounts.collect(), buckets, marks, peak, gone, freers }, Marks(ticks))

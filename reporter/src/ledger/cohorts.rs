@@ -57,7 +57,7 @@ impl Cohorts {
 
     /// Counts a death that took place while `peak` was the peak. `fallen` is its account's own,
     /// for what has outlived no snapshot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(
         &mut self,
         (account, fallen): (u32, &mut Fallen),

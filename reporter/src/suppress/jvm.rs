@@ -165,7 +165,15 @@ pub(crate) fn name<'a>(frame: &Frame<'a>) -> &'a str {
 
 /// Whether `text` starts with one of the words of `list`.
 pub(crate) fn starts(text: &str, list: &str) -> bool {
-    list.split(' ').any(|start| text.starts_with(start))
+    // Every stack comes here, and splitting the list would take most of its time.
+    let (text, list) = (text.as_bytes(), list.as_bytes());
+    text.first().is_some_and(|&first| {
+        memchr::memchr_iter(first, list).any(|at| {
+            let word = list[at..].iter().take_while(|&&byte| byte != b' ');
+            (at == 0 || list[at - 1] == b' ')
+                && word.enumerate().all(|(index, byte)| text.get(index) == Some(byte))
+        })
+    })
 }
 
 fn is_java(frame: &Frame) -> bool {
@@ -191,4 +199,22 @@ fn is_in_jdk(frame: &Frame, outer: &[Frame]) -> bool {
 
 fn is_helper(frame: &Frame) -> bool {
     glibc::has(frame) || starts(glibc::module_name(frame), HELPERS)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(512))]
+
+        #[test]
+        fn a_text_starts_with_a_word_as_a_plain_search_finds(
+            text in "[ab ]{0,4}",
+            words in prop::collection::vec("[ab]{1,3}", 1..4),
+        ) {
+            let is_so = words.iter().any(|word| text.starts_with(word));
+            prop_assert_eq!(super::starts(&text, &words.join(" ")), is_so);
+        }
+    }
 }

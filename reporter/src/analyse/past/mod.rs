@@ -123,9 +123,16 @@ impl<'a> ProcessReport<'a> {
             }
             Some(index)
         }));
-        for (account, flow) in kept.buckets.iter().flat_map(|bucket| bucket.flows.iter()) {
-            let site = &mut sites[of_account[account as usize].unwrap_or(0) as usize];
-            site.total = site.total.beside(flow);
+        // Apart from the sites, since there can be millions of flows, and these fit a cache better.
+        let mut totals = vec![Flow::default(); kept.accounts.len()];
+        for bucket in &kept.buckets {
+            for (account, flow) in bucket.flows.iter() {
+                totals[account as usize] = totals[account as usize].beside(flow);
+            }
+        }
+        for (site, total) in of_account.iter().zip(totals) {
+            let site = &mut sites[site.unwrap_or(0) as usize];
+            site.total = site.total.beside(total);
         }
         let origins = resource.origins.iter();
         let of_origin = origins.map(|origin| indexes.get(&key(origin.stack, origin.op)).copied());
