@@ -193,3 +193,14 @@ fn a_capture_and_a_spool_of_version_1_keep_their_managed_frames() {
     let keep = frames.find(|frame| frame["language"] == "python").unwrap();
     assert_eq!((&keep["function"], &keep["line"]), (&"keep".into(), &1.into()));
 }
+
+#[test]
+fn without_java_frames_there_is_no_verdict_on_java_code() {
+    let (scratch, java) = (built(), Jdk::usual().tool("java"));
+    let options = ["--no-managed-frames", "--collect-garbage", "--"];
+    let (said, report) = check(&scratch, &[&options[..], &[&java, "-Xmx64m", "Tidy"]].concat(), 24);
+    assert!(said.contains("leave out --no-managed-frames"), "{said}");
+    assert_eq!(report["processes"][0]["runtimes"][0]["walked"], false);
+    let mut frames = all(&report, "sites").flat_map(|site| site["frames"].as_array().unwrap());
+    assert!(frames.all(|frame| frame["language"] == "native"));
+}

@@ -78,6 +78,7 @@ mod stock;
 mod suites;
 mod support;
 mod suppressions;
+mod symbol_cache;
 mod symbols;
 mod text;
 mod top;

@@ -117,3 +117,17 @@ fn numpy_arrays_in_a_list_are_the_top_finding_of_a_short_run_and_of_a_long_one()
     check(&scratch, &gate, &[&python, &path, "--slow", "--mended"], 0);
     assert!(scratch.report().process().held_until_shutdown.is_empty());
 }
+
+#[test]
+fn without_python_frames_the_verdicts_are_the_same_and_the_report_says_why_they_are_missing() {
+    let (scratch, (path, guilty)) = (Scratch::new(), example("buffers.py"));
+    let python = &Python::all().into_iter().find(|python| python.has_gil).unwrap().command;
+    check(&scratch, &["--no-managed-frames"], &[python, &program("python/clean.py")], 0);
+    // A child with an empty environment gets the setting too.
+    let printed = check(&scratch, &["--no-managed-frames"], &["env", "-i", python, &path], 23);
+    assert!(printed.contains("--no-managed-frames has left out") && !printed.contains(&guilty));
+    let report = scratch.report();
+    let sites = &report.processes.last().unwrap().sites;
+    assert!(sites.iter().flat_map(|site| &site.frames).all(|frame| frame.language == "native"));
+    assert!(sites.iter().any(|site| !site.suppressed && site.functions().contains(&"ffi_call")));
+}

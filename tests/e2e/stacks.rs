@@ -1,6 +1,6 @@
 //! Stacks are exact, whatever the shape of their frames and whatever is loaded in between.
 
-use crate::support::{Run, Scratch, built, text};
+use crate::support::{Run, Scratch, built, repository, text};
 
 #[test]
 fn frames_of_every_shape_unwind_as_they_were_built_and_as_libgcc_has_them() {
@@ -92,6 +92,36 @@ fn a_library_at_an_unloaded_ones_address_gets_its_own_rules_and_names() {
             let process = report.processes.last().unwrap();
             assert_eq!(process.blocks_of_size(bytes), 10);
             assert_eq!(process.site_of_size(bytes).functions()[..3], [name, "run", "main"]);
+        }
+    }
+}
+
+#[test]
+fn a_busy_threads_caches_forget_an_unloaded_library() {
+    let scratch = built("loader.c");
+    scratch.build_library("plugin.c", "first.so", &["-DBUSY", "-DNAME=from_first", "-DFRAME=1000"]);
+    scratch.build_library("plugin.c", "other.so", &["-DBUSY", "-DNAME=from_other", "-DFRAME=3000"]);
+    let loads = ["./first.so", "./other.so"].repeat(2);
+    let report = scratch.track(&[&["--check-stacks", "./test"], &loads[..]].concat());
+    report.assert_stacks_agree();
+    for (bytes, name) in [(1000, "from_first"), (3000, "from_other")] {
+        assert_eq!(report.process().blocks_of_size(bytes), 6);
+        for site in report.process().sites_of_size(bytes) {
+            assert_eq!(site.functions()[..3], [name, "run", "main"]);
+        }
+    }
+}
+
+#[test]
+fn the_benchmarks_recursions_have_libgccs_stacks_while_the_log_of_stacks_rests_and_after() {
+    for (name, arguments) in [("parser", &["2"][..]), ("tree", &["20000", "4"])] {
+        for flags in [&[][..], &["-O1", "-fno-omit-frame-pointer"]] {
+            let scratch = Scratch::new();
+            let source = repository(&format!("scripts/bench/{name}.c"));
+            scratch.build(source.to_str().unwrap(), "test", flags);
+            let report = scratch.track(&[&["--check-stacks", "./test"], arguments].concat());
+            report.assert_stacks_agree();
+            assert!(report.process().heap().allocations >= 100_000);
         }
     }
 }

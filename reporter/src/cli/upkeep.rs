@@ -5,11 +5,11 @@ use std::rc::Rc;
 use super::args::Collecting;
 use super::delivery::Delivery;
 use super::{Failure, note};
-use crate::Capture;
 use crate::collect::{Collected, Collector, MemoryBudget};
 use crate::keep::{CaptureFile, Checkpoints};
 use crate::serve::{Endpoints, Pressure, Rotation};
 use crate::symbols::{Ahead, Search};
+use crate::{Capture, room};
 
 pub(super) struct Upkeep {
     pub(super) checkpoints: Checkpoints,
@@ -57,9 +57,11 @@ impl Upkeep {
 
     /// Starts what can be done for the run's end while it goes on. The same goes for the signals.
     pub(super) fn work_ahead(&mut self, options: &Collecting) {
-        self.checkpoints.look_ahead();
-        let search = Search::new(&options.symbols.debug_dir).offline();
-        self.ahead = self.budget.is_none().then(|| Ahead::start(search)).flatten();
+        // Both take memory while the host needs its own.
+        if self.budget.is_none() && room::address_space().is_none() {
+            self.checkpoints.look_ahead();
+            self.ahead = Ahead::start(Search::new(&options.symbols.debug_dir).offline());
+        }
     }
 
     /// After each round.

@@ -138,3 +138,23 @@ fn a_block_that_came_and_went_under_one_stamp_is_the_last_at_its_address() {
     let lives = ledger.lives_at(Address(0x2011));
     assert_eq!(Vec::from_iter(lives.iter().map(|life| life.bytes.0)), [4096]);
 }
+
+proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    #[test]
+    fn an_account_knows_its_threads_and_its_extreme_sizes(
+        births in vec((prop_oneof![0..4u64, (1u64 << 32) - 2..(1 << 32) + 2], 1..3u32), 1..8),
+    ) {
+        let mut ledger = Ledger::new(Ticks(0), 1);
+        let lives = Vec::from_iter((1..).zip(&births).map(|(at, &(bytes, tid))| {
+            let thread = ledger.thread(tid);
+            Live { address: Address(at), bytes: Bytes(bytes), born: Ticks(at), stack: Stack(1), thread }
+        }));
+        lives.iter().for_each(|&live| ledger.heap.birth(live));
+        let (past, ..) = ledger.heap.close(Ticks(9), std::iter::empty(), |ticks| Micros(ticks.0));
+        let (account, sizes) = (past.accounts[0], lives.iter().map(|live| live.bytes));
+        prop_assert_eq!((Some(account.smallest), Some(account.largest)), (sizes.clone().min(), sizes.max()));
+        prop_assert_eq!(account.threads, lives.iter().fold(0, |all, live| all | live.thread_bit()));
+    }
+}

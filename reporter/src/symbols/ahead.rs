@@ -37,7 +37,6 @@ pub(crate) struct Ahead {
 impl Ahead {
     /// What it finds is found again by a [remembering](Search::remembering) search.
     pub(crate) fn start(search: Search) -> Option<Self> {
-        room::address_space().is_none().then_some(())?;
         let ((sender, receiver), is_halted) = (mpsc::channel(), Arc::<AtomicBool>::default());
         let (began, modules) = (SystemTime::now(), IndexMap::new());
         let mut worker = Worker { search, began, modules, is_halted: is_halted.clone() };
