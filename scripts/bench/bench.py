@@ -65,7 +65,9 @@ def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
 def scan_peak(dripline: str, linked: Workload, kinds: Counter[str], work: Path) -> int:
     """The collector's peak, in a run that must find so many blocks of each kind."""
     report = work / "report.json"
-    peak = collector_peak([dripline, "run", "--report", f"json={report}", "--", *linked.command], work)
+    peak = collector_peak(
+        [dripline, "run", "--report", f"json={report}", "--", *linked.command], work
+    )
     found: Counter[str] = Counter()
     for site in json.loads(report.read_text())["processes"][0]["sites"]:
         found[site["kind"]] += site["blocks"]

@@ -5,7 +5,17 @@ import shutil
 from pathlib import Path
 
 import jemalloc
-from measuring import Cost, FailedError, TooSlowError, attempt, cache_in, header, measure, peaks, row
+from measuring import (
+    Cost,
+    FailedError,
+    TooSlowError,
+    attempt,
+    cache_in,
+    header,
+    measure,
+    peaks,
+    row,
+)
 from workloads import Workload, tool, unpacked
 
 HEAPTRACK = ["heaptrack", "-o", "heaptrack"]
@@ -52,7 +62,9 @@ def beside_heaptrack(dripline: str, chosen: list[Workload], runs: int, work: Pat
         alone, peers = (sum(peaks(prefix, workload, work)) / 1e6 for prefix in ([], HEAPTRACK))
 
         for (name, prefix), cold, warm in zip(kinds.items(), rest[::2], rest[1::2], strict=True):
-            added, first = ((it.wall - native.wall) / (peer.wall - native.wall) for it in (warm, cold))
+            added, first = (
+                (it.wall - native.wall) / (peer.wall - native.wall) for it in (warm, cold)
+            )
             is_missed = added > MOST_SHARE and name == workload.name
             row(
                 name,
@@ -99,7 +111,9 @@ def beside_the_others(dripline: str, chosen: list[Workload], runs: int, work: Pa
         prefixes = [[], ours(dripline, "--no-managed-frames")]
         rounds = [[measure(prefix, workload, work) for prefix in prefixes] for _ in range(runs)]
         native, own = (min(costs).wall for costs in zip(*rounds, strict=True))
-        cells = [peer_cell(prefix, workload, (native, own), runs, work) for prefix in tools.values()]
+        cells = [
+            peer_cell(prefix, workload, (native, own), runs, work) for prefix in tools.values()
+        ]
         row(workload.name, f"{own / native:.2f}×", *cells)
 
 

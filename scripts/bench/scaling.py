@@ -1,4 +1,4 @@
-"""How the cost of tracking every block goes with threads, live blocks, stacks and debug information."""
+"""How the cost of tracking goes with threads, live blocks, stacks and debug information."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from exact import ours
 from measuring import cache_in, header, measure, peaks, row
-from workloads import PAIRS, Workload, c_program, unpacked
+from workloads import PAIRS, Workload, c_program, tool, unpacked
 
 THREADS = (1, 2, 4, 8, 16, 32, 64)
 STACKS = (10_000, 100_000, 1_000_000)
@@ -38,7 +38,13 @@ def nanos(seconds: tuple[float, ...], count: int) -> list[str]:
 
 def threads(dripline: str, runs: int, work: Path) -> None:
     churn = c_program("churn", work)
-    header("threads", "a call alone", "the host adds", "the collector takes", "threads it keeps up with")
+    header(
+        "threads",
+        "a call alone",
+        "the host adds",
+        "the collector takes",
+        "threads it keeps up with",
+    )
     for count in THREADS:
         workload = Workload("churn", [churn, "20", str(count), str(PAIRS)])
         native, host, collector = times = shares(dripline, workload, runs, work)
@@ -50,7 +56,10 @@ def blocks(dripline: str, most: int, runs: int, work: Path) -> None:
     header("live blocks", "a call alone", "the host adds", "the collector takes", "its peak")
     for live in (1, most // 1000, most // 100, most // 10, most):
         workload = Workload("steady", [steady, str(max(live, 1)), str(PAIRS // 2)])
-        times, peak = shares(dripline, workload, runs, work), peaks(ours(dripline), workload, work)[0]
+        times, peak = (
+            shares(dripline, workload, runs, work),
+            peaks(ours(dripline), workload, work)[0],
+        )
         row(f"{live:,}", *nanos(times, live + PAIRS), f"{peak / 1e6:.0f} MB")
 
 
@@ -67,21 +76,22 @@ def stacks(dripline: str, runs: int, work: Path) -> None:
 def wait_for_report(command: list[str], work: Path) -> float:
     """From the program's only line, which is its last act, to the command's end."""
     environment = os.environ | {"XDG_CACHE_HOME": str(cache_in(work)), "DEBUGINFOD_URLS": ""}
-    with open(work / "report.txt", "w") as report:
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(command, cwd=work, env=environment, stdout=pipe, stderr=report)
-    with process:
+    with subprocess.Popen(
+        command, cwd=work, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as process:
         assert process.stdout
         process.stdout.readline()
         start = time.perf_counter()
-    if process.returncode != 0 or "/hotspot/" not in (work / "report.txt").read_text():
+    seconds = time.perf_counter() - start
+    report = tool(command[0], "report", work / "run.drip", "--format", "json")
+    if process.returncode != 0 or "/hotspot/" not in report:
         sys.exit(f"{command} failed, or its report has no lines of the JVM's")
-    return time.perf_counter() - start
+    return seconds
 
 
 def large_binary(dripline: str, runs: int, work: Path) -> None:
     """HotSpot is a large C++ library, and Debian has its debug information."""
-    options = ["--debug-dir", str(unpacked("usr/lib/debug/.build-id").parent), "--no-default-suppressions"]
+    options = ["--debug-dir", str(unpacked("usr/lib/debug/.build-id").parent)]
     header("the host runs for", "the first report appears after", "a later one")
     for messages in (100_000, 1_000_000):
         workload = Workload("java", [str(unpacked(JVM)), "-cp", str(work), "Zip", str(messages)])

@@ -18,7 +18,7 @@ class Workload:
     command: list[str]
     environment: dict[str, str] = field(default_factory=dict)
     has_managed_frames: bool = False
-    # For a server: puts load on it, given the folder and a test of whether it still runs, and ends it.
+    # Puts load on a server and ends it. It gets the folder, and a test of whether that still runs.
     clients: Callable[[Path, Callable[[], bool]], None] | None = None
 
 

@@ -98,8 +98,8 @@ fn free(next: &Next, [block, b, c]: [usize; 3], caller: Caller) -> usize {
     let (real, block) = next.get_with(block);
     match real {
         Some(real) => {
-            // SAFETY: the host's own call.
             release(caller, block, Family::Malloc, move |block| {
+                // SAFETY: the host's own call.
                 _ = unsafe { real.call(block, b, c) }
             })
         }

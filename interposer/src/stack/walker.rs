@@ -265,7 +265,7 @@ impl Walker {
             let frame = Known { at, id, evidence: words as u16, needs_fp };
             // SAFETY: there is room for each fresh frame.
             unsafe { known_start.add(frames).write(frame) };
-            hints.get_mut(hint(at.sp)).map(|hint| *hint = frames as u16);
+            *hints.get_mut(hint(at.sp))? = frames as u16;
             (frames, outer) = (frames + 1, Some(frame));
         }
         // SAFETY: so many have been written.
