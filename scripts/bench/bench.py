@@ -50,6 +50,8 @@ def collector_peak(command: list[str], work: Path) -> int:
 def memory(dripline: str, churn: Workload, most: int, work: Path) -> None:
     capture = work / "run.drip"
     run = [dripline, "run", "-o", str(capture), "--"]
+    # With libc's names in the cache, no row pays for reading its debug file.
+    measure(run, churn, work)
     header("run", "collector's peak", "per live block", "capture")
     for pairs in (workloads.PAIRS, workloads.PAIRS * 10):
         peak = collector_peak([*run, *churn.command[:-1], str(pairs)], work)

@@ -61,7 +61,7 @@ def share(dripline: str, capture: Path) -> float:
 def programs(dripline: str, runs: int, work: Path) -> None:
     tool("javac", "-d", work, SOURCES / "Zip.java")
     agent = f"-agentpath:{profiler(work)}=start,nativemem,file={work}/run.jfr"
-    sources = [str(path) for path in sorted(SOURCES.glob("*.java"))]
+    sources = [str(SOURCES / name) for name in ("Depth.java", "Zip.java")]
     header("workload", "native", "dripline", "async-profiler", "blocks with their Java stack")
     for name, arguments in (
         ("Java, zlib", ["-cp", str(work), "Zip"]),
