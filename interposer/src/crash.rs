@@ -12,6 +12,7 @@ use wire::sign::Sign;
 use wire::{Address, Pc, Record};
 
 use crate::arch::{self, Action, Arguments, Caller, Context, Fault};
+use crate::nesting;
 use crate::recorder::record;
 use crate::stack::Aside;
 use crate::{guard, os, process, profile, settings};
@@ -171,7 +172,7 @@ fn tell(own: Option<Fault>, caller: Caller) {
     if guard::is_dripline() || !process::running().is_some_and(process::Process::is_caller) {
         return;
     }
-    let release = guard::release_under_way();
+    let release = nesting::release_under_way();
     // The host's stack may be all but used up.
     Aside::once(|| {
         guard::as_before(mode, || {

@@ -27,6 +27,7 @@ mod launch;
 mod libraries;
 mod limits;
 mod list;
+mod nesting;
 mod os;
 mod path;
 mod portable;

@@ -21,6 +21,7 @@ use wire::program::{file_name, join};
 
 use crate::arch::{Arguments, Caller, numbered_stubs, wide_stub};
 use crate::exports::{self, Patcher};
+use crate::nesting;
 use crate::real::{self, Function};
 use crate::stack::modules;
 use crate::{attach, guard, private, process};
@@ -104,7 +105,7 @@ fn find(caller: Caller) -> Option<bool> {
 pub(crate) fn may_be(caller: Caller) -> bool {
     match find(caller) {
         Some(is_known) => {
-            is_known || guard::is_inside_allocator(caller.sp()) || !real::is_resolved()
+            is_known || nesting::is_inside_allocator(caller.sp()) || !real::is_resolved()
         }
         None if survey().libpthread.contains(&caller.return_address()) => true,
         None => survey().is_in_executable && !real::is_resolved(),

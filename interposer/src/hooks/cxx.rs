@@ -18,7 +18,8 @@ use wire::program::file_name;
 
 use super::{allocate, hooks, release};
 use crate::arch::Caller;
-use crate::guard::{self, Request};
+use crate::guard;
+use crate::nesting::Request;
 use crate::real::{Function, Next};
 use crate::scan::wipe::wipe;
 use crate::shortcut::{or_shortcut, skips_operator};

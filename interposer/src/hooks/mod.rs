@@ -17,8 +17,9 @@ use core::hint::cold_path;
 use wire::{Address, Bytes, Family, Record, StackId};
 
 use crate::arch::Caller;
-use crate::guard::{self, Nesting, Request};
+use crate::guard;
 use crate::limits::{self, Demand};
+use crate::nesting::{self, Nesting, Request};
 use crate::real::Next;
 use crate::recorder::{AsHost, Recorder, record};
 use crate::scan::parking::moving;
@@ -85,7 +86,8 @@ pub(crate) fn allocate(
     family: Family,
     real: impl FnOnce() -> usize,
 ) -> usize {
-    let is_plain = guard::is_outermost() && !limits::are_enforced() && sample::interval().is_none();
+    let is_plain =
+        nesting::is_outermost() && !limits::are_enforced() && sample::interval().is_none();
     let Some(host) = AsHost::check().filter(|_| is_plain) else {
         cold_path();
         return allocate_in_general(caller, request, family, real);
@@ -130,7 +132,7 @@ pub(crate) fn release(
 ) -> usize {
     #[inline(never)]
     fn record_held(family: Family, caller: Caller) {
-        if !guard::covers_release(guard::held(), caller) {
+        if !nesting::covers_release(guard::held(), caller) {
             record_held_death(family, caller);
         }
     }
@@ -149,13 +151,13 @@ pub(crate) fn release(
         block,
         #[inline(always)]
         || {
-            if !guard::is_outermost() || express::death(family, caller).is_none() {
+            if !nesting::is_outermost() || express::death(family, caller).is_none() {
                 cold_path();
                 record_held(family, caller);
             }
         },
     );
-    if guard::is_outermost() {
+    if nesting::is_outermost() {
         Nesting::outermost(caller).release(block, || real(block));
     } else {
         cold_path();
@@ -181,7 +183,7 @@ pub(crate) fn resize(
     moving(
         #[inline(always)]
         || {
-            let releases = old != 0 && !guard::covers_release(old, caller);
+            let releases = old != 0 && !nesting::covers_release(old, caller);
             let family = family_of_resize(old, bytes);
             if releases {
                 record_death(old, family, caller);

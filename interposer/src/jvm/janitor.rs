@@ -16,6 +16,7 @@ use super::garbage::{self, now};
 use super::jni::Vm;
 use super::jvmti::{Capability, Jvmti};
 use crate::guard::{self, Mode};
+use crate::nesting;
 use crate::real::Function;
 use crate::recorder::record;
 use crate::{arch, exports, os, process};
@@ -135,7 +136,9 @@ pub(super) fn ask_last() {
 /// JVM's threads may need what its own holds.
 pub(crate) fn before_snapshot(caller: arch::Caller) {
     let is_wanted = SERVES_SNAPSHOTS.load(SeqCst) && HOME.load(SeqCst) == os::pid();
-    if is_wanted && guard::local().mode() == Mode::Host && !guard::is_inside_allocator(caller.sp())
+    if is_wanted
+        && guard::local().mode() == Mode::Host
+        && !nesting::is_inside_allocator(caller.sp())
     {
         collect_for_snapshot();
     }

@@ -15,6 +15,7 @@ use wire::scan::{Census, Desk, Parked, Parking, SIGNAL, Summons, summon};
 
 use crate::arch::{self, Context, Handler};
 use crate::guard::{self, Mode};
+use crate::nesting;
 use crate::process::{self, Process};
 use crate::stack::modules;
 use crate::{allocators, os, private, profile};
@@ -171,7 +172,7 @@ unsafe extern "C" fn handle(signal: i32, info: *mut libc::siginfo_t, context: *m
     if let Some(process) = process::running() {
         let is_in_hook = local.mode() != Mode::Host
             || modules::is_own_code(context.pc())
-            || guard::is_inside_allocator(context.sp())
+            || nesting::is_inside_allocator(context.sp())
             || (IS_RETRY.load(SeqCst) && allocators::holds(context.pc()) && !context.was_asleep());
         // To return from here takes a system call that a sandbox need not allow.
         let must_stay = process::is_sandboxed() && IS_ENDING.load(SeqCst);
